@@ -1,0 +1,25 @@
+# One non-recursive build: each folder's Makefile.am is included here and adds to these lists.
+ACLOCAL_AMFLAGS = -I config
+
+# libagate looks for components in the folder `agate` beside itself.
+componentdir = $(libdir)/agate
+
+bin_PROGRAMS =
+bin_SCRIPTS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+noinst_PROGRAMS =
+component_LTLIBRARIES =
+pkgconfig_DATA =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE autogen.sh
+
+# Everything sees the public headers. Only libagate's own sources see its internal ones.
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/opal/include
+AM_CFLAGS = $(AGATE_CFLAGS)
+
+include opal/Makefile.am

@@ -1,0 +1,28 @@
+AC_PREREQ([2.69])
+AC_INIT([Agate], [0.1.0], [], [agate])
+AC_CONFIG_SRCDIR([opal/include/agate/agate.h])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_MACRO_DIR([config])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_LN_S
+AM_PROG_AR
+LT_INIT([dlopen disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+AGATE_COMPILER_FLAGS
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
+  [AC_MSG_ERROR([hwloc 2.1 or later is needed (Debian and Ubuntu: libhwloc-dev)])])
+AC_CHECK_HEADER([ltdl.h], [AC_CHECK_LIB([ltdl], [lt_dlopenadvise], [LTDL_LIBS=-lltdl])])
+AS_IF([test -z "$LTDL_LIBS"], [AC_MSG_ERROR([libltdl is needed (Debian and Ubuntu: libltdl-dev)])])
+AC_SUBST([LTDL_LIBS])
+
+AGATE_SUMMARY_ADD([libagate, agate-info], [yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+AGATE_SUMMARY_PRINT

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The arguments of the three kernels that a component may offer. Addresses are integers, and all
+ * name memory that the stream's context reaches. Include <agate/component.h>. */
+#ifndef AGATE_KERNEL_ARGS_H
+#define AGATE_KERNEL_ARGS_H
+
+#include <stdint.h>
+
+enum { AGATE_KERNEL_MAX_RANK = 6 };
+
+typedef struct agate_kernel_block {
+    uint64_t position; /* of its first byte in the packed element */
+    int64_t offset;
+} agate_kernel_block_t;
+
+/* An element, repeated by `rank` nested loops, innermost first. */
+typedef struct agate_kernel_layout {
+    uint64_t base;
+    uint64_t element_size;
+    /* 0 if the element is contiguous. Else its agate_kernel_block_t array, which ends with one
+     * whose position is element_size. */
+    uint64_t blocks;
+    /* A uint32_t array: the block that holds position p is between entries p >> guide_shift and
+     * the next, inclusive. It spares each thread most of a binary search. */
+    uint64_t guide;
+    uint32_t guide_shift;
+    uint32_t rank;
+    uint64_t count[AGATE_KERNEL_MAX_RANK];
+    int64_t stride[AGATE_KERNEL_MAX_RANK];
+} agate_kernel_layout_t;
+
+/* Copies bytes [begin, end) of the packed form. */
+typedef struct agate_layout_copy_args {
+    agate_kernel_layout_t dst, src;
+    uint64_t begin, end;
+} agate_layout_copy_args_t;
+
+typedef struct agate_kernel_copy {
+    uint64_t dst, src, size;
+} agate_kernel_copy_t;
+
+typedef struct agate_batch_copy_args {
+    uint64_t items; /* an agate_kernel_copy_t array */
+    uint64_t count;
+} agate_batch_copy_args_t;
+
+typedef struct agate_reduce_args {
+    uint64_t dst, a, b;
+    uint64_t size; /* in bytes */
+    uint32_t type; /* an agate_type_t */
+    uint32_t op;   /* an agate_op_t that is valid for it */
+} agate_reduce_args_t;
+
+#endif

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Strided data. Include <agate/agate.h>.
+ *
+ * A layout is an ordered sequence of bytes, each at an offset (perhaps negative) from a base
+ * address. Its packed form is those bytes back to back. Layouts are immutable; one that is built
+ * from others does not need them to stay. */
+#ifndef AGATE_LAYOUT_H
+#define AGATE_LAYOUT_H
+
+#include <agate/base.h>
+
+typedef struct agate_layout agate_layout_t;
+
+typedef struct agate_block {
+    ptrdiff_t offset;
+    size_t size;
+} agate_block_t;
+
+typedef struct agate_layout_part {
+    ptrdiff_t offset;
+    const agate_layout_t *layout;
+} agate_layout_part_t;
+
+typedef struct agate_layout_info {
+    size_t struct_size;
+    size_t size;     /* of the packed form */
+    ptrdiff_t lower; /* every byte lies in [base + lower, base + upper) */
+    ptrdiff_t upper;
+    bool contiguous; /* the packed form is that range as it stands */
+} agate_layout_info_t;
+
+/* The constructors need no agate_init(). They refuse sizes and offsets that overflow, and a
+ * layout whose irregular part has more than AGATE_LAYOUT_MAX_BLOCKS blocks. */
+#define AGATE_LAYOUT_MAX_BLOCKS ((size_t) 1 << 28)
+
+AGATE_API agate_status_t agate_layout_contiguous(size_t size, agate_layout_t **layout);
+
+/* The blocks, in the order given. */
+AGATE_API agate_status_t agate_layout_blocks(const agate_block_t *blocks, size_t count,
+                                             agate_layout_t **layout);
+
+/* `count` copies of `inner`, `stride` bytes apart. Takes constant time up to six levels deep. */
+AGATE_API agate_status_t agate_layout_repeat(const agate_layout_t *inner, size_t count,
+                                             ptrdiff_t stride, agate_layout_t **layout);
+
+/* The parts, each moved by its offset, in the order given. Takes constant time for one part. */
+AGATE_API agate_status_t agate_layout_concat(const agate_layout_part_t *parts, size_t count,
+                                             agate_layout_t **layout);
+
+AGATE_API agate_status_t agate_layout_get_info(const agate_layout_t *layout,
+                                               agate_layout_info_t *info);
+
+/* Work already queued with the layout still completes. NULL is ignored. */
+AGATE_API agate_status_t agate_layout_destroy(agate_layout_t *layout);
+
+/* These move bytes [offset, offset + size) of the packed form, and are ordered as the copies in
+ * <agate/copy.h>. `packed` points at byte `offset`, not at byte 0. Gaps are never written. The
+ * bytes written must overlap neither each other nor the bytes read. With absolute addresses as
+ * offsets the base is NULL, and the blocks may lie in different allocations of different kinds. */
+AGATE_API agate_status_t agate_pack(void *packed, const void *base, const agate_layout_t *layout,
+                                    size_t offset, size_t size);
+AGATE_API agate_status_t agate_pack_async(void *packed, const void *base,
+                                          const agate_layout_t *layout, size_t offset, size_t size,
+                                          agate_stream_t *stream);
+
+AGATE_API agate_status_t agate_unpack(void *base, const agate_layout_t *layout, const void *packed,
+                                      size_t offset, size_t size);
+AGATE_API agate_status_t agate_unpack_async(void *base, const agate_layout_t *layout,
+                                            const void *packed, size_t offset, size_t size,
+                                            agate_stream_t *stream);
+
+AGATE_API agate_status_t agate_layout_copy(void *dst, const agate_layout_t *dst_layout,
+                                           const void *src, const agate_layout_t *src_layout,
+                                           size_t offset, size_t size);
+AGATE_API agate_status_t agate_layout_copy_async(void *dst, const agate_layout_t *dst_layout,
+                                                 const void *src, const agate_layout_t *src_layout,
+                                                 size_t offset, size_t size,
+                                                 agate_stream_t *stream);
+
+/* agate_pointer_query() for strided data: describes a byte of the layout that is in device or
+ * managed memory if there is one, else its first byte. An empty layout is pageable. */
+struct agate_pointer_info;
+AGATE_API agate_status_t agate_layout_query(const void *base, const agate_layout_t *layout,
+                                            struct agate_pointer_info *info);
+
+#endif

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Pointer queries and allocation. Include <agate/agate.h>. */
+#ifndef AGATE_MEMORY_H
+#define AGATE_MEMORY_H
+
+#include <agate/base.h>
+
+typedef enum agate_memory_kind {
+    AGATE_MEMORY_DEVICE = 0,
+    AGATE_MEMORY_MANAGED = 1,
+    AGATE_MEMORY_PINNED = 2,
+    AGATE_MEMORY_PAGEABLE = 3 /* no live component knows it */
+} agate_memory_kind_t;
+
+typedef enum agate_memory_origin {
+    AGATE_ORIGIN_PLAIN = 0,
+    AGATE_ORIGIN_POOL = 1, /* from a stream-ordered pool */
+    AGATE_ORIGIN_VMM = 2   /* mapped into a reserved range; the next allocation may adjoin it */
+} agate_memory_origin_t;
+
+/* For pageable memory `device` and `base` are NULL, and `size` and `buffer_id` are 0. */
+typedef struct agate_pointer_info {
+    size_t struct_size;
+    agate_memory_kind_t kind;
+    agate_memory_origin_t origin;
+    bool host_accessible; /* the CPU may read and write it */
+    agate_device_t *device;
+    void *base; /* the allocation that holds the pointer */
+    size_t size;
+    uint64_t buffer_id; /* with base and size, tells it from an earlier one at the same address */
+} agate_pointer_info_t;
+
+/* Says what any address is, whoever allocated it. Creates and changes no context, and makes no
+ * driver call that fails in a correct program. A failed query is an error, never "pageable". */
+AGATE_API agate_status_t agate_pointer_query(const void *ptr, agate_pointer_info_t *info);
+
+enum agate_alloc_flag {
+    /* Pinned memory that the library maps itself, on the device's NUMA node. If its context is
+     * reset it becomes pageable instead of vanishing. Needs AGATE_CAP_HOST_REGISTER. */
+    AGATE_ALLOC_DURABLE = 1 << 0
+};
+
+typedef struct agate_alloc_options {
+    size_t struct_size;
+    agate_memory_kind_t kind; /* device, managed or pinned */
+    unsigned flags;           /* a bitwise or of agate_alloc_flag */
+    /* The devices to make it resident on; needs AGATE_CAP_RESIDENCY unless the list is empty.
+     * NULL leaves it to the component's parameter. */
+    agate_device_t *const *resident_on;
+    size_t resident_count;
+} agate_alloc_options_t;
+
+/* Allocates uninitialised memory, usable at once on any stream. A size of 0 gives NULL. */
+AGATE_API agate_status_t agate_mem_alloc(agate_device_t *device, size_t size, void **ptr);
+AGATE_API agate_status_t agate_mem_alloc_pinned(agate_device_t *device, size_t size, void **ptr);
+AGATE_API agate_status_t agate_mem_alloc_managed(agate_device_t *device, size_t size, void **ptr);
+
+/* The general form. NULL options mean device memory. */
+AGATE_API agate_status_t agate_mem_alloc_with(agate_device_t *device, size_t size,
+                                              const agate_alloc_options_t *options, void **ptr);
+
+/* Allocates in `stream`'s context, for work queued on it from now on; other streams must wait for
+ * an event first. Comes from the vendor's pool where there is one, else from a plain allocation. */
+AGATE_API agate_status_t agate_mem_alloc_async(size_t size, const agate_alloc_options_t *options,
+                                               agate_stream_t *stream, void **ptr);
+
+/* Frees what any call above returned, after waiting for the work queued in its context. NULL is
+ * ignored, and memory that went with its context counts as freed. Any other pointer is refused. */
+AGATE_API agate_status_t agate_mem_free(void *ptr);
+
+/* Frees what any call above returned, once the work now queued on `stream` is done. */
+AGATE_API agate_status_t agate_mem_free_async(void *ptr, agate_stream_t *stream);
+
+#endif

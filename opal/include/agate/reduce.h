@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Element-wise reductions. Include <agate/agate.h>. */
+#ifndef AGATE_REDUCE_H
+#define AGATE_REDUCE_H
+
+#include <agate/base.h>
+
+typedef enum agate_type {
+    AGATE_INT8 = 0,
+    AGATE_UINT8 = 1,
+    AGATE_INT16 = 2,
+    AGATE_UINT16 = 3,
+    AGATE_INT32 = 4,
+    AGATE_UINT32 = 5,
+    AGATE_INT64 = 6,
+    AGATE_UINT64 = 7,
+    AGATE_HALF = 8,
+    AGATE_BFLOAT16 = 9,
+    AGATE_FLOAT = 10,
+    AGATE_DOUBLE = 11,
+    AGATE_COMPLEX_FLOAT = 12,
+    AGATE_COMPLEX_DOUBLE = 13
+} agate_type_t;
+
+typedef enum agate_op {
+    AGATE_OP_SUM = 0, /* every type; integers wrap around */
+    AGATE_OP_PROD = 1,
+    AGATE_OP_MIN = 2, /* not complex; gives `a` when either is NaN */
+    AGATE_OP_MAX = 3,
+    AGATE_OP_LAND = 4, /* integers; gives 0 or 1 */
+    AGATE_OP_LOR = 5,
+    AGATE_OP_LXOR = 6,
+    AGATE_OP_BAND = 7, /* integers */
+    AGATE_OP_BOR = 8,
+    AGATE_OP_BXOR = 9
+} agate_op_t;
+
+/* dst[i] = a[i] op b[i] for `count` elements, in any kinds of memory and at any alignment, ordered
+ * as the copies in <agate/copy.h>. `dst` may be `a` or `b`, but may not otherwise overlap them.
+ * Floating-point results are rounded to nearest even, and but for the payload of a NaN are the
+ * same bits on every route. */
+AGATE_API agate_status_t agate_reduce(void *dst, const void *a, const void *b, size_t count,
+                                      agate_type_t type, agate_op_t op);
+AGATE_API agate_status_t agate_reduce_async(void *dst, const void *a, const void *b, size_t count,
+                                            agate_type_t type, agate_op_t op,
+                                            agate_stream_t *stream);
+
+#endif

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Start-up, and what was started: components, parameters and routes. Include <agate/agate.h>. */
+#ifndef AGATE_RUNTIME_H
+#define AGATE_RUNTIME_H
+
+#include <agate/base.h>
+
+/* The library's version, as "major.minor.patch". Needs no agate_init(). */
+AGATE_API const char *agate_version(void);
+
+/* Reads the parameters and starts the selected components. Creates no GPU context.
+ * Counted: each success pairs with one agate_finalize(). Fails with AGATE_ERR_CONFIG on a bad
+ * parameter value or selection list, or when no component that was asked for by name can start. */
+AGATE_API agate_status_t agate_init(void);
+
+enum agate_init_flag {
+    /* Leave a vendor's driver uninitialised until the application has initialised it, or asks us
+     * about devices. For runtimes that start before the application has set, say,
+     * CUDA_VISIBLE_DEVICES. Components asked for by name still start at once. */
+    AGATE_INIT_PASSIVE = 1 << 0
+};
+
+/* agate_init() with a bitwise or of agate_init_flag. */
+AGATE_API agate_status_t agate_init_with(unsigned flags);
+
+/* The last call waits for queued work and releases every handle and allocation that is left; no
+ * other thread may be inside the library then. Safe in exit handlers and destructors. */
+AGATE_API agate_status_t agate_finalize(void);
+
+/* Strings in the structs below belong to the library and last until the last agate_finalize(). */
+
+typedef struct agate_component_info {
+    size_t struct_size;
+    const char *name;
+    const char *path;
+    const char *description; /* "" if the plugin was not loaded */
+    const char *caveat;      /* what a user should know before trusting it, or "" */
+    bool live;
+    const char *reason; /* why it is not live, or "" */
+    int device_count;
+} agate_component_info_t;
+
+/* Every component that was found, live or not, in order of name. */
+AGATE_API agate_status_t agate_component_count(int *count);
+AGATE_API agate_status_t agate_component_get_info(int index, agate_component_info_t *info);
+
+typedef enum agate_param_type {
+    AGATE_PARAM_BOOL = 0,
+    AGATE_PARAM_INT = 1,
+    AGATE_PARAM_SIZE = 2,
+    AGATE_PARAM_STRING = 3,
+    AGATE_PARAM_TRISTATE = 4, /* false (0), true (1) or auto (-1) */
+    AGATE_PARAM_VERBOSITY = 5,
+    AGATE_PARAM_CHOICE = 6 /* one word of a list; its number is its place there */
+} agate_param_type_t;
+
+typedef struct agate_param_info {
+    size_t struct_size;
+    const char *name;
+    const char *help;
+    agate_param_type_t type;
+    const char *default_text;
+    const char *text; /* the value, as it was written */
+    int64_t number;   /* the value, for every type but a string */
+    /* "default", "environment (VARIABLE)" or "file (PATH:LINE)" */
+    const char *source;
+    const char *choices; /* comma-separated for a choice, else "" */
+} agate_param_info_t;
+
+/* The parameters of the framework and of every loaded component. */
+AGATE_API agate_status_t agate_param_count(int *count);
+AGATE_API agate_status_t agate_param_get_info(int index, agate_param_info_t *info);
+AGATE_API agate_status_t agate_param_find(const char *name, agate_param_info_t *info);
+
+/* A route is one way of doing an operation: a fast path, or the slow one behind it. */
+typedef struct agate_route_info {
+    size_t struct_size;
+    const char *name;
+    const char *description;
+    uint64_t calls; /* since the first agate_init() */
+    uint64_t bytes;
+} agate_route_info_t;
+
+AGATE_API agate_status_t agate_route_count(int *count);
+AGATE_API agate_status_t agate_route_get_info(int index, agate_route_info_t *info);
+
+#endif

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Registering memory, and sharing memory and events with a NIC or with another process of the
+ * same user on the same machine. Include <agate/agate.h>. */
+#ifndef AGATE_SHARE_H
+#define AGATE_SHARE_H
+
+#include <agate/base.h>
+#include <agate/memory.h>
+
+typedef struct agate_registration agate_registration_t;
+typedef struct agate_mapping agate_mapping_t;
+
+/* Registers [ptr, ptr + size), and gives a counted handle that pairs with one
+ * agate_registration_release(). The memory must stay allocated until then.
+ *
+ * Device or managed memory: the handle covers the whole of each allocation that the range touches,
+ * and stays cached after its release. `device` may be NULL.
+ *
+ * Host memory: what is not yet pinned in the range is pinned for `device`'s vendor, until the
+ * last handle that covers it is released. Ranges may overlap, and need no alignment. */
+AGATE_API agate_status_t agate_mem_register(agate_device_t *device, const void *ptr, size_t size,
+                                            agate_registration_t **registration);
+
+/* Adds one to the count. */
+AGATE_API agate_status_t agate_registration_retain(agate_registration_t *registration);
+
+/* Before it unpins host memory, waits for the work queued in its context. NULL is ignored. */
+AGATE_API agate_status_t agate_registration_release(agate_registration_t *registration);
+
+typedef struct agate_registration_info {
+    size_t struct_size;
+    agate_memory_kind_t kind;
+    agate_device_t *device;
+    void *base;
+    size_t size;
+    bool can_export;        /* agate_registration_export() is supported for this memory */
+    bool can_export_dmabuf; /* and agate_registration_export_dmabuf() */
+    void *attachment;       /* see agate_registration_attach(), or NULL */
+} agate_registration_info_t;
+
+AGATE_API agate_status_t agate_registration_get_info(agate_registration_t *registration,
+                                                     agate_registration_info_t *info);
+
+/* Caches the caller's own state, a NIC's memory region say, with the registration. `destroy` (or
+ * NULL) runs when the registration is evicted or found stale, on any thread, and may not call this
+ * library. Fails with AGATE_ERR_EXISTS if there is an attachment already. */
+AGATE_API agate_status_t agate_registration_attach(agate_registration_t *registration,
+                                                   void *attachment, void (*destroy)(void *));
+
+/* A dma-buf that holds the registration, and the offset of `ptr` in it. The caller closes `fd`. */
+AGATE_API agate_status_t agate_registration_export_dmabuf(agate_registration_t *registration,
+                                                          const void *ptr, int *fd,
+                                                          uint64_t *offset);
+
+/* Plain bytes that name shared memory or a shared event; send them any way you like. */
+enum { AGATE_DESCRIPTOR_SIZE = 128 };
+typedef struct agate_descriptor {
+    unsigned char bytes[AGATE_DESCRIPTOR_SIZE];
+} agate_descriptor_t;
+
+/* Describes [ptr, ptr + size), a part of the registration, for agate_mapping_open(). Hold the
+ * registration until the peer has closed its mapping. The first export starts a thread that
+ * answers peers, so they never wait for this process to call the library. */
+AGATE_API agate_status_t agate_registration_export(agate_registration_t *registration,
+                                                   const void *ptr, size_t size,
+                                                   agate_descriptor_t *descriptor);
+
+/* Maps the memory that a descriptor names, for use on `device`; NULL means the device that holds
+ * it. Nothing is ordered against the owner's work: share an event, or synchronise first. Fails
+ * with AGATE_ERR_BAD_DESCRIPTOR on bytes that are not a descriptor from this machine, and with
+ * AGATE_ERR_NOT_FOUND when the owner has gone or let go, or its device is hidden from us. */
+AGATE_API agate_status_t agate_mapping_open(agate_device_t *device, const void *descriptor,
+                                            size_t descriptor_size, agate_mapping_t **mapping);
+
+/* Where the exported range is in this process. `size` may be NULL. */
+AGATE_API agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping, void **ptr,
+                                                 size_t *size);
+
+/* The mapping stays cached, within a bound. Work already queued on it in the context it was
+ * opened in still completes. NULL is ignored. */
+AGATE_API agate_status_t agate_mapping_close(agate_mapping_t *mapping);
+
+/* A cached mapping keeps the owner's memory allocated. This asks the owners, and drops the closed
+ * mappings of memory that has been freed; with `all`, every closed mapping. `bytes_left` (or NULL)
+ * receives how much is still mapped. */
+AGATE_API agate_status_t agate_mapping_trim(bool all, size_t *bytes_left);
+
+/* An event that other processes can open. Any of them may record it, on a stream of the context
+ * that made or opened it; a wait sees the latest record that was made before the wait. */
+AGATE_API agate_status_t agate_event_create_shared(agate_device_t *device, agate_event_t **event);
+
+/* The descriptor can be opened, and the result used, for as long as `event` exists. */
+AGATE_API agate_status_t agate_event_export(agate_event_t *event, agate_descriptor_t *descriptor);
+
+/* Takes `device` and fails as agate_mapping_open() does. Pairs with agate_event_destroy(). */
+AGATE_API agate_status_t agate_event_open(agate_device_t *device, const void *descriptor,
+                                          size_t descriptor_size, agate_event_t **event);
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Streams and events. Include <agate/agate.h>.
+ *
+ * Work on one stream runs in the order it was queued. Work on different streams is unordered
+ * unless an event says otherwise. Every way of getting a stream pairs with one
+ * agate_stream_destroy(). NULL is never a stream. */
+#ifndef AGATE_STREAM_H
+#define AGATE_STREAM_H
+
+#include <agate/base.h>
+
+/* A stream that is independent of all others, the default stream included. */
+AGATE_API agate_status_t agate_stream_create(agate_device_t *device, agate_stream_t **stream);
+
+/* A stream in the context that owns `ptr` (device, managed or pinned memory), whose work follows
+ * what is already queued on that context's default stream. The blocking calls run on these. They
+ * are pooled, so taking one for each transfer is cheap. */
+AGATE_API agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t **stream);
+
+/* A handle to the vendor's default stream (CUDA's legacy stream). */
+AGATE_API agate_status_t agate_stream_default(agate_device_t *device, agate_stream_t **stream);
+
+/* A handle to the application's own stream, which must be on `device` and outlive the handle:
+ * agate_stream_wrap(device, AGATE_CUDA_STREAM(cuda_stream), &stream). */
+AGATE_API agate_status_t agate_stream_wrap(agate_device_t *device, agate_native_t native,
+                                           agate_stream_t **stream);
+
+/* Waits for the work on a stream that we created, and reports its failure; a wrapped or default
+ * stream is left running. The handle is released either way. NULL is ignored, and a stream that
+ * went with its context counts as destroyed. */
+AGATE_API agate_status_t agate_stream_destroy(agate_stream_t *stream);
+
+AGATE_API agate_status_t agate_stream_get_device(const agate_stream_t *stream,
+                                                 agate_device_t **device);
+
+/* The vendor's handle, for queueing the application's own work. It lasts as long as `stream`. */
+AGATE_API agate_status_t agate_stream_get_native(const agate_stream_t *stream,
+                                                 agate_native_t *native);
+
+/* Waits until the work queued so far is complete, and visible to the host and to every stream. */
+AGATE_API agate_status_t agate_stream_sync(agate_stream_t *stream);
+
+/* Says, without waiting, whether agate_stream_sync() would return at once. */
+AGATE_API agate_status_t agate_stream_query(agate_stream_t *stream, bool *done);
+
+/* Makes later work on `stream` wait for the latest record of `event`; recording it again does not
+ * move that wait. Blocks the host only when the event was recorded on another vendor's stream. */
+AGATE_API agate_status_t agate_stream_wait_event(agate_stream_t *stream, agate_event_t *event);
+
+/* An event belongs to no device, and makes no driver call until it is recorded. One that was
+ * never recorded is complete. */
+AGATE_API agate_status_t agate_event_create(agate_event_t **event);
+
+/* Does not wait; streams that wait for the event still do. NULL is ignored. */
+AGATE_API agate_status_t agate_event_destroy(agate_event_t *event);
+
+/* Marks the work queued on `stream` so far, replacing any earlier record, on any stream. */
+AGATE_API agate_status_t agate_event_record(agate_event_t *event, agate_stream_t *stream);
+
+AGATE_API agate_status_t agate_event_sync(agate_event_t *event);
+AGATE_API agate_status_t agate_event_query(agate_event_t *event, bool *done);
+
+#endif
