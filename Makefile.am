@@ -23,3 +23,5 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/opal/include
 AM_CFLAGS = $(AGATE_CFLAGS)
 
 include opal/Makefile.am
+include components/Makefile.am
+include test/Makefile.am

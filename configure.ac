@@ -1,7 +1,7 @@
 AC_PREREQ([2.69])
 AC_INIT([Agate], [0.1.0], [], [agate])
 AC_CONFIG_SRCDIR([opal/include/agate/agate.h])
-AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_AUX_DIR([config/build-aux])
 AC_CONFIG_MACRO_DIR([config])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
@@ -23,6 +23,16 @@ AC_SUBST([LTDL_LIBS])
 
 AGATE_SUMMARY_ADD([libagate, agate-info], [yes])
 
-AC_CONFIG_FILES([Makefile])
+m4_include([components/null/configure.m4])
+m4_include([components/sim/configure.m4])
+AGATE_COMPONENT_NULL
+AGATE_COMPONENT_SIM
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+AS_IF([test "$have_check" = yes], [AGATE_SUMMARY_ADD([tests], [yes])],
+  [AGATE_SUMMARY_ADD([tests], [no: Check was not found (Debian and Ubuntu: check)])])
+
+AC_CONFIG_FILES([Makefile opal/agate.pc])
 AC_OUTPUT
 AGATE_SUMMARY_PRINT

@@ -4,7 +4,10 @@ pkginclude_HEADERS = \
 	%D%/include/agate/component.h \
 	%D%/include/agate/copy.h \
 	%D%/include/agate/device.h \
+	%D%/include/agate/kernel_access.h \
 	%D%/include/agate/kernel_args.h \
+	%D%/include/agate/kernel_ops.h \
+	%D%/include/agate/kernels.h \
 	%D%/include/agate/layout.h \
 	%D%/include/agate/memory.h \
 	%D%/include/agate/reduce.h \
@@ -12,3 +15,100 @@ pkginclude_HEADERS = \
 	%D%/include/agate/share.h \
 	%D%/include/agate/stream.h \
 	%D%/include/agate/topology.h
+
+OPAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/opal $(HWLOC_CFLAGS) \
+	-DAGATE_SYSCONFDIR='"$(sysconfdir)"' -DAGATE_COMPONENTDIR='"$(componentdir)"'
+
+# The unit tests link this, to reach what the shared library hides.
+noinst_LTLIBRARIES += %D%/libopal.la
+%C%_libopal_la_CPPFLAGS = $(OPAL_CPPFLAGS)
+%C%_libopal_la_LIBADD = $(LTDL_LIBS) $(HWLOC_LIBS) -ldl
+%C%_libopal_la_SOURCES = \
+	%D%/accelerator/block.c \
+	%D%/accelerator/block.h \
+	%D%/accelerator/blocking.c \
+	%D%/accelerator/blocking.h \
+	%D%/accelerator/component.c \
+	%D%/accelerator/component.h \
+	%D%/accelerator/context.c \
+	%D%/accelerator/context.h \
+	%D%/accelerator/copy.c \
+	%D%/accelerator/copy.h \
+	%D%/accelerator/device.c \
+	%D%/accelerator/device.h \
+	%D%/accelerator/event.c \
+	%D%/accelerator/event.h \
+	%D%/accelerator/framework.c \
+	%D%/accelerator/framework.h \
+	%D%/accelerator/in_place.c \
+	%D%/accelerator/marker.c \
+	%D%/accelerator/marker.h \
+	%D%/accelerator/memory.c \
+	%D%/accelerator/memory.h \
+	%D%/accelerator/pinned.c \
+	%D%/accelerator/pinned.h \
+	%D%/accelerator/pointer.c \
+	%D%/accelerator/pointer.h \
+	%D%/accelerator/route.c \
+	%D%/accelerator/route.h \
+	%D%/accelerator/scratch.c \
+	%D%/accelerator/scratch.h \
+	%D%/accelerator/staging.c \
+	%D%/accelerator/staging.h \
+	%D%/accelerator/stream.c \
+	%D%/accelerator/stream.h \
+	%D%/datatype/batch.c \
+	%D%/datatype/block_list.c \
+	%D%/datatype/block_list.h \
+	%D%/datatype/layout.c \
+	%D%/datatype/layout.h \
+	%D%/datatype/reduce.c \
+	%D%/datatype/side.c \
+	%D%/datatype/side.h \
+	%D%/datatype/table_cache.c \
+	%D%/datatype/table_cache.h \
+	%D%/datatype/transfer.c \
+	%D%/datatype/walk.c \
+	%D%/datatype/walk.h \
+	%D%/mca/elf_check.c \
+	%D%/mca/elf_check.h \
+	%D%/mca/param.c \
+	%D%/mca/param.h \
+	%D%/mca/param_file.c \
+	%D%/mca/param_file.h \
+	%D%/mca/plugin.c \
+	%D%/mca/plugin.h \
+	%D%/mca/selection.c \
+	%D%/mca/selection.h \
+	%D%/mca/setting.c \
+	%D%/mca/setting.h \
+	%D%/mca/value.c \
+	%D%/mca/value.h \
+	%D%/runtime/init.c \
+	%D%/runtime/params_mpi.c \
+	%D%/runtime/params_mpi.h \
+	%D%/util/base.h \
+	%D%/util/error.c \
+	%D%/util/error.h \
+	%D%/util/hash.c \
+	%D%/util/hash.h \
+	%D%/util/interval.c \
+	%D%/util/interval.h \
+	%D%/util/log.c \
+	%D%/util/log.h \
+	%D%/util/state.c \
+	%D%/util/state.h \
+	%D%/util/text.c \
+	%D%/util/text.h \
+	%D%/util/thread.c \
+	%D%/util/thread.h
+
+# nodelete: a fork handler and the components, which are never unloaded, point into it.
+lib_LTLIBRARIES += %D%/libagate.la
+%C%_libagate_la_SOURCES =
+%C%_libagate_la_LIBADD = %D%/libopal.la
+%C%_libagate_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
+	-Wl,--version-script=$(srcdir)/%D%/libagate.map
+EXTRA_%C%_libagate_la_DEPENDENCIES = %D%/libagate.map
+EXTRA_DIST += %D%/libagate.map
+pkgconfig_DATA += %D%/agate.pc

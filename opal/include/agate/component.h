@@ -270,6 +270,9 @@ typedef struct agate_component_ops {
                                    const agate_share_token_t *token, agate_vendor_event_t *event);
 } agate_component_ops_t;
 
+/* Declares `function` with the type of the slot `op`. */
+#define AGATE_DECLARE_OP(op, function) __typeof__(*((agate_component_ops_t *) 0)->op) function
+
 enum agate_component_flag {
     AGATE_COMPONENT_ONLY_IF_NAMED = 1 << 0, /* never part of the default selection */
     AGATE_COMPONENT_FALLBACK = 1 << 1       /* live only when no other component is */

@@ -7,7 +7,7 @@
  *
  * An _async call runs in order on its stream. Its buffers must stay valid, and the host must keep
  * away from them, until the stream has passed it. When a buffer is pageable, or belongs to another
- * vendor than the stream, the call may wait for the stream and do the work before it returns.
+ * context than the stream, the call may wait for the stream and do the work before it returns.
  *
  * A size of 0 does nothing, whatever the pointers. */
 #ifndef AGATE_COPY_H

@@ -8,6 +8,7 @@
 #define AGATE_LAYOUT_H
 
 #include <agate/base.h>
+#include <agate/memory.h>
 
 typedef struct agate_layout agate_layout_t;
 
@@ -50,7 +51,8 @@ AGATE_API agate_status_t agate_layout_concat(const agate_layout_part_t *parts, s
 AGATE_API agate_status_t agate_layout_get_info(const agate_layout_t *layout,
                                                agate_layout_info_t *info);
 
-/* Work already queued with the layout still completes. NULL is ignored. */
+/* Work already queued with the layout still completes; for one with irregular blocks, this may
+ * wait for it. NULL is ignored. */
 AGATE_API agate_status_t agate_layout_destroy(agate_layout_t *layout);
 
 /* These move bytes [offset, offset + size) of the packed form, and are ordered as the copies in
@@ -77,10 +79,9 @@ AGATE_API agate_status_t agate_layout_copy_async(void *dst, const agate_layout_t
                                                  size_t offset, size_t size,
                                                  agate_stream_t *stream);
 
-/* agate_pointer_query() for strided data: describes a byte of the layout that is in device or
- * managed memory if there is one, else its first byte. An empty layout is pageable. */
-struct agate_pointer_info;
+/* agate_pointer_query() for strided data: describes an allocation of device or managed memory that
+ * holds some of it. Without one it is pinned if one pinned range holds it all, else pageable. */
 AGATE_API agate_status_t agate_layout_query(const void *base, const agate_layout_t *layout,
-                                            struct agate_pointer_info *info);
+                                            agate_pointer_info_t *info);
 
 #endif

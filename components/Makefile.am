@@ -1,0 +1,21 @@
+COMPONENT_LDFLAGS = -module -avoid-version -shared -Wl,-z,now \
+	-Wl,--version-script=$(top_srcdir)/components/component.map
+EXTRA_DIST += %D%/component.map
+
+include %D%/null/Makefile.am
+include %D%/sim/Makefile.am
+
+# Puts the components beside the uninstalled library, as they will be beside the installed one.
+all-local: $(component_LTLIBRARIES)
+	@rm -rf opal/.libs/agate && $(MKDIR_P) opal/.libs/agate
+	@for la in $(component_LTLIBRARIES); do \
+		$(LN_S) "../../../$$(dirname $$la)/.libs/$$(basename $$la .la).so" opal/.libs/agate; \
+	done
+
+install-data-hook:
+	cd '$(DESTDIR)$(componentdir)' && rm -f agate_accelerator_*.la
+
+uninstall-hook:
+	for la in $(component_LTLIBRARIES); do \
+		rm -f '$(DESTDIR)$(componentdir)'/"$$(basename $$la .la).so"; \
+	done

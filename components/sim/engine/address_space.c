@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Handing out device addresses. The lowest that fits is taken, so a freed one comes back. */
+#include "internal.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define WINDOW_SIZE ((size_t) 64 << 30)
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+struct hole {
+    struct hole *next;
+    uintptr_t start, end;
+};
+
+static void *reservation;
+static uintptr_t window;
+static struct hole *holes;
+
+static size_t whole_pages(size_t size)
+{
+    return (size + SIM_PAGE_SIZE - 1) / SIM_PAGE_SIZE * SIM_PAGE_SIZE;
+}
+
+sim_result_t space_start(void)
+{
+    reservation = mmap(NULL, 2 * WINDOW_SIZE + SIM_PAGE_SIZE, PROT_NONE, ANONYMOUS, -1, 0);
+    if (reservation == MAP_FAILED) {
+        reservation = NULL;
+        return SIM_NO_MEMORY;
+    }
+    window = whole_pages((uintptr_t) reservation);
+    space_give((void *) window, WINDOW_SIZE);
+    return SIM_OK;
+}
+
+void space_stop(void)
+{
+    while (holes != NULL) {
+        struct hole *hole = holes;
+        holes = hole->next;
+        free(hole);
+    }
+    if (reservation != NULL) {
+        munmap(reservation, 2 * WINDOW_SIZE + SIM_PAGE_SIZE);
+    }
+    reservation = NULL;
+}
+
+bool space_contains(uintptr_t address)
+{
+    return reservation != NULL && address - window < WINDOW_SIZE;
+}
+
+void *space_bytes_of(uintptr_t address)
+{
+    return (void *) (address + WINDOW_SIZE);
+}
+
+sim_result_t space_take(size_t size, void **base)
+{
+    for (struct hole **link = &holes; *link != NULL; link = &(*link)->next) {
+        struct hole *hole = *link;
+        if (size <= hole->end - hole->start) {
+            *base = (void *) hole->start;
+            hole->start += whole_pages(size);
+            if (hole->start == hole->end) {
+                *link = hole->next;
+                free(hole);
+            }
+            return SIM_OK;
+        }
+    }
+    return SIM_NO_MEMORY;
+}
+
+void space_give(void *base, size_t size)
+{
+    uintptr_t start = (uintptr_t) base, end = start + whole_pages(size);
+    struct hole **link = &holes;
+    while (*link != NULL && (*link)->end < start) {
+        link = &(*link)->next;
+    }
+    struct hole *hole = *link;
+    if (hole != NULL && hole->start == end) {
+        hole->start = start;
+    } else if (hole != NULL && hole->end == start) {
+        struct hole *next = hole->next;
+        hole->end = end;
+        if (next != NULL && next->start == end) {
+            *hole = (struct hole){next->next, hole->start, next->end};
+            free(next);
+        }
+    } else if ((hole = malloc(sizeof *hole)) != NULL) { /* else only addresses are lost */
+        *hole = (struct hole){*link, start, end};
+        *link = hole;
+    }
+}
+
+sim_result_t space_back(void *base, size_t size, int fd)
+{
+    void *mapped = mmap(space_bytes_of((uintptr_t) base), whole_pages(size), PROT_READ | PROT_WRITE,
+                        MAP_FIXED | (fd < 0 ? ANONYMOUS : MAP_SHARED), fd, 0);
+    return mapped != MAP_FAILED ? SIM_OK : SIM_NO_MEMORY;
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A simulated accelerator, strict where hardware is forgiving: the CPU faults on its memory, queued
+ * work runs late and streams interleave by a seed, a freed address comes back at once, and a stale
+ * handle is refused and counted. Every function is thread-safe. */
+#ifndef SIM_ENGINE_H
+#define SIM_ENGINE_H
+
+#include <agate/kernel_args.h>
+#include <agate/memory.h>
+
+enum { SIM_MAX_DEVICES = 16, SIM_PAGE_SIZE = 64 << 10 };
+
+typedef enum sim_result {
+    SIM_OK,
+    SIM_INVALID,
+    SIM_NO_MEMORY,
+    SIM_BAD_HANDLE, /* never existed, destroyed, or of another context */
+    SIM_CONTEXT_GONE,
+    SIM_ALREADY_PINNED,
+    SIM_NOT_SHAREABLE,
+    SIM_FAULT,   /* queued work touched memory it could not; the context stays broken */
+    SIM_INJECTED /* sim_call() was told to fail */
+} sim_result_t;
+
+const char *sim_result_text(sim_result_t result);
+
+/* Handles are never 0 and never used twice. */
+typedef uintptr_t sim_context_t, sim_stream_t, sim_event_t;
+
+struct sim_config {
+    int device_count;
+    uint64_t seed;
+    size_t device_memory;
+    int max_delay_ms; /* work runs when something waits for it, or else after this long */
+};
+
+sim_result_t sim_start(const struct sim_config *config);
+
+/* Destroys every context and frees all memory. The statistics stay. */
+void sim_stop(void);
+
+/* Bookkeeping for tests. */
+
+struct sim_stats {
+    uint64_t calls, failed_calls;
+    uint64_t misuses; /* what is undefined on a real driver, and might have gone unnoticed */
+    uint64_t launches;
+    long contexts, streams, events, allocations, pinned_ranges, mappings; /* now alive */
+};
+
+void sim_get_stats(struct sim_stats *stats);
+
+/* "NAME" fails every call of that name, and "NAME:N" only the Nth from now; "*" is any name, and ""
+ * fails nothing. Returns false if `rule` is none of these. */
+bool sim_set_failure(const char *rule);
+
+/* For the face that the engine is given: counts a call, and says whether it is to fail. */
+sim_result_t sim_call(const char *name);
+void sim_note_failed_call(void);
+void sim_note_misuse(void);
+
+/* Contexts. Destroying one drops its queued work and all that belongs to it. */
+
+sim_result_t sim_context_create(int device, sim_context_t *context);
+void sim_context_destroy(sim_context_t context);
+bool sim_context_alive(sim_context_t context);
+sim_result_t sim_context_sync(sim_context_t context);
+
+/* Memory. */
+
+struct sim_region {
+    agate_memory_kind_t kind;
+    agate_memory_origin_t origin;
+    int device;
+    sim_context_t context; /* 0 for pool and VMM memory, which outlive contexts */
+    bool shareable;
+    bool imported;
+    uintptr_t tag; /* the creator's own */
+    void *base;
+    size_t size;
+    uint64_t id;
+};
+
+/* False for memory that the engine does not know. */
+bool sim_query(const void *ptr, struct sim_region *region);
+
+/* These three take a region without its id, and for sim_alloc() without its base. */
+sim_result_t sim_alloc(const struct sim_region *request, void **ptr);
+sim_result_t sim_pin(const struct sim_region *request);
+/* Maps a file, from sim_export() or sim_create_backing(), into a range from sim_reserve(). */
+sim_result_t sim_map(const struct sim_region *request, int fd);
+
+/* Undoes any of the three, at once: queued work that still uses the memory faults. */
+sim_result_t sim_release(void *base);
+
+/* The memory is unknown from now on, and goes when the stream gets here. */
+sim_result_t sim_release_async(void *base, sim_stream_t stream);
+
+sim_result_t sim_reserve(size_t size, void **base);
+void sim_unreserve(void *base, size_t size);
+sim_result_t sim_create_backing(size_t size, int *fd);
+
+/* A file that holds the region's bytes, and keeps them after it is freed. The caller closes it. */
+sim_result_t sim_export(const void *base, int *fd);
+
+/* Reserves and maps in one step; sim_release() also gives the range back. */
+sim_result_t sim_import(const struct sim_region *request, int fd, void **ptr);
+
+/* Streams. A following stream and its context's default stream wait for each other's earlier work,
+ * as CUDA's blocking streams and legacy stream do. */
+
+sim_result_t sim_stream_create(sim_context_t context, bool following, sim_stream_t *stream);
+sim_result_t sim_stream_default(sim_context_t context, sim_stream_t *stream);
+sim_result_t sim_stream_owner(sim_stream_t stream, sim_context_t *context, int *device);
+/* Its queued work still runs. */
+sim_result_t sim_stream_destroy(sim_stream_t stream);
+sim_result_t sim_stream_sync(sim_stream_t stream);
+sim_result_t sim_stream_query(sim_stream_t stream, bool *done);
+sim_result_t sim_stream_wait_event(sim_stream_t stream, sim_event_t event);
+
+/* Queues any work. `step` runs with the engine locked, so it may not call the engine; it gets a
+ * copy of `args`, and holds the stream back for as long as it returns false. */
+sim_result_t sim_enqueue(sim_stream_t stream, bool (*step)(void *args), const void *args,
+                         size_t size);
+
+/* Events. */
+
+sim_result_t sim_event_create(sim_context_t context, bool shared, sim_event_t *event);
+sim_result_t sim_event_owner(sim_event_t event, sim_context_t *context);
+sim_result_t sim_event_destroy(sim_event_t event);
+sim_result_t sim_event_record(sim_event_t event, sim_stream_t stream);
+sim_result_t sim_event_sync(sim_event_t event);
+sim_result_t sim_event_query(sim_event_t event, bool *done);
+sim_result_t sim_event_export(sim_event_t event, int *fd);
+sim_result_t sim_event_import(sim_context_t context, int fd, sim_event_t *event);
+
+/* Work. A range that begins in a region must end in it, or in VMM regions that adjoin it. Kernels
+ * and fills reach only their context's memory, their device's pool and VMM memory, and pinned and
+ * managed memory. */
+
+struct sim_copy {
+    void *dst;
+    const void *src;
+    size_t dst_pitch, src_pitch, width, height;
+};
+
+sim_result_t sim_copy(sim_stream_t stream, void *dst, const void *src, size_t size);
+sim_result_t sim_copy_2d(sim_stream_t stream, const struct sim_copy *copy);
+sim_result_t sim_fill(sim_stream_t stream, void *dst, uint8_t value, size_t size);
+
+/* Run the bodies in <agate/kernels.h> on `threads` threads, the last first. */
+sim_result_t sim_launch_layout_copy(sim_stream_t stream, const agate_layout_copy_args_t *args,
+                                    uint64_t threads);
+sim_result_t sim_launch_batch_copy(sim_stream_t stream, const agate_batch_copy_args_t *args,
+                                   uint64_t threads);
+sim_result_t sim_launch_reduce(sim_stream_t stream, const agate_reduce_args_t *args,
+                               uint64_t threads);
+
+#endif

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copies, fills and kernels. Addresses are checked when the work is queued, and again when it
+ * runs, by when the memory may have been freed. */
+#include "internal.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+static void *kernel_access(uint64_t address, uint64_t size);
+#define AGATE_KERNEL_ADDRESS(address, size) kernel_access(address, size)
+#include <agate/kernels.h>
+
+static jmp_buf kernel_exit;
+
+static void fault(void)
+{
+    scheduler_running()->context->faulted = true;
+    engine.stats.misuses++;
+}
+
+static void *kernel_access(uint64_t address, uint64_t size)
+{
+    void *bytes = memory_resolve(address, size, scheduler_running()->context);
+    if (bytes == NULL) {
+        longjmp(kernel_exit, 1);
+    }
+    return bytes;
+}
+
+static bool resolve_copy(const struct sim_copy *copy, char **dst, const char **src)
+{
+    size_t rows = copy->height - 1;
+    *dst = memory_resolve((uintptr_t) copy->dst, rows * copy->dst_pitch + copy->width, NULL);
+    *src = memory_resolve((uintptr_t) copy->src, rows * copy->src_pitch + copy->width, NULL);
+    return *dst != NULL && *src != NULL;
+}
+
+static bool copy_step(void *args)
+{
+    const struct sim_copy *copy = args;
+    char *dst;
+    const char *src;
+    if (!resolve_copy(copy, &dst, &src) ||
+        (copy->height == 1 && dst < src + copy->width && src < dst + copy->width)) {
+        fault(); /* overlap is undefined on hardware, and mostly happens to work */
+        return true;
+    }
+    for (size_t row = 0; row < copy->height; row++) {
+        memcpy(dst + row * copy->dst_pitch, src + row * copy->src_pitch, copy->width);
+    }
+    return true;
+}
+
+static sim_result_t submit(struct stream *stream, bool (*step)(void *), const void *args,
+                           size_t size)
+{
+    if (stream == NULL) {
+        return SIM_BAD_HANDLE;
+    }
+    engine.stats.launches++;
+    return stream_push(stream, &(struct work){.step = step}, args, size);
+}
+
+sim_result_t sim_copy_2d(sim_stream_t stream, const struct sim_copy *copy)
+{
+    ENGINE_LOCKED;
+    char *dst;
+    const char *src;
+    if (copy->width == 0 || copy->height == 0) {
+        return SIM_OK;
+    }
+    if (copy->dst_pitch < copy->width || copy->src_pitch < copy->width ||
+        !resolve_copy(copy, &dst, &src)) {
+        return SIM_INVALID;
+    }
+    return submit(object_expect(stream, OBJECT_STREAM), copy_step, copy, sizeof *copy);
+}
+
+sim_result_t sim_copy(sim_stream_t stream, void *dst, const void *src, size_t size)
+{
+    return sim_copy_2d(stream, &(struct sim_copy){dst, src, size, size, size, 1});
+}
+
+struct fill {
+    uintptr_t dst;
+    size_t size;
+    uint8_t value;
+};
+
+static bool fill_step(void *args)
+{
+    const struct fill *fill = args;
+    void *bytes = memory_resolve(fill->dst, fill->size, scheduler_running()->context);
+    if (bytes == NULL) {
+        fault();
+    } else {
+        memset(bytes, fill->value, fill->size);
+    }
+    return true;
+}
+
+sim_result_t sim_fill(sim_stream_t handle, void *dst, uint8_t value, size_t size)
+{
+    ENGINE_LOCKED;
+    struct stream *stream = object_expect(handle, OBJECT_STREAM);
+    struct fill fill = {(uintptr_t) dst, size, value};
+    if (stream != NULL && memory_resolve(fill.dst, size, stream->context) == NULL) {
+        return SIM_INVALID;
+    }
+    return submit(stream, fill_step, &fill, sizeof fill);
+}
+
+struct launch {
+    enum { LAYOUT_COPY, BATCH_COPY, REDUCE } kernel;
+    uint64_t threads;
+    union {
+        agate_layout_copy_args_t layout_copy;
+        agate_batch_copy_args_t batch_copy;
+        agate_reduce_args_t reduce;
+    };
+};
+
+static void run_threads(const struct launch *launch)
+{
+    for (uint64_t thread = launch->threads; thread-- > 0;) {
+        if (launch->kernel == LAYOUT_COPY) {
+            agate_kernel_layout_copy(&launch->layout_copy, thread, launch->threads);
+        } else if (launch->kernel == REDUCE) {
+            agate_kernel_reduce(&launch->reduce, thread, launch->threads);
+        } else {
+            for (uint64_t item = 0; item < launch->batch_copy.count; item++) {
+                agate_kernel_batch_copy(&launch->batch_copy, item, thread, launch->threads);
+            }
+        }
+    }
+}
+
+static bool launch_step(void *args)
+{
+    if (setjmp(kernel_exit) == 0) {
+        run_threads(args);
+    } else {
+        fault();
+    }
+    return true;
+}
+
+static sim_result_t launch(sim_stream_t stream, const struct launch *launch)
+{
+    ENGINE_LOCKED;
+    return submit(object_expect(stream, OBJECT_STREAM), launch_step, launch, sizeof *launch);
+}
+
+sim_result_t sim_launch_layout_copy(sim_stream_t stream, const agate_layout_copy_args_t *args,
+                                    uint64_t threads)
+{
+    return launch(stream, &(struct launch){LAYOUT_COPY, threads, .layout_copy = *args});
+}
+
+sim_result_t sim_launch_batch_copy(sim_stream_t stream, const agate_batch_copy_args_t *args,
+                                   uint64_t threads)
+{
+    return launch(stream, &(struct launch){BATCH_COPY, threads, .batch_copy = *args});
+}
+
+sim_result_t sim_launch_reduce(sim_stream_t stream, const agate_reduce_args_t *args,
+                               uint64_t threads)
+{
+    return launch(stream, &(struct launch){REDUCE, threads, .reduce = *args});
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The operations of the sim component, which gives the engine the face of a vendor. */
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+
+#include "control.h"
+
+struct agate_vendor_context {
+    sim_context_t handle;
+    int ordinal;
+};
+
+extern const agate_services_t *services;
+
+agate_status_t simulated_outcome(const char *op, int ordinal, sim_result_t result);
+
+/* Refuses an operation whose context the core has not entered. */
+sim_result_t simulated_entry(const char *op, const agate_vendor_context_t *context);
+
+/* The body of an operation: it can be made to fail by its own name. */
+#define SIMULATE(context, call)                                                                    \
+    __extension__({                                                                                \
+        sim_result_t entry_ = simulated_entry(__func__, context);                                  \
+        simulated_outcome(__func__, (context)->ordinal, entry_ != SIM_OK ? entry_ : (call));       \
+    })
+
+/* Ends an operation that returns nothing. It has been done, even if it is to be seen to fail. */
+void released(const char *op, const agate_vendor_context_t *context, sim_result_t result);
+
+sim_context_t *current_context(void);
+sim_context_t default_context(int ordinal);
+void forget_default_contexts(void);
+
+#define SIM_OPS(X)                                                                                 \
+    X(device_current)                                                                              \
+    X(pointer_query)                                                                               \
+    X(context_resolve)                                                                             \
+    X(context_open)                                                                                \
+    X(context_close)                                                                               \
+    X(context_alive)                                                                               \
+    X(context_enter)                                                                               \
+    X(context_leave)                                                                               \
+    X(context_sync)                                                                                \
+    X(mem_alloc)                                                                                   \
+    X(mem_free)                                                                                    \
+    X(pool_alloc)                                                                                  \
+    X(pool_free)                                                                                   \
+    X(host_register)                                                                               \
+    X(host_unregister)                                                                             \
+    X(stream_create)                                                                               \
+    X(stream_create_following)                                                                     \
+    X(stream_destroy)                                                                              \
+    X(stream_default)                                                                              \
+    X(stream_context)                                                                              \
+    X(stream_sync)                                                                                 \
+    X(stream_query)                                                                                \
+    X(stream_wait_event)                                                                           \
+    X(event_create)                                                                                \
+    X(event_destroy)                                                                               \
+    X(event_record)                                                                                \
+    X(event_sync)                                                                                  \
+    X(event_query)                                                                                 \
+    X(copy)                                                                                        \
+    X(copy_2d)                                                                                     \
+    X(fill)                                                                                        \
+    X(kernels_load)                                                                                \
+    X(launch_layout_copy)                                                                          \
+    X(launch_batch_copy)                                                                           \
+    X(launch_reduce)                                                                               \
+    X(share_ways)                                                                                  \
+    X(mem_export)                                                                                  \
+    X(mem_import)                                                                                  \
+    X(mem_unimport)                                                                                \
+    X(dmabuf_export)                                                                               \
+    X(event_create_shared)                                                                         \
+    X(event_export)                                                                                \
+    X(event_import)
+
+#define X(name) AGATE_DECLARE_OP(name, name);
+SIM_OPS(X)
+#undef X
+
+#endif

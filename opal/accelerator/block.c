@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "accelerator/block.h"
+
+#include "accelerator/pinned.h"
+#include "accelerator/pointer.h"
+#include "accelerator/stream.h"
+#include "util/log.h"
+
+agate_status_t block_alloc(struct context *context, const agate_vendor_allocation_t *request,
+                           enum block_method method, agate_stream_t *stream, struct block *block)
+{
+    void *ptr = NULL;
+    agate_status_t status;
+    if (method == BLOCK_POOL) {
+        status = IN_CONTEXT(context, pool_alloc, request->size, stream->vendor, &ptr);
+    } else if (method == BLOCK_MAPPED) {
+        status = pinned_map(context, request->size, &ptr);
+    } else {
+        status = IN_CONTEXT(context, mem_alloc, request, &ptr);
+    }
+    if (status != AGATE_SUCCESS) {
+        error_prefix(status, "cannot allocate %zu bytes", request->size);
+        return status;
+    }
+    *block = (struct block){context_retain(context), ptr, request->size, request->kind, method, 0};
+    struct pointer pointer;
+    if (method == BLOCK_POOL &&
+        pointer_classify_by(context->device->component, ptr, &pointer) == AGATE_SUCCESS) {
+        block->buffer_id = pointer.facts.buffer_id;
+    }
+    return AGATE_SUCCESS;
+}
+
+/* A pool belongs to the device, so its memory can outlive the context that allocated it. */
+static agate_status_t pool_context(const struct block *block, struct context **context)
+{
+    agate_device_t *device = block->context->device;
+    struct pointer pointer;
+    *context = NULL;
+    if (context_alive(block->context)) {
+        *context = context_retain(block->context);
+    } else if (pointer_classify_by(device->component, block->ptr, &pointer) == AGATE_SUCCESS &&
+               pointer.facts.origin == AGATE_ORIGIN_POOL && pointer.facts.base == block->ptr &&
+               pointer.facts.buffer_id == block->buffer_id) {
+        return context_get(device, 0, context);
+    }
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t free_to_pool(const struct block *block)
+{
+    struct context *context;
+    agate_stream_t *stream = NULL;
+    TRY(pool_context(block, &context));
+    if (context == NULL) {
+        return AGATE_SUCCESS;
+    }
+    agate_status_t status = stream_borrow(context, STREAM_INDEPENDENT, &stream);
+    if (status == AGATE_SUCCESS) {
+        status = IN_CONTEXT(context, pool_free, block->ptr, stream->vendor);
+    }
+    status = stream_finish(stream, status);
+    context_release(context);
+    return status;
+}
+
+agate_status_t block_free(struct block *block)
+{
+    agate_status_t status = AGATE_SUCCESS;
+    if (block->method == BLOCK_POOL) {
+        status = free_to_pool(block);
+    } else if (block->method == BLOCK_MAPPED) {
+        pinned_unmap(block->context, block->ptr, block->size);
+    } else if (context_alive(block->context)) {
+        status = IN_CONTEXT(block->context, mem_free, block->ptr, block->kind);
+    }
+    context_release(block->context);
+    return status;
+}
+
+void block_discard(struct block *block)
+{
+    struct error saved;
+    error_save(&saved);
+    if (block_free(block) != AGATE_SUCCESS) {
+        log_message(AGATE_LOG_WARN, "%s", agate_error_detail());
+    }
+    error_restore(&saved);
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "accelerator/context.h"
+
+#include "accelerator/marker.h"
+#include "accelerator/stream.h"
+#include "util/log.h"
+
+#include <stdlib.h>
+
+struct context *context_retain(struct context *context)
+{
+    atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
+    return context;
+}
+
+void context_release(struct context *context)
+{
+    if (context == NULL || atomic_fetch_sub(&context->references, 1) > 1) {
+        return;
+    }
+    context->ops->context_close(context->vendor);
+    for (int kind = 0; kind < SCRATCH_KINDS; kind++) {
+        scratch_pool_destroy(&context->scratch[kind]);
+    }
+    pthread_mutex_destroy(&context->lock);
+    free(context);
+}
+
+/* Empties the pools, whose entries hold references, and drops the device's own. */
+static void retire(struct context *context)
+{
+    pthread_mutex_lock(&context->lock);
+    context->retired = true;
+    pthread_mutex_unlock(&context->lock);
+    scratch_drain(context);
+    stream_pool_drain(context);
+    marker_pool_drain(context);
+    context_release(context);
+}
+
+static void retire_each(struct context *list)
+{
+    while (list != NULL) {
+        struct context *context = list;
+        list = context->next;
+        retire(context);
+    }
+}
+
+void contexts_retire_all(agate_device_t *device)
+{
+    retire_each(device->contexts);
+    device->contexts = NULL;
+}
+
+static struct context *unlink_dead(agate_device_t *device)
+{
+    struct context *dead = NULL;
+    for (struct context **link = &device->contexts; *link != NULL;) {
+        struct context *context = *link;
+        if (context_alive(context)) {
+            link = &context->next;
+        } else {
+            *link = context->next;
+            context->next = dead;
+            dead = context;
+        }
+    }
+    return dead;
+}
+
+static agate_status_t add_context(agate_device_t *device, agate_context_key_t key,
+                                  struct context **added)
+{
+    struct context *context = malloc(sizeof *context);
+    if (context == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    *context = (struct context){.next = device->contexts,
+                                .device = device,
+                                .ops = &device->component->ops,
+                                .key = key,
+                                .references = 1};
+    agate_status_t status = context->ops->context_open(device->ordinal, key, &context->vendor);
+    if (status != AGATE_SUCCESS) {
+        free(context);
+        return status;
+    }
+    pthread_mutex_init(&context->lock, NULL);
+    for (int kind = 0; kind < SCRATCH_KINDS; kind++) {
+        scratch_pool_init(&context->scratch[kind], (enum scratch_kind) kind);
+    }
+    *added = device->contexts = context;
+    return AGATE_SUCCESS;
+}
+
+agate_status_t context_get(agate_device_t *device, uintptr_t handle, struct context **context)
+{
+    agate_context_key_t key = {0};
+    TRY(device->component->ops.context_resolve(device->ordinal, handle, &key));
+
+    agate_status_t status = AGATE_SUCCESS;
+    struct context *dead = NULL;
+    pthread_mutex_lock(&device->lock);
+    struct context *found = device->contexts;
+    while (found != NULL &&
+           (found->key.handle != key.handle || found->key.generation != key.generation)) {
+        found = found->next;
+    }
+    if (found == NULL) {
+        /* A new context is the sign that an old one may have gone. */
+        dead = unlink_dead(device);
+        status = add_context(device, key, &found);
+    }
+    if (status == AGATE_SUCCESS) {
+        *context = context_retain(found);
+    }
+    pthread_mutex_unlock(&device->lock);
+    retire_each(dead);
+    return status;
+}
+
+bool context_has_kernels(struct context *context)
+{
+    if (context->kernels == KERNELS_UNTRIED && device_has(context->device, AGATE_CAP_KERNELS)) {
+        pthread_mutex_lock(&context->lock);
+        if (context->kernels == KERNELS_UNTRIED) {
+            bool loaded = IN_CONTEXT(context, kernels_load) == AGATE_SUCCESS;
+            if (!loaded) {
+                log_message(AGATE_LOG_WARN, "%s works without kernels: %s", context->device->label,
+                            agate_error_detail());
+            }
+            context->kernels = loaded ? KERNELS_LOADED : KERNELS_UNAVAILABLE;
+        }
+        pthread_mutex_unlock(&context->lock);
+    }
+    return context->kernels == KERNELS_LOADED;
+}
+
+void context_quiesce(struct context *context)
+{
+    struct error saved;
+    error_save(&saved);
+    if (context_alive(context) && IN_CONTEXT(context, context_sync) != AGATE_SUCCESS) {
+        log_message(AGATE_LOG_WARN, "%s", agate_error_detail());
+    }
+    error_restore(&saved);
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A vendor's context, and the pools of what was made in it. Everything that belongs to a context
+ * holds a reference, so the record outlives a context that the application destroys. */
+#ifndef OPAL_ACCELERATOR_CONTEXT_H
+#define OPAL_ACCELERATOR_CONTEXT_H
+
+#include "accelerator/device.h"
+#include "accelerator/scratch.h"
+
+enum kernels_state { KERNELS_UNTRIED, KERNELS_LOADED, KERNELS_UNAVAILABLE };
+
+struct context {
+    struct context *next;
+    agate_device_t *device;
+    const agate_component_ops_t *ops;
+    agate_context_key_t key;
+    agate_vendor_context_t *vendor;
+    atomic_size_t references;
+    _Atomic enum kernels_state kernels;
+
+    pthread_mutex_t lock;            /* for the rest */
+    bool retired;                    /* nothing more may be pooled */
+    agate_stream_t *idle_streams[2]; /* by whether they follow the default stream */
+    struct marker *idle_markers;
+    size_t idle_stream_count, idle_marker_count;
+    struct scratch_pool scratch[SCRATCH_KINDS];
+};
+
+/* A reference to the context with this vendor's handle; for 0, to the one the caller works in. */
+agate_status_t context_get(agate_device_t *device, uintptr_t handle, struct context **context);
+struct context *context_retain(struct context *context);
+void context_release(struct context *context);
+void contexts_retire_all(agate_device_t *device);
+
+/* Loads the kernels at the first call. */
+bool context_has_kernels(struct context *context);
+
+static inline bool context_alive(struct context *context)
+{
+    return context->ops->context_alive == NULL || context->ops->context_alive(context->vendor);
+}
+
+static inline agate_status_t context_enter(struct context *context, uintptr_t *saved)
+{
+    *saved = 0;
+    return context->ops->context_enter != NULL ? context->ops->context_enter(context->vendor, saved)
+                                               : AGATE_SUCCESS;
+}
+
+static inline void context_leave(struct context *context, uintptr_t saved)
+{
+    if (context->ops->context_leave != NULL) {
+        context->ops->context_leave(saved);
+    }
+}
+
+/* Calls a component's operation with its context current, and evaluates to the status. */
+#define IN_CONTEXT(the_context, op, ...)                                                           \
+    __extension__({                                                                                \
+        struct context *in_ = (the_context);                                                       \
+        uintptr_t saved_;                                                                          \
+        agate_status_t status_ = context_enter(in_, &saved_);                                      \
+        if (status_ == AGATE_SUCCESS) {                                                            \
+            status_ = in_->ops->op(in_->vendor, ##__VA_ARGS__);                                    \
+            context_leave(in_, saved_);                                                            \
+        }                                                                                          \
+        status_;                                                                                   \
+    })
+
+/* The same for an operation that releases something, which a dead context has done already. */
+#define RELEASE_IN_CONTEXT(the_context, op, ...)                                                   \
+    do {                                                                                           \
+        struct context *in_ = (the_context);                                                       \
+        uintptr_t saved_;                                                                          \
+        if (context_alive(in_) && context_enter(in_, &saved_) == AGATE_SUCCESS) {                  \
+            in_->ops->op(in_->vendor, ##__VA_ARGS__);                                              \
+            context_leave(in_, saved_);                                                            \
+        }                                                                                          \
+    } while (0)
+
+/* Waits for a context's work before something that it may use is taken away. A failure of that
+ * work is for its own stream to report, so the error detail is left as it was. */
+void context_quiesce(struct context *context);
+
+#endif

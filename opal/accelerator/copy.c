@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "accelerator/copy.h"
+
+#include "accelerator/blocking.h"
+#include "accelerator/framework.h"
+#include "accelerator/pinned.h"
+#include "accelerator/route.h"
+#include "accelerator/staging.h"
+#include "util/base.h"
+#include "util/state.h"
+
+#include <agate/copy.h>
+
+enum { DST, SRC };
+
+/* The leading part of a copy in which each end is of one kind. */
+struct piece {
+    void *dst;
+    const void *src;
+    size_t size;
+    struct pointer ends[2];
+};
+
+static agate_status_t classify_piece(void *dst, const void *src, size_t size, struct piece *piece)
+{
+    size_t dst_size = size, src_size = size;
+    piece->dst = dst;
+    piece->src = src;
+    TRY(pointer_classify_range(dst, &dst_size, &piece->ends[DST]));
+    TRY(pointer_classify_range(src, &src_size, &piece->ends[SRC]));
+    piece->size = min_size(dst_size, src_size);
+    return AGATE_SUCCESS;
+}
+
+static bool vendor_owns(const struct pointer *pointer, const agate_stream_t *stream)
+{
+    return pointer->device != NULL &&
+           pointer->device->component == stream->context->device->component;
+}
+
+/* Another vendor's pinned memory is as good as pageable. */
+static bool driver_takes(const struct pointer *pointer, const agate_stream_t *stream)
+{
+    return vendor_owns(pointer, stream) || pointer_on_host(pointer);
+}
+
+static agate_status_t queue_piece(const struct piece *piece, agate_stream_t *stream)
+{
+    bool upload = piece->ends[DST].facts.kind == AGATE_MEMORY_DEVICE &&
+                  piece->ends[SRC].facts.kind == AGATE_MEMORY_PINNED &&
+                  vendor_owns(&piece->ends[SRC], stream);
+    route_count(ROUTE_COPY_DRIVER, piece->size);
+    return copy_by_driver(piece->dst, piece->src, piece->size,
+                          upload ? AGATE_COPY_PINNED_TO_DEVICE : AGATE_COPY_ANY, stream);
+}
+
+static agate_status_t copy_piece_blocking(const struct piece *piece)
+{
+    const struct pointer *dst = &piece->ends[DST], *src = &piece->ends[SRC];
+    agate_stream_t *stream;
+    TRY(blocking_begin(piece->ends, COUNT_OF(piece->ends), &stream));
+    if (stream == NULL) {
+        route_count(ROUTE_COPY_HOST, piece->size);
+        memcpy(piece->dst, piece->src, piece->size);
+        return AGATE_SUCCESS;
+    }
+    agate_status_t status;
+    if (vendor_owns(dst, stream) && vendor_owns(src, stream)) {
+        status = queue_piece(piece, stream);
+    } else if (pointer_on_host(src)) {
+        status = staging_upload(piece->dst, piece->src, piece->size, stream);
+    } else if (pointer_on_host(dst)) {
+        status = staging_download(piece->dst, piece->src, piece->size, stream);
+    } else {
+        status = staging_across_vendors(piece->dst, dst, piece->src, src, piece->size);
+    }
+    return stream_finish(stream, status);
+}
+
+static agate_status_t copy_piece_on_stream(const struct piece *piece, agate_stream_t *stream)
+{
+    if (driver_takes(&piece->ends[DST], stream) && driver_takes(&piece->ends[SRC], stream)) {
+        return queue_piece(piece, stream);
+    }
+    TRY(stream_catch_up(stream));
+    return copy_piece_blocking(piece);
+}
+
+/* Without a stream, blocking. */
+static agate_status_t copy_in_pieces(void *dst, const void *src, size_t size,
+                                     agate_stream_t *stream)
+{
+    struct piece piece;
+    for (size_t done = 0; done < size; done += piece.size) {
+        TRY(classify_piece(address_at(dst, done), address_at(src, done), size - done, &piece));
+        TRY(stream != NULL ? copy_piece_on_stream(&piece, stream) : copy_piece_blocking(&piece));
+    }
+    return AGATE_SUCCESS;
+}
+
+agate_status_t copy_blocking(void *dst, const void *src, size_t size)
+{
+    return copy_in_pieces(dst, src, size, NULL);
+}
+
+agate_status_t copy_on_stream(void *dst, const void *src, size_t size, agate_stream_t *stream)
+{
+    return copy_in_pieces(dst, src, size, stream);
+}
+
+#define REQUIRE_COPY(dst, src, size)                                                               \
+    do {                                                                                           \
+        REQUIRE_RANGE(dst, size);                                                                  \
+        REQUIRE_RANGE(src, size);                                                                  \
+        if (ranges_overlap(dst, src, size)) {                                                      \
+            return FAIL(AGATE_ERR_INVALID_ARGUMENT,                                                \
+                        "%s: the %zu bytes at %p and at %p overlap; use agate_move", __func__,     \
+                        size, dst, src);                                                           \
+        }                                                                                          \
+    } while (0)
+
+agate_status_t agate_copy(void *dst, const void *src, size_t size)
+{
+    REQUIRE_INIT();
+    if (size == 0) {
+        return AGATE_SUCCESS;
+    }
+    REQUIRE_COPY(dst, src, size);
+    return copy_blocking(dst, src, size);
+}
+
+agate_status_t agate_copy_async(void *dst, const void *src, size_t size, agate_stream_t *stream)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(stream);
+    if (size == 0) {
+        return AGATE_SUCCESS;
+    }
+    REQUIRE_COPY(dst, src, size);
+    /* Two pointer queries would cost more than all the rest, and the driver repeats them. So with
+     * one vendor they are made only to split or explain a copy that it refuses. */
+    if (framework.vendors == 1 && pinned_registrations_with_seams == 0) {
+        agate_status_t status = copy_by_driver(dst, src, size, AGATE_COPY_ANY, stream);
+        if (status != AGATE_ERR_INVALID_ARGUMENT) {
+            route_count(ROUTE_COPY_DRIVER, size);
+            return status;
+        }
+    }
+    return copy_on_stream(dst, src, size, stream);
+}

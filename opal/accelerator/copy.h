@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Choosing the route of a contiguous copy. Arguments have been checked. */
+#ifndef OPAL_ACCELERATOR_COPY_H
+#define OPAL_ACCELERATOR_COPY_H
+
+#include "accelerator/pointer.h"
+#include "accelerator/stream.h"
+
+agate_status_t copy_blocking(void *dst, const void *src, size_t size);
+
+/* Classifies both ends, so it takes any memory. */
+agate_status_t copy_on_stream(void *dst, const void *src, size_t size, agate_stream_t *stream);
+
+/* For memory that the stream's driver is known to take. */
+static inline agate_status_t copy_by_driver(void *dst, const void *src, size_t size,
+                                            agate_copy_hint_t hint, agate_stream_t *stream)
+{
+    return IN_CONTEXT(stream->context, copy, dst, src, size, hint, stream->vendor);
+}
+
+#endif

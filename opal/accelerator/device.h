@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef OPAL_ACCELERATOR_DEVICE_H
+#define OPAL_ACCELERATOR_DEVICE_H
+
+#include "accelerator/component.h"
+
+#include <pthread.h>
+
+struct agate_device {
+    struct component *component;
+    int ordinal;
+    agate_vendor_device_t facts;
+    char label[COMPONENT_NAME_SIZE + 24]; /* "cuda device 0", for messages */
+    pthread_mutex_t lock;
+    struct context *contexts;
+};
+
+agate_status_t device_open(agate_device_t *device, struct component *component, int ordinal);
+void device_close(agate_device_t *device);
+
+/* In the order of agate_device_get(); NULL past the end. */
+agate_device_t *device_at(int index);
+
+static inline bool device_has(const agate_device_t *device, uint64_t capability)
+{
+    return (device->facts.capabilities & capability) != 0;
+}
+
+/* AGATE_ERR_UNSUPPORTED, naming what is missing. */
+agate_status_t device_require(const agate_device_t *device, uint64_t capability);
+
+#endif

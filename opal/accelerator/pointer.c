@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "accelerator/pointer.h"
+
+#include "accelerator/framework.h"
+#include "util/base.h"
+#include "util/state.h"
+
+agate_status_t pointer_classify_by(struct component *component, const void *ptr,
+                                   struct pointer *pointer)
+{
+    *pointer = (struct pointer){0};
+    TRY(component->ops.pointer_query(ptr, &pointer->facts));
+    if (pointer->facts.kind == AGATE_MEMORY_PAGEABLE) {
+        pointer->facts.host_accessible = true;
+        return AGATE_SUCCESS;
+    }
+    if (pointer->facts.ordinal < 0 || pointer->facts.ordinal >= component->device_count) {
+        return FAIL(AGATE_ERR_DRIVER, "%p is on %s device %d, which this process cannot see", ptr,
+                    component->plugin->name, pointer->facts.ordinal);
+    }
+    pointer->device = &component->devices[pointer->facts.ordinal];
+    return AGATE_SUCCESS;
+}
+
+agate_status_t pointer_classify(const void *ptr, struct pointer *pointer)
+{
+    for (int i = 0; i < framework.count; i++) {
+        struct component *component = &framework.components[i];
+        if (component->ops.pointer_query != NULL && framework_in_use(component)) {
+            TRY(pointer_classify_by(component, ptr, pointer));
+            if (pointer->device != NULL) {
+                return AGATE_SUCCESS;
+            }
+        }
+    }
+    *pointer = PAGEABLE_POINTER;
+    return AGATE_SUCCESS;
+}
+
+agate_status_t pointer_extent(const struct pointer *pointer, const void *ptr, size_t size,
+                              size_t *extent)
+{
+    *extent = size;
+    if (pointer->device == NULL) {
+        return AGATE_SUCCESS;
+    }
+    uintptr_t end = pointer_end(pointer);
+    while (end - (uintptr_t) ptr < size && pointer->facts.origin == AGATE_ORIGIN_VMM) {
+        struct pointer next;
+        TRY(pointer_classify_by(pointer->device->component, (void *) end, &next));
+        if (next.device == NULL || next.facts.origin != AGATE_ORIGIN_VMM) {
+            break;
+        }
+        end = pointer_end(&next);
+    }
+    *extent = min_size(size, end - (uintptr_t) ptr);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t pointer_classify_range(const void *ptr, size_t *size, struct pointer *pointer)
+{
+    size_t extent;
+    TRY(pointer_classify(ptr, pointer));
+    TRY(pointer_extent(pointer, ptr, *size, &extent));
+    if (extent < *size && !pointer_on_host(pointer)) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                    "%zu bytes at %p run %zu bytes past the end of their allocation on %s", *size,
+                    ptr, *size - extent, pointer->device->label);
+    }
+    *size = extent;
+    return AGATE_SUCCESS;
+}
+
+bool pointer_reachable(const struct pointer *pointer, const struct context *context)
+{
+    if (pointer->device == NULL || pointer->device->component != context->device->component) {
+        return false;
+    }
+    if (pointer->facts.host_accessible) {
+        return true;
+    }
+    return pointer->device == context->device &&
+           (pointer->facts.context == 0 || pointer->facts.context == context->key.handle);
+}
+
+void pointer_store(const struct pointer *pointer, agate_pointer_info_t *info)
+{
+    agate_pointer_info_t ours = {
+        .kind = pointer->facts.kind,
+        .origin = pointer->facts.origin,
+        .host_accessible = pointer->facts.host_accessible,
+        .device = pointer->device,
+        .base = pointer->facts.base,
+        .size = pointer->facts.size,
+        .buffer_id = pointer->facts.buffer_id,
+    };
+    sized_store(info, &ours, sizeof ours);
+}
+
+/* Flattened: an MPI library calls this for every message. */
+__attribute__((flatten)) agate_status_t agate_pointer_query(const void *ptr,
+                                                            agate_pointer_info_t *info)
+{
+    REQUIRE_INIT();
+    REQUIRE_SIZED(info, agate_pointer_info_t, buffer_id);
+    struct pointer pointer;
+    TRY(pointer_classify(ptr, &pointer));
+    pointer_store(&pointer, info);
+    return AGATE_SUCCESS;
+}

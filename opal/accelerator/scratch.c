@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "accelerator/scratch.h"
+
+#include "accelerator/marker.h"
+
+#include <stdlib.h>
+
+enum { MAX_DEVICE_CHUNKS = 4 };
+
+void scratch_pool_init(struct scratch_pool *pool, enum scratch_kind kind)
+{
+    TAILQ_INIT(&pool->idle);
+    pool->limit = kind == SCRATCH_DEVICE
+                      ? MAX_DEVICE_CHUNKS
+                      : (size_t) param_number("accelerator_base_pinned_limit") / PINNED_CHUNK_SIZE;
+    pthread_cond_init(&pool->returned, NULL);
+}
+
+void scratch_pool_destroy(struct scratch_pool *pool)
+{
+    pthread_cond_destroy(&pool->returned);
+}
+
+static agate_status_t chunk_new(struct context *context, enum scratch_kind kind,
+                                struct chunk **made)
+{
+    agate_vendor_allocation_t request = {.kind = AGATE_MEMORY_DEVICE, .size = DEVICE_CHUNK_SIZE};
+    enum block_method method = BLOCK_PLAIN;
+    if (kind == SCRATCH_PINNED) {
+        request.kind = AGATE_MEMORY_PINNED;
+        request.size = PINNED_CHUNK_SIZE;
+        method = device_has(context->device, AGATE_CAP_HOST_REGISTER) ? BLOCK_MAPPED : BLOCK_PLAIN;
+    }
+    struct chunk *chunk = calloc(1, sizeof *chunk);
+    if (chunk == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    agate_status_t status = block_alloc(context, &request, method, NULL, &chunk->block);
+    if (status != AGATE_SUCCESS) {
+        free(chunk);
+        return status;
+    }
+    chunk->kind = kind;
+    *made = chunk;
+    return AGATE_SUCCESS;
+}
+
+static void chunk_free(struct chunk *chunk)
+{
+    if (chunk->last_use != NULL) {
+        context_quiesce(chunk->block.context);
+        marker_release(chunk->last_use);
+    }
+    block_discard(&chunk->block);
+    free(chunk);
+}
+
+void scratch_drain(struct context *context)
+{
+    for (int kind = 0; kind < SCRATCH_KINDS; kind++) {
+        struct scratch_pool *pool = &context->scratch[kind];
+        pthread_mutex_lock(&context->lock);
+        struct chunk *chunk = TAILQ_FIRST(&pool->idle);
+        TAILQ_INIT(&pool->idle);
+        pool->existing = pool->taken;
+        pthread_mutex_unlock(&context->lock);
+        while (chunk != NULL) {
+            struct chunk *next = TAILQ_NEXT(chunk, link);
+            chunk_free(chunk);
+            chunk = next;
+        }
+    }
+}
+
+/* NULL means that the caller may make a new one. Waiting for a busy chunk ties unrelated streams
+ * together, so that happens only at the limit. */
+static struct chunk *take_idle(struct scratch_pool *pool)
+{
+    struct chunk *chunk = TAILQ_FIRST(&pool->idle);
+    pool->taken++;
+    if (chunk == NULL || (pool->existing < pool->limit && !marker_passed(chunk->last_use))) {
+        pool->existing++;
+        return NULL;
+    }
+    TAILQ_REMOVE(&pool->idle, chunk, link);
+    return chunk;
+}
+
+/* A NULL chunk is one that could not be made. */
+static void put_back(struct context *context, enum scratch_kind kind, struct chunk *chunk)
+{
+    struct scratch_pool *pool = &context->scratch[kind];
+    pthread_mutex_lock(&context->lock);
+    bool kept = chunk != NULL && !context->retired;
+    if (!kept) {
+        pool->existing--;
+    } else if (chunk->last_use == NULL) {
+        TAILQ_INSERT_HEAD(&pool->idle, chunk, link);
+    } else {
+        TAILQ_INSERT_TAIL(&pool->idle, chunk, link);
+    }
+    pool->taken--;
+    pthread_cond_broadcast(&pool->returned);
+    pthread_mutex_unlock(&context->lock);
+    if (chunk != NULL && !kept) {
+        chunk_free(chunk);
+    }
+}
+
+agate_status_t scratch_take(agate_stream_t *stream, enum scratch_kind kind, size_t count,
+                            struct chunk **chunks)
+{
+    struct context *context = stream->context;
+    struct scratch_pool *pool = &context->scratch[kind];
+    pthread_mutex_lock(&context->lock);
+    while (pool->taken + count > pool->limit) {
+        pthread_cond_wait(&pool->returned, &context->lock);
+    }
+    for (size_t i = 0; i < count; i++) {
+        chunks[i] = take_idle(pool);
+    }
+    pthread_mutex_unlock(&context->lock);
+
+    agate_status_t status = AGATE_SUCCESS;
+    for (size_t i = 0; status == AGATE_SUCCESS && i < count; i++) {
+        if (chunks[i] == NULL) {
+            status = chunk_new(context, kind, &chunks[i]);
+        } else {
+            status = kind == SCRATCH_PINNED ? chunk_wait(chunks[i])
+                                            : marker_hold_back(chunks[i]->last_use, stream);
+        }
+    }
+    for (size_t i = 0; status != AGATE_SUCCESS && i < count; i++) {
+        put_back(context, kind, chunks[i]);
+    }
+    return status;
+}
+
+static void set_last_use(struct chunk *chunk, struct marker *marker)
+{
+    marker_release(chunk->last_use);
+    chunk->last_use = marker;
+}
+
+agate_status_t chunk_mark_used(struct chunk *chunk, agate_stream_t *stream)
+{
+    struct marker *marker;
+    TRY(marker_record(stream, &marker));
+    set_last_use(chunk, marker);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t chunk_wait(struct chunk *chunk)
+{
+    TRY(marker_sync(chunk->last_use));
+    set_last_use(chunk, NULL);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t scratch_give(agate_stream_t *stream, size_t count, struct chunk **chunks,
+                            agate_status_t status)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct context *context = chunks[i]->block.context;
+        if (status == AGATE_SUCCESS && stream != NULL) {
+            status = chunk_mark_used(chunks[i], stream);
+        }
+        if (status != AGATE_SUCCESS) {
+            context_quiesce(context); /* we no longer know what uses it */
+            set_last_use(chunks[i], NULL);
+        }
+        put_back(context, chunks[i]->kind, chunks[i]);
+    }
+    return status;
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "datatype/table_cache.h"
+
+#include "accelerator/copy.h"
+#include "util/base.h"
+#include "util/hash.h"
+#include "util/state.h"
+
+#include <stdlib.h>
+
+struct table {
+    struct hash_node node; /* keyed by the list */
+    struct block block;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct hash_table tables;
+
+static void table_free(struct hash_node *node)
+{
+    struct table *table = CONTAINER_OF(node, struct table, node);
+    context_quiesce(table->block.context);
+    block_discard(&table->block);
+    free(table);
+}
+
+static agate_status_t upload(const struct block_list *list, struct context *context,
+                             struct block *block)
+{
+    agate_vendor_allocation_t request = {.kind = AGATE_MEMORY_DEVICE, .size = list->table_size};
+    agate_stream_t *stream = NULL;
+    TRY(block_alloc(context, &request, BLOCK_PLAIN, NULL, block));
+    agate_status_t status = stream_borrow(context, STREAM_INDEPENDENT, &stream);
+    if (status == AGATE_SUCCESS) {
+        status = copy_by_driver(block->ptr, list->blocks, list->table_size, AGATE_COPY_ANY, stream);
+    }
+    status = stream_finish(stream, status);
+    if (status != AGATE_SUCCESS) {
+        block_discard(block);
+    }
+    return status;
+}
+
+static void *find(const struct block_list *list, const struct context *context)
+{
+    void *found = NULL;
+    pthread_mutex_lock(&lock);
+    for (struct hash_node *node = hash_find(&tables, (uintptr_t) list);
+         node != NULL && found == NULL; node = hash_find_next(node)) {
+        const struct block *block = &CONTAINER_OF(node, struct table, node)->block;
+        found = block->context == context ? block->ptr : NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+/* Threads that race here each upload a copy, which is harmless. */
+agate_status_t table_cache_get(struct block_list *list, struct context *context, void **address)
+{
+    *address = find(list, context);
+    if (*address != NULL) {
+        return AGATE_SUCCESS;
+    }
+    struct table *table = malloc(sizeof *table);
+    if (table == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    agate_status_t status = upload(list, context, &table->block);
+    if (status != AGATE_SUCCESS) {
+        free(table);
+        return status;
+    }
+    *address = table->block.ptr;
+    pthread_mutex_lock(&lock);
+    hash_insert(&tables, &table->node, (uintptr_t) list);
+    pthread_mutex_unlock(&lock);
+    return AGATE_SUCCESS;
+}
+
+void table_cache_forget(struct block_list *list)
+{
+    while (library_state != STATE_FORKED) {
+        pthread_mutex_lock(&lock);
+        struct hash_node *node = hash_find(&tables, (uintptr_t) list);
+        if (node != NULL) {
+            hash_remove(&tables, node);
+        }
+        pthread_mutex_unlock(&lock);
+        if (node == NULL) {
+            return;
+        }
+        table_free(node);
+    }
+}
+
+void table_cache_clear(void)
+{
+    pthread_mutex_lock(&lock);
+    struct hash_node *node = hash_take_all(&tables);
+    pthread_mutex_unlock(&lock);
+    while (node != NULL) {
+        struct hash_node *next = node->next;
+        table_free(node);
+        node = next;
+    }
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting and stopping the parts of the library, in order. */
+#include "accelerator/event.h"
+#include "accelerator/framework.h"
+#include "accelerator/memory.h"
+#include "accelerator/route.h"
+#include "accelerator/staging.h"
+#include "datatype/table_cache.h"
+#include "mca/setting.h"
+#include "runtime/params_mpi.h"
+#include "util/base.h"
+#include "util/state.h"
+
+#define STRING_OF(token) #token
+#define VERSION_OF(major, minor, patch) STRING_OF(major) "." STRING_OF(minor) "." STRING_OF(patch)
+
+static const struct param_table *const param_tables[] = {
+    &accelerator_params,
+    &mca_params,
+    &mpi_params,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static size_t users;
+
+const char *agate_version(void)
+{
+    return VERSION_OF(AGATE_VERSION_MAJOR, AGATE_VERSION_MINOR, AGATE_VERSION_PATCH);
+}
+
+static void note_fork_in_child(void)
+{
+    if (library_state == STATE_UP) {
+        library_state = STATE_FORKED;
+    }
+}
+
+static agate_status_t start(void)
+{
+    static bool watching_forks;
+    if (!watching_forks && pthread_atfork(NULL, NULL, note_fork_in_child) != 0) {
+        return FAIL_NO_MEMORY();
+    }
+    watching_forks = true;
+    TRY(settings_load());
+    for (size_t i = 0; i < COUNT_OF(param_tables); i++) {
+        TRY(params_declare(param_tables[i]));
+    }
+    routes_reset();
+    staging_configure();
+    return framework_open();
+}
+
+/* Streams go first, since destroying them waits for the work that uses all the rest. */
+static void stop(void)
+{
+    streams_destroy_all();
+    events_destroy_all();
+    table_cache_clear();
+    memory_free_all();
+    framework_close();
+    params_clear();
+    settings_unload();
+}
+
+agate_status_t agate_init_with(unsigned flags)
+{
+    if ((flags & ~(unsigned) AGATE_INIT_PASSIVE) != 0) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT, "%s: unknown flags %#x", __func__, flags);
+    }
+    if (library_state == STATE_FORKED) {
+        return state_refusal("agate_init");
+    }
+    pthread_mutex_lock(&lock);
+    agate_status_t status = users == 0 ? start() : AGATE_SUCCESS;
+    if (status != AGATE_SUCCESS) {
+        stop();
+    } else {
+        if ((flags & AGATE_INIT_PASSIVE) == 0) {
+            framework_wake_all();
+        }
+        users++;
+        library_state = STATE_UP;
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+agate_status_t agate_init(void)
+{
+    return agate_init_with(0);
+}
+
+agate_status_t agate_finalize(void)
+{
+    REQUIRE_INIT();
+    pthread_mutex_lock(&lock);
+    agate_status_t status = users == 0 ? state_refusal(__func__) : AGATE_SUCCESS;
+    if (status == AGATE_SUCCESS && --users == 0) {
+        library_state = STATE_DOWN;
+        stop();
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
