@@ -2,6 +2,13 @@ COMPONENT_LDFLAGS = -module -avoid-version -shared -Wl,-z,now \
 	-Wl,--version-script=$(top_srcdir)/components/component.map
 EXTRA_DIST += %D%/component.map
 
+KERNEL_BODIES = \
+	opal/include/agate/kernel_access.h \
+	opal/include/agate/kernel_args.h \
+	opal/include/agate/kernel_ops.h \
+	opal/include/agate/kernels.h
+
+include %D%/cuda/Makefile.am
 include %D%/null/Makefile.am
 include %D%/sim/Makefile.am
 

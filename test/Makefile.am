@@ -5,3 +5,5 @@ AM_TESTS_ENVIRONMENT = . $(top_srcdir)/test/support/environment.sh; \
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 EXTRA_DIST += %D%/support/environment.sh
+
+include %D%/drivers/cuda/Makefile.am

@@ -103,6 +103,11 @@ sim_result_t sim_create_backing(size_t size, int *fd);
 /* A file that holds the region's bytes, and keeps them after it is freed. The caller closes it. */
 sim_result_t sim_export(const void *base, int *fd);
 
+/* The engine's own descriptor for that file, which stays open for as long as the region or event
+ * exists: for handles of a fixed size, whose reader opens it through /proc. */
+sim_result_t sim_lend_file(const void *base, int *fd);
+sim_result_t sim_event_lend_file(sim_event_t event, int *fd);
+
 /* Reserves and maps in one step; sim_release() also gives the range back. */
 sim_result_t sim_import(const struct sim_region *request, int fd, void **ptr);
 

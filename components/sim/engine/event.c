@@ -135,14 +135,22 @@ sim_result_t sim_event_import(sim_context_t context, int fd, sim_event_t *event)
         return SIM_BAD_HANDLE;                                                                     \
     }
 
-sim_result_t sim_event_export(sim_event_t handle, int *fd)
+sim_result_t sim_event_lend_file(sim_event_t handle, int *fd)
 {
     ENGINE_LOCKED;
     EXPECT_EVENT(found, handle)
     if (found->shared == NULL) {
         return SIM_NOT_SHAREABLE;
     }
-    *fd = fcntl(found->shared->fd, F_DUPFD_CLOEXEC, 0);
+    *fd = found->shared->fd;
+    return SIM_OK;
+}
+
+sim_result_t sim_event_export(sim_event_t event, int *fd)
+{
+    int lent;
+    SIM_TRY(sim_event_lend_file(event, &lent));
+    *fd = fcntl(lent, F_DUPFD_CLOEXEC, 0);
     return *fd >= 0 ? SIM_OK : SIM_NO_MEMORY;
 }
 

@@ -305,7 +305,7 @@ static sim_result_t move_to_file(struct region *region)
     return SIM_OK;
 }
 
-sim_result_t sim_export(const void *base, int *fd)
+sim_result_t sim_lend_file(const void *base, int *fd)
 {
     ENGINE_LOCKED;
     struct region *region = starting_at(base);
@@ -315,7 +315,15 @@ sim_result_t sim_export(const void *base, int *fd)
     if (region->fd < 0) {
         SIM_TRY(move_to_file(region));
     }
-    *fd = fcntl(region->fd, F_DUPFD_CLOEXEC, 0);
+    *fd = region->fd;
+    return SIM_OK;
+}
+
+sim_result_t sim_export(const void *base, int *fd)
+{
+    int lent;
+    SIM_TRY(sim_lend_file(base, &lent));
+    *fd = fcntl(lent, F_DUPFD_CLOEXEC, 0);
     return *fd >= 0 ? SIM_OK : SIM_NO_MEMORY;
 }
 

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The CUDA driver, bound at run time. */
+#ifndef CUDA_DRIVER_H
+#define CUDA_DRIVER_H
+
+#include <agate/component.h>
+
+#include <cuda.h>
+
+/* cuda.h turns each name into the versioned symbol that its prototype belongs to. */
+#define CUDA_FUNCTIONS(X)                                                                          \
+    X(cuInit)                                                                                      \
+    X(cuGetErrorName)                                                                              \
+    X(cuGetErrorString)                                                                            \
+    X(cuDeviceGetCount)                                                                            \
+    X(cuDeviceGet)                                                                                 \
+    X(cuDeviceGetName)                                                                             \
+    X(cuDeviceGetUuid_v2)                                                                          \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceTotalMem)                                                                            \
+    X(cuDeviceCanAccessPeer)                                                                       \
+    X(cuDevicePrimaryCtxGetState)                                                                  \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuDevicePrimaryCtxRelease)                                                                   \
+    X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxGetId)                                                                                  \
+    X(cuCtxPushCurrent)                                                                            \
+    X(cuCtxPopCurrent)                                                                             \
+    X(cuCtxSynchronize)                                                                            \
+    X(cuPointerGetAttributes)                                                                      \
+    X(cuMemAlloc)                                                                                  \
+    X(cuMemAllocManaged)                                                                           \
+    X(cuMemFree)                                                                                   \
+    X(cuMemHostAlloc)                                                                              \
+    X(cuMemFreeHost)                                                                               \
+    X(cuMemAllocAsync)                                                                             \
+    X(cuMemFreeAsync)                                                                              \
+    X(cuMemHostRegister)                                                                           \
+    X(cuMemHostUnregister)                                                                         \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamDestroy)                                                                             \
+    X(cuStreamGetCtx)                                                                              \
+    X(cuStreamSynchronize)                                                                         \
+    X(cuStreamQuery)                                                                               \
+    X(cuStreamWaitEvent)                                                                           \
+    X(cuEventCreate)                                                                               \
+    X(cuEventDestroy)                                                                              \
+    X(cuEventRecord)                                                                               \
+    X(cuEventSynchronize)                                                                          \
+    X(cuEventQuery)                                                                                \
+    X(cuMemcpyAsync)                                                                               \
+    X(cuMemcpy2DAsync)                                                                             \
+    X(cuMemsetD8Async)                                                                             \
+    X(cuModuleLoadData)                                                                            \
+    X(cuModuleUnload)                                                                              \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuLaunchKernel)                                                                              \
+    X(cuIpcGetMemHandle)                                                                           \
+    X(cuIpcOpenMemHandle)                                                                          \
+    X(cuIpcCloseMemHandle)                                                                         \
+    X(cuIpcGetEventHandle)                                                                         \
+    X(cuIpcOpenEventHandle)                                                                        \
+    X(cuMemRetainAllocationHandle)                                                                 \
+    X(cuMemExportToShareableHandle)                                                                \
+    X(cuMemImportFromShareableHandle)                                                              \
+    X(cuMemRelease)                                                                                \
+    X(cuMemAddressReserve)                                                                         \
+    X(cuMemAddressFree)                                                                            \
+    X(cuMemMap)                                                                                    \
+    X(cuMemUnmap)                                                                                  \
+    X(cuMemSetAccess)                                                                              \
+    X(cuMemPoolExportToShareableHandle)                                                            \
+    X(cuMemPoolImportFromShareableHandle)                                                          \
+    X(cuMemPoolExportPointer)                                                                      \
+    X(cuMemPoolImportPointer)                                                                      \
+    X(cuMemPoolSetAccess)                                                                          \
+    X(cuMemPoolDestroy)                                                                            \
+    X(cuMemGetHandleForAddressRange)
+
+#define X(name) __typeof__(name) *(name);
+extern struct cuda_driver {
+    CUDA_FUNCTIONS(X)
+} driver;
+#undef X
+
+extern const agate_services_t *services;
+
+agate_status_t driver_open(void);
+
+/* Initialises the driver, and refuses one that is too old. */
+agate_status_t driver_start(void);
+
+enum { NO_DEVICE = -1 };
+
+agate_status_t driver_failure(const char *function, int ordinal, CUresult result);
+void driver_log_failure(const char *function, CUresult result);
+
+static inline agate_status_t driver_outcome(const char *function, int ordinal, CUresult result)
+{
+    return result == CUDA_SUCCESS ? AGATE_SUCCESS : driver_failure(function, ordinal, result);
+}
+
+#define CU(ordinal, function, ...) driver_outcome(#function, ordinal, driver.function(__VA_ARGS__))
+
+/* For a call that releases something, whose failure leaves the error detail alone. */
+#define CU_RELEASE(function, ...) driver_log_failure(#function, driver.function(__VA_ARGS__))
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        agate_status_t try_status_ = (call);                                                       \
+        if (try_status_ != AGATE_SUCCESS) {                                                        \
+            return try_status_;                                                                    \
+        }                                                                                          \
+    } while (0)
+
+#endif

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Loading and launching the kernels of kernels.cu. */
+#include "ops.h"
+
+#include <agate/kernels.h>
+
+enum { BLOCK_THREADS = 256, MAX_BLOCKS = 1 << 20 };
+
+#ifdef KERNEL_IMAGE
+__asm__(".pushsection .rodata\n"
+        ".balign 16\n"
+        "kernel_image:\n"
+        ".incbin \"" KERNEL_IMAGE "\"\n"
+        ".popsection");
+extern const unsigned char kernel_image[] __attribute__((visibility("hidden")));
+static const void *const image = kernel_image;
+#else
+static const void *const image = NULL;
+#endif
+
+static const char *const kernel_names[KERNEL_COUNT] = {
+    [KERNEL_LAYOUT_COPY] = "agate_layout_copy_kernel",
+    [KERNEL_BATCH_COPY] = "agate_batch_copy_kernel",
+    [KERNEL_REDUCE] = "agate_reduce_kernel",
+};
+
+bool kernels_built(void)
+{
+    return image != NULL;
+}
+
+agate_status_t cuda_kernels_load(agate_vendor_context_t *context)
+{
+    CUmodule module;
+    TRY(CU(context->ordinal, cuModuleLoadData, &module, image));
+    context->module = module;
+    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
+        TRY(CU(context->ordinal, cuModuleGetFunction, &context->kernels[kernel], module,
+               kernel_names[kernel]));
+    }
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t launch(const agate_vendor_context_t *context, enum kernel kernel,
+                             uint64_t blocks, const void *args, agate_vendor_stream_t stream)
+{
+    void *arguments[] = {(void *) args};
+    return CU(context->ordinal, cuLaunchKernel, context->kernels[kernel], (unsigned) blocks, 1, 1,
+              BLOCK_THREADS, 1, 1, 0, stream_of(stream), arguments, NULL);
+}
+
+static uint64_t blocks_for(uint64_t size)
+{
+    return agate_kernel_min((agate_kernel_piece_count(size) - 1) / BLOCK_THREADS + 1, MAX_BLOCKS);
+}
+
+agate_status_t cuda_launch_layout_copy(agate_vendor_context_t *context,
+                                       const agate_layout_copy_args_t *args,
+                                       agate_vendor_stream_t stream)
+{
+    return launch(context, KERNEL_LAYOUT_COPY, blocks_for(args->end - args->begin), args, stream);
+}
+
+agate_status_t cuda_launch_batch_copy(agate_vendor_context_t *context,
+                                      const agate_batch_copy_args_t *args,
+                                      agate_vendor_stream_t stream)
+{
+    return launch(context, KERNEL_BATCH_COPY, args->count, args, stream);
+}
+
+agate_status_t cuda_launch_reduce(agate_vendor_context_t *context, const agate_reduce_args_t *args,
+                                  agate_vendor_stream_t stream)
+{
+    return launch(context, KERNEL_REDUCE, blocks_for(args->size), args, stream);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The pointer query. cuPointerGetAttributes succeeds for any address, unlike its singular twin. */
+#include "ops.h"
+
+enum { HINT_BITS = 6 };
+
+/* The driver charges for each attribute, and programs ask about the same pointers again and again.
+ * Buffer ids are never reused, so for a pointer seen before, the id alone confirms all the rest. */
+static _Thread_local struct hint {
+    const void *ptr;
+    agate_vendor_pointer_t facts;
+} hints[1 << HINT_BITS];
+
+static agate_status_t query_in_full(const void *ptr, agate_vendor_pointer_t *facts)
+{
+    static const CUpointer_attribute attributes[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,    CU_POINTER_ATTRIBUTE_CONTEXT,
+        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,    CU_POINTER_ATTRIBUTE_BUFFER_ID,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,  CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE,
+    };
+    unsigned type = 0, managed = 0;
+    int ordinal = 0;
+    CUcontext context = NULL;
+    CUmemoryPool pool = NULL;
+    unsigned long long id = 0;
+    CUdeviceptr range_base = 0, mapping_base = 0;
+    size_t range_size = 0, mapping_size = 0;
+    void *values[] = {&type, &managed,    &ordinal,    &context,      &pool,
+                      &id,   &range_base, &range_size, &mapping_base, &mapping_size};
+    TRY(CU(NO_DEVICE, cuPointerGetAttributes, sizeof values / sizeof values[0],
+           (CUpointer_attribute *) attributes, values, device_pointer(ptr)));
+    if (type == 0) {
+        *facts = (agate_vendor_pointer_t){.kind = AGATE_MEMORY_PAGEABLE};
+        return AGATE_SUCCESS;
+    }
+    /* For VMM memory the range is the whole reservation, holes included. */
+    bool vmm = context == NULL && pool == NULL && !managed;
+    agate_memory_kind_t unmanaged_kind =
+        type == CU_MEMORYTYPE_HOST ? AGATE_MEMORY_PINNED : AGATE_MEMORY_DEVICE;
+    agate_memory_origin_t other_origin = pool != NULL ? AGATE_ORIGIN_POOL : AGATE_ORIGIN_PLAIN;
+    *facts = (agate_vendor_pointer_t){
+        .kind = managed ? AGATE_MEMORY_MANAGED : unmanaged_kind,
+        .origin = vmm ? AGATE_ORIGIN_VMM : other_origin,
+        /* Host memory from a pool or VMM is open to the CPU only if its owner said so. */
+        .host_accessible = managed || (type == CU_MEMORYTYPE_HOST && context != NULL),
+        .ordinal = ordinal < 0 ? 0 : ordinal,
+        .context = (uintptr_t) context,
+        .base = (void *) (uintptr_t) (vmm ? mapping_base : range_base),
+        .size = vmm ? mapping_size : range_size,
+        .buffer_id = id,
+    };
+    return AGATE_SUCCESS;
+}
+
+agate_status_t cuda_pointer_query(const void *ptr, agate_vendor_pointer_t *facts)
+{
+    struct hint *hint = &hints[(uintptr_t) ptr * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
+    if (hint->ptr == ptr) {
+        CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                            CU_POINTER_ATTRIBUTE_BUFFER_ID};
+        unsigned type = 0;
+        unsigned long long id = 0;
+        void *values[] = {&type, &id};
+        TRY(CU(NO_DEVICE, cuPointerGetAttributes, 2, attributes, values, device_pointer(ptr)));
+        if (type == 0) {
+            facts->kind = AGATE_MEMORY_PAGEABLE;
+            return AGATE_SUCCESS;
+        }
+        if (id == hint->facts.buffer_id && id != 0) {
+            *facts = hint->facts;
+            return AGATE_SUCCESS;
+        }
+    }
+    TRY(query_in_full(ptr, facts));
+    *hint = (struct hint){ptr, *facts};
+    return AGATE_SUCCESS;
+}

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Streams and events. Their handles are the engine's own. */
+#include "standin.h"
+
+static CUresult expect_current(sim_context_t owner)
+{
+    CUcontext context;
+    if (live_current_context(&context) != CUDA_SUCCESS || context->engine != owner) {
+        sim_note_misuse();
+        return CUDA_ERROR_INVALID_CONTEXT;
+    }
+    return CUDA_SUCCESS;
+}
+
+static bool is_default(CUstream stream)
+{
+    return stream == NULL || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+CUresult engine_stream(CUstream stream, sim_stream_t *engine)
+{
+    CUcontext context;
+    sim_context_t owner;
+    int device;
+    if (is_default(stream)) {
+        CHECK(live_current_context(&context));
+        return from_engine(sim_stream_default(context->engine, engine));
+    }
+    *engine = (sim_stream_t) stream;
+    CHECK(from_engine(sim_stream_owner(*engine, &owner, &device)));
+    return expect_current(owner);
+}
+
+static CUresult check_event(CUevent event)
+{
+    sim_context_t owner;
+    CHECK(from_engine(sim_event_owner((sim_event_t) event, &owner)));
+    return expect_current(owner);
+}
+
+/* An expression that makes the engine's `call` with `engine` bound to the stream. */
+#define ON_STREAM(stream, call)                                                                    \
+    __extension__({                                                                                \
+        sim_stream_t engine = 0;                                                                   \
+        CUresult found_ = engine_stream(stream, &engine);                                          \
+        found_ != CUDA_SUCCESS ? found_ : from_engine(call);                                       \
+    })
+
+#define ON_EVENT(event, call)                                                                      \
+    __extension__({                                                                                \
+        CUresult found_ = check_event(event);                                                      \
+        found_ != CUDA_SUCCESS ? found_ : from_engine(call);                                       \
+    })
+
+static CUresult create_stream(CUstream *stream, unsigned flags)
+{
+    CUcontext context;
+    sim_stream_t engine;
+    CHECK(live_current_context(&context));
+    CHECK(from_engine(sim_stream_create(context->engine, flags == CU_STREAM_DEFAULT, &engine)));
+    return ANSWER(stream, (CUstream) engine);
+}
+
+CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)
+{
+    return ENTRY(create_stream(phStream, Flags));
+}
+
+CUresult cuStreamDestroy(CUstream hStream)
+{
+    return ENTRY(ON_STREAM(hStream, sim_stream_destroy(engine)));
+}
+
+static CUresult get_context(CUstream stream, CUcontext *context)
+{
+    sim_context_t owner;
+    int device;
+    if (is_default(stream)) {
+        return live_current_context(context);
+    }
+    CHECK(from_engine(sim_stream_owner((sim_stream_t) stream, &owner, &device)));
+    return ANSWER(context, context_of_engine(owner));
+}
+
+CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
+{
+    return ENTRY(get_context(hStream, pctx));
+}
+
+/* Waits even when told to fail: see cuCtxSynchronize. */
+CUresult cuStreamSynchronize(CUstream hStream)
+{
+    CUresult result = ON_STREAM(hStream, sim_stream_sync(engine));
+    return ENTRY(result);
+}
+
+CUresult cuStreamQuery(CUstream hStream)
+{
+    bool done = false;
+    CHECK(ENTRY(ON_STREAM(hStream, sim_stream_query(engine, &done))));
+    return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
+{
+    return ENTRY(Flags == 0
+                     ? ON_STREAM(hStream, sim_stream_wait_event(engine, (sim_event_t) hEvent))
+                     : CUDA_ERROR_INVALID_VALUE);
+}
+
+static CUresult create_event(CUevent *event, unsigned flags)
+{
+    CUcontext context;
+    sim_event_t engine;
+    bool shared = (flags & CU_EVENT_INTERPROCESS) != 0;
+    if (shared && (flags & CU_EVENT_DISABLE_TIMING) == 0) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    CHECK(live_current_context(&context));
+    CHECK(from_engine(sim_event_create(context->engine, shared, &engine)));
+    return ANSWER(event, (CUevent) engine);
+}
+
+CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags)
+{
+    return ENTRY(create_event(phEvent, Flags));
+}
+
+CUresult cuEventDestroy(CUevent hEvent)
+{
+    return ENTRY(ON_EVENT(hEvent, sim_event_destroy((sim_event_t) hEvent)));
+}
+
+CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
+{
+    return ENTRY(ON_STREAM(hStream, sim_event_record((sim_event_t) hEvent, engine)));
+}
+
+CUresult cuEventSynchronize(CUevent hEvent)
+{
+    return ENTRY(ON_EVENT(hEvent, sim_event_sync((sim_event_t) hEvent)));
+}
+
+CUresult cuEventQuery(CUevent hEvent)
+{
+    bool done = false;
+    CHECK(ENTRY(ON_EVENT(hEvent, sim_event_query((sim_event_t) hEvent, &done))));
+    return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}

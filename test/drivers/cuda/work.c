@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copies, fills and kernel launches. The kernels are known by name, and run by the engine. */
+#include "standin.h"
+
+#include <string.h>
+
+enum { MAX_THREADS = 5 };
+
+static const char *const kernel_names[] = {"agate_layout_copy_kernel", "agate_batch_copy_kernel",
+                                           "agate_reduce_kernel"};
+
+/* As on the real driver, a copy with a pageable end is over when the call returns. */
+static CUresult copy(const struct sim_copy *rows, CUstream stream)
+{
+    struct sim_region region;
+    sim_stream_t engine;
+    CHECK(engine_stream(stream, &engine));
+    CHECK(from_engine(sim_copy_2d(engine, rows)));
+    bool pageable = !sim_query(rows->dst, &region) || !sim_query(rows->src, &region);
+    return pageable ? from_engine(sim_stream_sync(engine)) : CUDA_SUCCESS;
+}
+
+static struct sim_copy one_row(CUdeviceptr dst, CUdeviceptr src, size_t size)
+{
+    return (struct sim_copy){
+        (void *) (uintptr_t) dst, (void *) (uintptr_t) src, size, size, size, 1};
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+    struct sim_copy row = one_row(dst, src, ByteCount);
+    return ENTRY(copy(&row, hStream));
+}
+
+CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
+{
+    CHECK(cuMemcpyAsync(dst, src, ByteCount, NULL));
+    return cuStreamSynchronize(NULL);
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+{
+    struct sim_copy rows = {(void *) (uintptr_t) pCopy->dstDevice,
+                            (void *) (uintptr_t) pCopy->srcDevice,
+                            pCopy->dstPitch,
+                            pCopy->srcPitch,
+                            pCopy->WidthInBytes,
+                            pCopy->Height};
+    bool valid = pCopy->dstMemoryType == CU_MEMORYTYPE_UNIFIED &&
+                 pCopy->srcMemoryType == CU_MEMORYTYPE_UNIFIED && rows.dst_pitch <= INT32_MAX &&
+                 rows.src_pitch <= INT32_MAX;
+    return ENTRY(valid ? copy(&rows, hStream) : CUDA_ERROR_INVALID_VALUE);
+}
+
+static CUresult fill(CUdeviceptr dst, unsigned char value, size_t size, CUstream stream)
+{
+    sim_stream_t engine;
+    CHECK(engine_stream(stream, &engine));
+    return from_engine(sim_fill(engine, (void *) (uintptr_t) dst, value, size));
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+{
+    return ENTRY(fill(dstDevice, uc, N, hStream));
+}
+
+CUresult cuMemsetD8(CUdeviceptr dstDevice, unsigned char uc, size_t N)
+{
+    return cuMemsetD8Async(dstDevice, uc, N, NULL);
+}
+
+/* A module's handle is its context's in the engine, and a function's adds the kernel's number. */
+static CUresult load_module(CUmodule *module, const void *image)
+{
+    CUcontext context;
+    CHECK(live_current_context(&context));
+    if (memcmp(image, "\x50\xed\x55\xba", 4) != 0) {
+        return CUDA_ERROR_INVALID_IMAGE; /* not a fatbin */
+    }
+    return ANSWER(module, (CUmodule) context->engine);
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    return ENTRY(load_module(module, image));
+}
+
+static CUresult check_module(uintptr_t module)
+{
+    CUcontext context;
+    if (live_current_context(&context) != CUDA_SUCCESS || context->engine != module) {
+        sim_note_misuse();
+        return CUDA_ERROR_INVALID_HANDLE;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule hmod)
+{
+    return ENTRY(check_module((uintptr_t) hmod));
+}
+
+static CUresult find_function(CUfunction *function, CUmodule module, const char *name)
+{
+    CHECK(check_module((uintptr_t) module));
+    for (uintptr_t i = 0; i < sizeof kernel_names / sizeof kernel_names[0]; i++) {
+        if (strcmp(kernel_names[i], name) == 0) {
+            return ANSWER(function, (CUfunction) ((uintptr_t) module + i));
+        }
+    }
+    return CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+{
+    return ENTRY(find_function(hfunc, hmod, name));
+}
+
+static CUresult launch(uintptr_t function, uint64_t blocks, CUstream stream, const void *args)
+{
+    uintptr_t kernel = function % 16;
+    uint64_t threads = blocks < MAX_THREADS ? blocks : MAX_THREADS;
+    sim_stream_t engine;
+    CHECK(check_module(function - kernel));
+    CHECK(engine_stream(stream, &engine));
+    if (kernel == 0) {
+        return from_engine(sim_launch_layout_copy(engine, args, threads));
+    }
+    if (kernel == 1) {
+        agate_batch_copy_args_t batch = *(const agate_batch_copy_args_t *) args;
+        batch.count = blocks; /* each block takes the item of its number */
+        return from_engine(sim_launch_batch_copy(engine, &batch, threads));
+    }
+    return from_engine(sim_launch_reduce(engine, args, threads));
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                        unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY,
+                        unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,
+                        void **kernelParams, void **extra)
+{
+    bool valid = gridDimX >= 1 && blockDimX >= 1 && blockDimX <= 1024 &&
+                 gridDimY * gridDimZ * blockDimY * blockDimZ == 1 && sharedMemBytes == 0 &&
+                 extra == NULL;
+    return ENTRY(valid ? launch((uintptr_t) f, gridDimX, hStream, kernelParams[0])
+                       : CUDA_ERROR_INVALID_VALUE);
+}
