@@ -30,6 +30,9 @@ AGATE_COMPONENT_CUDA
 AGATE_COMPONENT_NULL
 AGATE_COMPONENT_SIM
 
+m4_include([mpi/layer/configure.m4])
+AGATE_MPI_LAYER
+
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 AS_IF([test "$have_check" = yes], [AGATE_SUMMARY_ADD([tests], [yes])],

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The same sources are compiled once for each MPI ABI. None is linked to an MPI: see library.h.
+mpi_layer_sources = \
+	%D%/abandoned.c \
+	%D%/abandoned.h \
+	%D%/abi.c \
+	%D%/abi.h \
+	%D%/batch.c \
+	%D%/batch.h \
+	%D%/blocks.c \
+	%D%/blocks.h \
+	%D%/call.c \
+	%D%/call.h \
+	%D%/calls/collectives.c \
+	%D%/calls/completion.c \
+	%D%/calls/file.c \
+	%D%/calls/interpose.h \
+	%D%/calls/memory_kinds.c \
+	%D%/calls/mpich_streams.c \
+	%D%/calls/one_sided.c \
+	%D%/calls/pack.c \
+	%D%/calls/persistent.c \
+	%D%/calls/point_to_point.c \
+	%D%/calls/refused.c \
+	%D%/calls/support.c \
+	%D%/collective.c \
+	%D%/collective.h \
+	%D%/comm.c \
+	%D%/comm.h \
+	%D%/datatype/contents.c \
+	%D%/datatype/contents.h \
+	%D%/datatype/datatype.c \
+	%D%/datatype/datatype.h \
+	%D%/datatype/twin.c \
+	%D%/datatype/twin.h \
+	%D%/datatype/typemap.c \
+	%D%/datatype/typemap.h \
+	%D%/deferred.c \
+	%D%/deferred.h \
+	%D%/error.c \
+	%D%/error.h \
+	%D%/layer.c \
+	%D%/layer.h \
+	%D%/library.c \
+	%D%/library.h \
+	%D%/message.c \
+	%D%/message.h \
+	%D%/region.c \
+	%D%/region.h \
+	%D%/report.c \
+	%D%/report.h \
+	%D%/requests.c \
+	%D%/requests.h \
+	%D%/staging.c \
+	%D%/staging.h \
+	%D%/transfer.c \
+	%D%/transfer.h \
+	%D%/vendor.c \
+	%D%/vendor.h
+# MPI_X must reach the layer's own PMPI_X, whatever else in the process defines one.
+mpi_layer_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions
+mpi_layer_libs = opal/libagate.la -ldl
+
+if HAVE_MPI_OPENMPI
+lib_LTLIBRARIES += %D%/libagate-mpi-openmpi.la
+pkgconfig_DATA += %D%/agate-mpi-openmpi.pc
+%C%_libagate_mpi_openmpi_la_SOURCES = $(mpi_layer_sources)
+%C%_libagate_mpi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS)
+%C%_libagate_mpi_openmpi_la_LDFLAGS = $(mpi_layer_ldflags)
+%C%_libagate_mpi_openmpi_la_LIBADD = $(mpi_layer_libs)
+endif
+
+if HAVE_MPI_MPICH
+lib_LTLIBRARIES += %D%/libagate-mpi-mpich.la
+pkgconfig_DATA += %D%/agate-mpi-mpich.pc
+%C%_libagate_mpi_mpich_la_SOURCES = $(mpi_layer_sources)
+%C%_libagate_mpi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS)
+%C%_libagate_mpi_mpich_la_LDFLAGS = $(mpi_layer_ldflags)
+%C%_libagate_mpi_mpich_la_LIBADD = $(mpi_layer_libs)
+endif
+
+if HAVE_MPI_ABI
+lib_LTLIBRARIES += %D%/libagate-mpi-abi.la
+pkgconfig_DATA += %D%/agate-mpi-abi.pc
+%C%_libagate_mpi_abi_la_SOURCES = $(mpi_layer_sources)
+%C%_libagate_mpi_abi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_ABI_CPPFLAGS)
+%C%_libagate_mpi_abi_la_LDFLAGS = $(mpi_layer_ldflags)
+%C%_libagate_mpi_abi_la_LIBADD = $(mpi_layer_libs)
+endif
+
+mpi_layer_modules = %D%/agate-mpi-openmpi.pc %D%/agate-mpi-mpich.pc %D%/agate-mpi-abi.pc
+$(mpi_layer_modules): %D%/agate-mpi.pc.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) %D% && file=$@ && abi=$${file##*-} && \
+	sed -e 's|@prefix[@]|$(prefix)|' -e 's|@libdir[@]|$(libdir)|' -e 's|@version[@]|$(VERSION)|' \
+	    -e "s|@abi[@]|$${abi%.pc}|" $(srcdir)/%D%/agate-mpi.pc.in >$@
+EXTRA_DIST += %D%/agate-mpi.pc.in
+CLEANFILES += $(mpi_layer_modules)
+
+if HAVE_MPI
+bin_PROGRAMS += %D%/agate-run
+%C%_agate_run_SOURCES = %D%/abi.c %D%/abi.h %D%/run/detect.c %D%/run/detect.h %D%/run/main.c
+%C%_agate_run_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DAGATE_BINDIR_TO_LIBDIR="\"$$(realpath -m -s --relative-to='$(bindir)' '$(libdir)')\""
+
+noinst_PROGRAMS += contrib/examples/heat
+contrib_examples_heat_SOURCES = contrib/examples/heat.c
+contrib_examples_heat_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_DEFAULT_CPPFLAGS)
+contrib_examples_heat_LDFLAGS = -no-install
+contrib_examples_heat_LDADD = opal/libagate.la $(MPI_DEFAULT_LIBS) -lm
+endif
+EXTRA_DIST += contrib/examples/cupy_exchange.py

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Staged operations that nobody will wait for, because the user freed the request. The layer keeps
+ * the request itself, and tests it whenever any other operation completes: that is the only way
+ * for the user to learn that the data must be there. */
+#ifndef AGATE_MPI_ABANDONED_H
+#define AGATE_MPI_ABANDONED_H
+
+#include "transfer.h"
+
+extern atomic_size_t abandoned_count;
+
+/* Takes over an unlisted transfer and its `request`. */
+void abandoned_add(struct transfer *transfer);
+
+void abandoned_test(void);
+
+static inline void abandoned_progress(void)
+{
+    if (atomic_load_explicit(&abandoned_count, memory_order_acquire) > 0) {
+        abandoned_test();
+    }
+}
+
+/* Before the library's finalize: delivers what it can, and gives the requests back. */
+void abandoned_conclude(void);
+
+/* After it: releases the staging memory that the library was still reading. */
+void abandoned_stop(void);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The binary interfaces of MPI libraries. Shared by the layer and agate-run. */
+#ifndef AGATE_MPI_ABI_H
+#define AGATE_MPI_ABI_H
+
+enum abi { ABI_UNKNOWN, ABI_OPENMPI, ABI_MPICH, ABI_STANDARD, ABI_COUNT };
+
+/* The name that the layer's file, its pkg-config module and `agate-run --mpi` use. */
+const char *abi_name(enum abi abi);
+enum abi abi_from_name(const char *name);
+
+/* For a path or soname; ABI_UNKNOWN if it is not that of an MPI library. */
+enum abi abi_of_library(const char *path);
+
+#endif

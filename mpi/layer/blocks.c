@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "blocks.h"
+
+#include "datatype/typemap.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+struct block {
+    MPI_Count count;
+    struct datatype *type; /* NULL if the block is empty */
+    MPI_Count user_offset;
+    size_t host_offset;
+    size_t size;
+    bool absent;
+};
+
+static MPI_Datatype handle_at(const struct blocks *blocks, int i)
+{
+    return blocks->types ? (*blocks->types)[i] : *blocks->operand.type;
+}
+
+/* Returns false if the arguments make no sense, which is for the library to say. */
+static bool read_block(struct call *call, const struct blocks *blocks, int i, struct block *block)
+{
+    MPI_Count count = blocks->displacements ? number_at(blocks->counts, i) : blocks->operand.count;
+    MPI_Datatype handle = handle_at(blocks, i);
+    *block = (struct block){.count = count};
+    if (count <= 0 || !handle || handle == MPI_DATATYPE_NULL) {
+        return count == 0;
+    }
+    struct datatype *type = datatype_of(handle);
+    if (!type) {
+        return call_out_of_memory(call);
+    }
+    MPI_Count displacement =
+        blocks->displacements
+            ? number_at((struct numbers){*blocks->displacements, blocks->displacement_width}, i)
+            : i * count;
+    block->user_offset = blocks->types ? displacement : displacement * type->extent;
+    block->type = type->size > 0 ? type : NULL;
+    return !__builtin_mul_overflow(count, type->size, &block->size);
+}
+
+/* The owner of the first block that is on a device. Blocks of one type index one array, unless
+ * their displacements are addresses, which only MPI_BOTTOM allows. */
+static agate_device_t *locate(struct call *call, const struct blocks *blocks, struct peers peers)
+{
+    const void *address = *blocks->operand.address;
+    bool one_array = !blocks->types && address != MPI_BOTTOM;
+    agate_device_t *device = NULL;
+    bool known = false;
+    size_t size = 0;
+    for (int i = 0; i < peers.count && !device && (!known || layer.report); i++) {
+        struct block block;
+        if (!read_block(call, blocks, i, &block)) {
+            return NULL;
+        }
+        size += block.size;
+        if (block.type && !known && !(peers.absent && peers.absent[i])) {
+            const void *start = address_plus(address, block.user_offset);
+            if (!call_check(call, region_locate(start, block.count, block.type, &device))) {
+                return NULL;
+            }
+            known = one_array && !block.type->scattered;
+        }
+    }
+    if (!device && size > 0) {
+        report_count(ROUTE_HOST, size);
+    }
+    return device;
+}
+
+/* Makes `region` of parts that it consumes; one that turns out to be a single block is said so. */
+static agate_status_t join(struct region *region, const void *base, agate_layout_part_t *parts,
+                           size_t count, agate_status_t status)
+{
+    if (status == AGATE_SUCCESS) {
+        status = agate_layout_concat(parts, count, &region->layout);
+    }
+    for (size_t i = 0; i < count; i++) {
+        agate_layout_destroy((agate_layout_t *) parts[i].layout);
+    }
+    if (status != AGATE_SUCCESS) {
+        return status;
+    }
+    agate_layout_info_t info = layout_info(region->layout);
+    region->size = info.size;
+    region->base = address_plus(base, info.contiguous ? info.lower : 0);
+    if (info.contiguous) {
+        region_release(region);
+    }
+    return AGATE_SUCCESS;
+}
+
+/* The blocks that the library will touch, where the user or the host copy has them. */
+static bool make_region(struct call *call, struct region *region, const void *base,
+                        const struct block *list, int count, bool on_host)
+{
+    agate_layout_part_t *parts = calloc(count, sizeof *parts);
+    if (!parts) {
+        return call_out_of_memory(call);
+    }
+    agate_status_t status = AGATE_SUCCESS;
+    size_t used = 0;
+    for (const struct block *block = list; block < list + count; block++) {
+        if (!block->type || block->absent || status != AGATE_SUCCESS) {
+            continue;
+        }
+        agate_layout_t *layout = NULL;
+        status = on_host ? agate_layout_contiguous(block->size, &layout)
+                         : agate_layout_repeat(block->type->layout, block->count,
+                                               block->type->extent, &layout);
+        ptrdiff_t offset = on_host ? (ptrdiff_t) block->host_offset : block->user_offset;
+        parts[used++] = (agate_layout_part_t){offset, layout};
+    }
+    status = join(region, base, parts, used, status);
+    free(parts);
+    return call_check(call, status);
+}
+
+/* A byte displacement that is too large for an int goes into a datatype instead. */
+static MPI_Datatype displaced(struct stage *stage, MPI_Datatype twin, const struct block *block)
+{
+    MPI_Datatype *type = &stage->own_types[stage->own_type_count++];
+    MPI_Aint offset = (MPI_Aint) block->host_offset;
+    MPI_Datatype moved;
+    REAL(MPI_Type_create_hindexed_block)(1, 1, &offset, twin, &moved);
+    REAL(MPI_Type_create_resized)(moved, offset, block->type->size, type);
+    REAL(MPI_Type_free)(&moved);
+    REAL(MPI_Type_commit)(type);
+    return *type;
+}
+
+static void rewrite_block(struct call *call, const struct blocks *blocks, struct stage *stage,
+                          const struct block *block, int i)
+{
+    if (!block->type) {
+        if (blocks->types) {
+            stage->types[i] = handle_at(blocks, i);
+        }
+        return;
+    }
+    MPI_Datatype twin = call_twin(call, block->type);
+    if (blocks->types) {
+        stage->types[i] = twin;
+    } else {
+        *blocks->operand.type = twin;
+    }
+    if (!blocks->displacements || call->error != MPI_SUCCESS) {
+        return;
+    }
+    size_t displacement = block->host_offset / (blocks->types ? 1 : block->type->size);
+    if (blocks->displacement_width == sizeof(MPI_Aint)) {
+        ((MPI_Aint *) stage->displacements)[i] = (MPI_Aint) displacement;
+    } else if (displacement <= INT_MAX) {
+        ((int *) stage->displacements)[i] = (int) displacement;
+    } else if (blocks->types) {
+        stage->types[i] = displaced(stage, twin, block);
+    } else {
+        call_fail(call, MPI_ERR_COUNT,
+                  "the blocks of a device buffer hold more elements than an int displacement can "
+                  "reach; use the large-count form or a larger datatype");
+    }
+}
+
+static void rewrite_arguments(struct call *call, const struct blocks *blocks, struct stage *stage,
+                              const struct block *list, int count)
+{
+    if (blocks->displacements) {
+        stage->displacements = calloc(count, blocks->displacement_width);
+    }
+    if (blocks->types) {
+        stage->types = calloc(count, sizeof(MPI_Datatype));
+        stage->own_types = calloc(count, sizeof(MPI_Datatype));
+    }
+    if ((blocks->displacements && !stage->displacements) ||
+        (blocks->types && (!stage->types || !stage->own_types))) {
+        call_out_of_memory(call);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        rewrite_block(call, blocks, stage, &list[i], i);
+    }
+    *blocks->operand.address = stage->staging.memory;
+    if (blocks->displacements) {
+        *blocks->displacements = stage->displacements;
+    }
+    if (blocks->types) {
+        *blocks->types = stage->types;
+    }
+}
+
+static void stage_list(struct call *call, const struct blocks *blocks, struct peers peers,
+                       unsigned how, agate_device_t *device, struct block *list)
+{
+    size_t size = 0;
+    for (int i = 0; i < peers.count; i++) {
+        if (!read_block(call, blocks, i, &list[i]) ||
+            (list[i].type && !call_accepts_type(call, list[i].type))) {
+            return;
+        }
+        list[i].absent = peers.absent && peers.absent[i];
+        list[i].host_offset = size;
+        size += list[i].size;
+    }
+
+    struct stage *stage = call_add_stage(call);
+    if (!stage ||
+        !make_region(call, &stage->user, *blocks->operand.address, list, peers.count, false) ||
+        !call_take_staging(call, stage, device, size) ||
+        (stage->user.size < size &&
+         !make_region(call, &stage->host, stage->staging.memory, list, peers.count, true))) {
+        return;
+    }
+    if (how & STAGE_READ) {
+        stage->load.size = stage->user.size;
+    } else if (peers.own != NO_BLOCK) {
+        stage->load = (struct range){list[peers.own].host_offset, list[peers.own].size};
+    }
+    stage->store.size = how & STAGE_WRITE ? stage->user.size : 0;
+    rewrite_arguments(call, blocks, stage, list, peers.count);
+}
+
+/* Blocks that are alike and adjacent are just more elements. */
+static void stage_uniform(struct call *call, struct operand operand, struct peers peers,
+                          unsigned how)
+{
+    if (__builtin_mul_overflow(operand.count, peers.count, &operand.count)) {
+        return;
+    }
+    struct stage *stage = call_stage(call, &operand, how);
+    if (stage && !(how & STAGE_READ) && peers.own != NO_BLOCK) {
+        size_t size = stage->user.size / peers.count;
+        stage->load = (struct range){peers.own * size, size};
+    }
+}
+
+void call_stage_blocks(struct call *call, const struct blocks *blocks, struct peers peers,
+                       unsigned how)
+{
+    if (!blocks->displacements && !peers.absent) {
+        stage_uniform(call, blocks->operand, peers, how);
+        return;
+    }
+    if (!call_may_have_device_buffers(call) || (blocks->types && !*blocks->types) ||
+        (blocks->displacements && (!*blocks->displacements || !blocks->counts.values))) {
+        return;
+    }
+    agate_device_t *device = locate(call, blocks, peers);
+    if (!device) {
+        return;
+    }
+    struct block *list = calloc(peers.count, sizeof *list);
+    if (list) {
+        stage_list(call, blocks, peers, how, device, list);
+    } else {
+        call_out_of_memory(call);
+    }
+    free(list);
+}

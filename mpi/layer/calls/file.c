@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* File I/O. */
+#include "interpose.h"
+
+/* At the end of a file, libraries count bytes in the status that they never read. So a read starts
+ * from the buffer's present contents, which costs little beside the I/O. */
+#define READ_ACCESS (STAGE_READ | STAGE_WRITE)
+#define WRITE_ACCESS STAGE_READ
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
+/* clang-format off */
+
+#define READ_BUFFER void *buf
+#define WRITE_BUFFER const void *buf
+
+/* Where in the file: AT an offset, or HERE at a file pointer. */
+#define AT_PARAMETERS MPI_Offset offset,
+#define AT_ARGUMENTS offset,
+#define HERE_PARAMETERS
+#define HERE_ARGUMENTS
+
+#define ACCESS(name, Count, mode, Direction, Where, parameters, arguments, ...)                    \
+    WRAP(name, mode, ON_FILE(file),                                                                \
+         (MPI_File file, Where##_PARAMETERS Direction##_BUFFER, Count count, MPI_Datatype type     \
+          LIST parameters),                                                                        \
+         (file, Where##_ARGUMENTS buf, count, type LIST arguments),                                \
+         call_stage(&call, &OPERAND(buf, count, type), Direction##_ACCESS); __VA_ARGS__)
+
+#define AT_ONCE(name, Count, Displacement, Direction, Where)                                       \
+    ACCESS(name, Count, BLOCKING, Direction, Where, (, MPI_Status *status), (, status), )
+
+#define POSTED(name, Count, Displacement, Direction, Where)                                        \
+    ACCESS(name, Count, NONBLOCKING, Direction, Where, (, MPI_Request *request), (, request), )
+
+#define BEGUN(name, Count, Displacement, Direction, Where)                                         \
+    ACCESS(name, Count, BLOCKING, Direction, Where, (), (), call_defer(&call, EVERY_TARGET))
+
+/* The library kept the staged address from the first call, and makes no use of this one. */
+#define SPLIT(name, Direction, Where)                                                              \
+    EACH_WIDTH(BEGUN, name##_begin, Direction, Where)                                              \
+    SYNCHRONIZATION(name##_end, ON_FILE(file), EVERY_TARGET,                                       \
+                    (MPI_File file, Direction##_BUFFER, MPI_Status *status), (file, buf, status))
+
+#define FILE_CALLS(verb, Direction)                                                                \
+    EACH_WIDTH(AT_ONCE, MPI_File_##verb, Direction, HERE)                                          \
+    EACH_WIDTH(AT_ONCE, MPI_File_##verb##_all, Direction, HERE)                                    \
+    EACH_WIDTH(AT_ONCE, MPI_File_##verb##_shared, Direction, HERE)                                 \
+    EACH_WIDTH(AT_ONCE, MPI_File_##verb##_ordered, Direction, HERE)                                \
+    EACH_WIDTH(AT_ONCE, MPI_File_##verb##_at, Direction, AT)                                       \
+    EACH_WIDTH(AT_ONCE, MPI_File_##verb##_at_all, Direction, AT)                                   \
+    EACH_WIDTH(POSTED, MPI_File_i##verb, Direction, HERE)                                          \
+    EACH_WIDTH(POSTED, MPI_File_i##verb##_all, Direction, HERE)                                    \
+    EACH_WIDTH(POSTED, MPI_File_i##verb##_shared, Direction, HERE)                                 \
+    EACH_WIDTH(POSTED, MPI_File_i##verb##_at, Direction, AT)                                       \
+    EACH_WIDTH(POSTED, MPI_File_i##verb##_at_all, Direction, AT)                                   \
+    SPLIT(MPI_File_##verb##_all, Direction, HERE)                                                  \
+    SPLIT(MPI_File_##verb##_ordered, Direction, HERE)                                              \
+    SPLIT(MPI_File_##verb##_at_all, Direction, AT)
+
+FILE_CALLS(read, READ)
+FILE_CALLS(write, WRITE)
+
+/* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Defines the functions that the layer exports.
+ *
+ * Those of MPI 4 and later are defined whatever the header says, since the library at run time may
+ * be newer than the one built against, and a call that went round the layer would lose data. */
+#ifndef AGATE_MPI_INTERPOSE_H
+#define AGATE_MPI_INTERPOSE_H
+
+#include "../call.h"
+#include "../deferred.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
+
+/* Begins the definition of both MPI_X and PMPI_X: Fortran bindings call either, and a profiler
+ * stacked on top calls the second. A profiler that was linked in comes after the layer in the
+ * search order, so MPI_X goes by way of it. */
+#define INTERPOSE(name, parameters, arguments)                                                     \
+    EXPORTED int name parameters;                                                                  \
+    EXPORTED int P##name parameters;                                                               \
+    int name parameters                                                                            \
+    {                                                                                              \
+        return ((__typeof__(&P##name)) LOOKED_UP_ONCE(                                             \
+            library_profiler(#name, (void *) P##name))) arguments;                                 \
+    }                                                                                              \
+    int P##name parameters
+
+/* Returns an error from the wrapper if the library is too old to have the function. */
+#define REQUIRE(name, subject)                                                                     \
+    if (!REAL(name)) {                                                                             \
+        return error_raise(subject, #name, MPI_ERR_UNSUPPORTED_OPERATION,                          \
+                           "the MPI library in use does not have this function");                  \
+    }
+
+/* The whole of a wrapper that has buffers. The last argument is the statements that describe
+ * them, and `mode` is how the call completes; all but BLOCKING need a parameter `request`. */
+#define WRAP(name, mode, subject, parameters, arguments, ...)                                      \
+    INTERPOSE(name, parameters, arguments)                                                         \
+    {                                                                                              \
+        REQUIRE(name, subject);                                                                    \
+        struct call call = CALL(name, subject);                                                    \
+        call.persistent = mode##_IS_PERSISTENT;                                                    \
+        __VA_ARGS__;                                                                               \
+        if (call_begin(&call)) {                                                                   \
+            call.error = REAL(name) arguments;                                                     \
+        }                                                                                          \
+        return call_end_with(&call, mode##_REQUEST);                                               \
+    }
+
+/* The whole of a wrapper that completes the operations deferred on `owner` and `target`. If it
+ * fails they stay, since the library may not be done with their memory. */
+#define SYNCHRONIZATION(name, owner, target, parameters, arguments)                                \
+    INTERPOSE(name, parameters, arguments)                                                         \
+    {                                                                                              \
+        struct call call = CALL(name, owner);                                                      \
+        uint64_t mark = deferred_mark();                                                           \
+        call.error = REAL(name) arguments;                                                         \
+        if (call.error == MPI_SUCCESS) {                                                           \
+            call_check(&call, deferred_complete(call.subject, target, mark));                      \
+        }                                                                                          \
+        return call_end(&call);                                                                    \
+    }
+
+#define BLOCKING_IS_PERSISTENT false
+#define BLOCKING_REQUEST NULL
+#define NONBLOCKING_IS_PERSISTENT false
+#define NONBLOCKING_REQUEST request
+#define PERSISTENT_IS_PERSISTENT true
+#define PERSISTENT_REQUEST request
+
+/* Applies `define(name, count type, displacement type, ...)` to a function and, where the ABI has
+ * one, to its large-count form. */
+#if MPI_AT_LEAST(4, 0)
+#define EACH_WIDTH(define, name, ...)                                                              \
+    define(name, int, int, __VA_ARGS__) define(name##_c, MPI_Count, MPI_Aint, __VA_ARGS__)
+#else
+#define EACH_WIDTH(define, name, ...) define(name, int, int, __VA_ARGS__)
+#endif
+
+/* Splices a parenthesised list into another. */
+#define LIST(...) __VA_ARGS__
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The queries by which applications detect a GPU-aware MPI. They work before MPI_Init too. */
+#include "interpose.h"
+
+#include "../vendor.h"
+
+/* With no device of a vendor's, no buffer of theirs would be recognised. */
+static bool has_device_of(enum vendor vendor)
+{
+    if (agate_init_with(AGATE_INIT_PASSIVE) != AGATE_SUCCESS) {
+        return false;
+    }
+    int count = 0;
+    if (layer_has_component(vendor_component(vendor))) {
+        agate_device_count(&count);
+    }
+    bool found = false;
+    for (int i = 0; i < count && !found; i++) {
+        agate_device_t *device;
+        found = agate_device_get(i, &device) == AGATE_SUCCESS && vendor_of(device) == vendor;
+    }
+    agate_finalize();
+    return found;
+}
+
+/* Memory that the layer does not recognise goes to the library, which may. */
+static int supports(enum vendor vendor)
+{
+    return has_device_of(vendor) || vendor_known_to_library(vendor);
+}
+
+#define QUERY(name, vendor)                                                                        \
+    INTERPOSE(name, (void), ())                                                                    \
+    {                                                                                              \
+        return supports(vendor);                                                                   \
+    }
+
+QUERY(MPIX_Query_cuda_support, VENDOR_CUDA)
+QUERY(MPIX_Query_rocm_support, VENDOR_ROCM)
+QUERY(MPIX_Query_hip_support, VENDOR_ROCM)
+QUERY(MPIX_Query_ze_support, VENDOR_ZE)
+
+#ifdef MPICH_ABI
+INTERPOSE(MPIX_GPU_query_support, (int type, int *supported), (type, supported))
+{
+    REQUIRE(MPIX_GPU_query_support, ON_NOTHING);
+    /* In the order of MPIX_GPU_SUPPORT_CUDA, _ZE and _HIP. */
+    static const enum vendor vendors[] = {VENDOR_CUDA, VENDOR_ZE, VENDOR_ROCM};
+    int error = REAL(MPIX_GPU_query_support)(type, supported);
+    if (error == MPI_SUCCESS && type >= 0 && (size_t) type < sizeof vendors / sizeof *vendors) {
+        *supported = *supported || has_device_of(vendors[type]);
+    }
+    return error;
+}
+#endif

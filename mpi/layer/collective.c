@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "collective.h"
+
+#include <stdlib.h>
+
+struct group {
+    bool inter;
+    int rank;
+    int size;
+    int peers; /* the size of the group that the blocks are for */
+};
+
+static bool group_of(const struct call *call, struct group *group)
+{
+    int inter = 0;
+    MPI_Comm comm = call->subject.comm;
+    if (!call_may_have_device_buffers(call) ||
+        REAL(MPI_Comm_test_inter)(comm, &inter) != MPI_SUCCESS) {
+        return false;
+    }
+    REAL(MPI_Comm_rank)(comm, &group->rank);
+    REAL(MPI_Comm_size)(comm, &group->size);
+    group->inter = inter;
+    group->peers = group->size;
+    if (inter) {
+        REAL(MPI_Comm_remote_size)(comm, &group->peers);
+    }
+    return true;
+}
+
+static bool is_root(struct group group, int root)
+{
+    return root == (group.inter ? MPI_ROOT : group.rank);
+}
+
+/* Whether this rank has a part of its own to give or get. In an intercommunicator the root's group
+ * has none. */
+static bool has_part(struct group group, int root)
+{
+    return !group.inter || (root != MPI_ROOT && root != MPI_PROC_NULL);
+}
+
+static bool in_place(const struct operand *operand)
+{
+    return *operand->address == MPI_IN_PLACE;
+}
+
+static struct peers all_of(struct group group)
+{
+    return (struct peers){group.peers, NO_BLOCK, NULL};
+}
+
+void collective_bcast(struct call *call, const struct operand *buffer, int root)
+{
+    struct group group;
+    if (group_of(call, &group) && (is_root(group, root) || has_part(group, root))) {
+        call_stage(call, buffer, is_root(group, root) ? STAGE_READ : STAGE_WRITE);
+    }
+}
+
+static void gather(struct call *call, const struct blocks *send, const struct blocks *receive,
+                   struct group group, bool sends, bool receives)
+{
+    struct peers peers = all_of(group);
+    if (sends && in_place(&send->operand)) {
+        peers.own = group.inter ? NO_BLOCK : group.rank;
+    } else if (sends) {
+        call_stage(call, &send->operand, STAGE_READ);
+    }
+    if (receives) {
+        call_stage_blocks(call, receive, peers, STAGE_WRITE);
+    }
+}
+
+void collective_gather(struct call *call, const struct blocks *send, const struct blocks *receive,
+                       int root)
+{
+    struct group group;
+    if (group_of(call, &group)) {
+        gather(call, send, receive, group, has_part(group, root), is_root(group, root));
+    }
+}
+
+void collective_allgather(struct call *call, const struct blocks *send,
+                          const struct blocks *receive, int root)
+{
+    (void) root;
+    struct group group;
+    if (group_of(call, &group)) {
+        gather(call, send, receive, group, true, true);
+    }
+}
+
+void collective_scatter(struct call *call, const struct blocks *send, const struct blocks *receive,
+                        int root)
+{
+    struct group group;
+    if (!group_of(call, &group)) {
+        return;
+    }
+    if (is_root(group, root)) {
+        call_stage_blocks(call, send, all_of(group), STAGE_READ);
+    }
+    if (has_part(group, root) && !in_place(&receive->operand)) {
+        call_stage(call, &receive->operand, STAGE_WRITE);
+    }
+}
+
+void collective_alltoall(struct call *call, const struct blocks *send, const struct blocks *receive,
+                         int root)
+{
+    (void) root;
+    struct group group;
+    if (!group_of(call, &group)) {
+        return;
+    }
+    if (in_place(&send->operand)) {
+        call_stage_blocks(call, receive, all_of(group), STAGE_READ | STAGE_WRITE);
+    } else {
+        call_stage_blocks(call, send, all_of(group), STAGE_READ);
+        call_stage_blocks(call, receive, all_of(group), STAGE_WRITE);
+    }
+}
+
+/* At the edge of a grid that is not periodic, a neighbour's block is there but is left alone. */
+static bool *missing_neighbors(struct call *call, int dimensions)
+{
+    bool *absent = calloc(2 * dimensions + 1, sizeof *absent), any = false;
+    if (!absent) {
+        call_out_of_memory(call);
+        return NULL;
+    }
+    for (int i = 0; i < dimensions; i++) {
+        int below, above;
+        REAL(MPI_Cart_shift)(call->subject.comm, i, 1, &below, &above);
+        any |= absent[2 * i] = below == MPI_PROC_NULL;
+        any |= absent[2 * i + 1] = above == MPI_PROC_NULL;
+    }
+    if (!any) {
+        free(absent);
+        return NULL;
+    }
+    return absent;
+}
+
+static void neighbor_exchange(struct call *call, const struct blocks *send,
+                              const struct blocks *receive, bool one_block_for_all)
+{
+    MPI_Comm comm = call->subject.comm;
+    int topology = MPI_UNDEFINED, sources = 0, destinations = 0, number;
+    bool *absent = NULL;
+    if (call_may_have_device_buffers(call)) {
+        REAL(MPI_Topo_test)(comm, &topology);
+    }
+    if (topology == MPI_CART) {
+        REAL(MPI_Cartdim_get)(comm, &number);
+        sources = destinations = 2 * number;
+        absent = missing_neighbors(call, number);
+    } else if (topology == MPI_GRAPH) {
+        REAL(MPI_Comm_rank)(comm, &number);
+        REAL(MPI_Graph_neighbors_count)(comm, number, &sources);
+        destinations = sources;
+    } else if (topology == MPI_DIST_GRAPH) {
+        REAL(MPI_Dist_graph_neighbors_count)(comm, &sources, &destinations, &number);
+    }
+
+    if (destinations > 0 && one_block_for_all) {
+        call_stage(call, &send->operand, STAGE_READ);
+    } else if (destinations > 0) {
+        call_stage_blocks(call, send, (struct peers){destinations, NO_BLOCK, absent}, STAGE_READ);
+    }
+    if (sources > 0) {
+        call_stage_blocks(call, receive, (struct peers){sources, NO_BLOCK, absent}, STAGE_WRITE);
+    }
+    free(absent);
+}
+
+void collective_neighbor_allgather(struct call *call, const struct blocks *send,
+                                   const struct blocks *receive, int root)
+{
+    (void) root;
+    neighbor_exchange(call, send, receive, true);
+}
+
+void collective_neighbor_alltoall(struct call *call, const struct blocks *send,
+                                  const struct blocks *receive, int root)
+{
+    (void) root;
+    neighbor_exchange(call, send, receive, false);
+}
+
+/* Stages both buffers; the result is the first `results` elements of the second. */
+static void reduce_into(struct call *call, struct reduction reduction, MPI_Count results)
+{
+    /* One buffer given twice stays one, so that the library can object to it, or not, as ever. */
+    bool aliased = *reduction.send.address == *reduction.receive.address;
+    if (!aliased && !in_place(&reduction.send)) {
+        call_stage(call, &reduction.send, STAGE_READ | STAGE_MIRROR);
+    } else {
+        reduction.receive.count = reduction.send.count;
+    }
+    unsigned how = STAGE_MIRROR | (aliased || in_place(&reduction.send) ? STAGE_READ : 0);
+    struct stage *stage = call_stage(call, &reduction.receive, how);
+    if (stage && results > 0) {
+        stage->store.size = stage->user.size / reduction.receive.count * results;
+    }
+    if (aliased) {
+        *reduction.send.address = *reduction.receive.address;
+    }
+}
+
+void collective_reduce(struct call *call, struct reduction reduction)
+{
+    struct group group;
+    if (!group_of(call, &group)) {
+        return;
+    }
+    if (is_root(group, reduction.root) && group.inter) {
+        call_stage(call, &reduction.receive, STAGE_WRITE | STAGE_MIRROR);
+    } else if (is_root(group, reduction.root)) {
+        reduce_into(call, reduction, reduction.receive.count);
+    } else if (has_part(group, reduction.root)) {
+        call_stage(call, &reduction.send, STAGE_READ | STAGE_MIRROR);
+    }
+}
+
+void collective_allreduce(struct call *call, struct reduction reduction)
+{
+    reduce_into(call, reduction, reduction.receive.count);
+}
+
+void collective_exscan(struct call *call, struct reduction reduction)
+{
+    struct group group;
+    if (group_of(call, &group)) {
+        reduce_into(call, reduction, group.rank == 0 ? 0 : reduction.receive.count);
+    }
+}
+
+void collective_reduce_scatter(struct call *call, struct reduction reduction)
+{
+    struct group group;
+    if (!group_of(call, &group) || (reduction.counts.width > 0 && !reduction.counts.values)) {
+        return;
+    }
+    MPI_Count total = 0, own = 0;
+    for (int i = 0; i < group.size; i++) {
+        MPI_Count count =
+            reduction.counts.values ? number_at(reduction.counts, i) : reduction.receive.count;
+        if (count < 0 || __builtin_add_overflow(total, count, &total)) {
+            return;
+        }
+        own = i == group.rank ? count : own;
+    }
+    reduction.send.count = total;
+    reduction.receive.count = own;
+    reduce_into(call, reduction, own);
+}
+
+void collective_reduce_local(struct call *call, struct reduction reduction)
+{
+    if (*reduction.send.address == *reduction.receive.address) {
+        reduce_into(call, reduction, reduction.receive.count);
+        return;
+    }
+    call_stage(call, &reduction.send, STAGE_READ | STAGE_MIRROR);
+    call_stage(call, &reduction.receive, STAGE_READ | STAGE_WRITE | STAGE_MIRROR);
+}

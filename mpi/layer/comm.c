@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "comm.h"
+
+#include "layer.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HOST_ONLY_SLOTS = 32 };
+
+struct comm {
+    char *asserted_kinds;
+    int peer_count;
+    int local_count;
+    int *local_peers; /* NULL until asked for */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int keyval;
+
+/* Searched without a lock on every message, as it must beat the pointer query that it saves. A
+ * communicator that finds no slot just has its buffers queried. */
+static _Atomic(MPI_Comm) host_only[HOST_ONLY_SLOTS];
+static atomic_int host_only_used;
+
+bool comm_is_host_only(MPI_Comm comm)
+{
+    for (int i = 0; i < host_only_used; i++) {
+        if (host_only[i] == comm) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void clear_host_only(MPI_Comm comm)
+{
+    for (int i = 0; i < host_only_used; i++) {
+        MPI_Comm expected = comm;
+        atomic_compare_exchange_strong(&host_only[i], &expected, MPI_COMM_NULL);
+    }
+}
+
+static void set_host_only(MPI_Comm comm)
+{
+    int slot = 0;
+    while (slot < host_only_used && host_only[slot] != MPI_COMM_NULL) {
+        slot++;
+    }
+    if (slot < HOST_ONLY_SLOTS) {
+        host_only[slot] = comm;
+        host_only_used += slot == host_only_used;
+    }
+}
+
+static int on_comm_dup(MPI_Comm comm, int key, void *extra, void *in, void *out, int *copied)
+{
+    (void) comm, (void) key, (void) extra, (void) in, (void) out;
+    *copied = 0;
+    return MPI_SUCCESS;
+}
+
+static int on_comm_free(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void) key, (void) extra;
+    struct comm *state = value;
+    clear_host_only(comm);
+    free(state->asserted_kinds);
+    free(state->local_peers);
+    free(state);
+    return MPI_SUCCESS;
+}
+
+void comms_start(void)
+{
+    REAL(MPI_Comm_create_keyval)(on_comm_dup, on_comm_free, &keyval, NULL);
+}
+
+/* With the lock held. */
+static struct comm *state_of(MPI_Comm comm, bool create)
+{
+    struct comm *state = NULL;
+    int found = 0;
+    REAL(MPI_Comm_get_attr)(comm, keyval, &state, &found);
+    if (found) {
+        return state;
+    }
+    state = create ? calloc(1, sizeof *state) : NULL;
+    if (state) {
+        REAL(MPI_Comm_set_attr)(comm, keyval, state);
+    }
+    return state;
+}
+
+void comm_assert_kinds(MPI_Comm comm, const char *kinds, bool only_host)
+{
+    pthread_mutex_lock(&lock);
+    struct comm *state = state_of(comm, true);
+    clear_host_only(comm);
+    if (state) {
+        free(state->asserted_kinds);
+        state->asserted_kinds = strdup(kinds);
+        if (only_host) {
+            set_host_only(comm);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+char *comm_asserted_kinds(MPI_Comm comm)
+{
+    pthread_mutex_lock(&lock);
+    const struct comm *state = state_of(comm, false);
+    char *kinds = state && state->asserted_kinds ? strdup(state->asserted_kinds) : NULL;
+    pthread_mutex_unlock(&lock);
+    return kinds;
+}
+
+static bool read_number(const char *variable, int *number)
+{
+    const char *text = getenv(variable);
+    char *end;
+    long value = text ? strtol(text, &end, 10) : -1;
+    *number = (int) value;
+    return value >= 0 && value <= INT_MAX && end != text && *end == '\0';
+}
+
+/* Launchers say how many ranks a node has, and by default give it consecutive ones. */
+static void node_ranks(int *first, int *count)
+{
+    static const char *const variables[][2] = {
+        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+        {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+        {"SLURM_LOCALID", "SLURM_NTASKS_PER_NODE"},
+    };
+    int rank, size, local_rank;
+    REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
+    REAL(MPI_Comm_size)(MPI_COMM_WORLD, &size);
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        if (read_number(variables[i][0], &local_rank) && read_number(variables[i][1], count) &&
+            local_rank <= rank && local_rank < *count) {
+            *first = rank - local_rank;
+            *count = *count < size - *first ? *count : size - *first;
+            return;
+        }
+    }
+    *first = rank;
+    *count = 1;
+}
+
+static void find_local_peers(MPI_Comm comm, struct comm *state)
+{
+    int first, count, inter;
+    node_ranks(&first, &count);
+    state->local_peers = calloc(count, sizeof(int));
+    if (!state->local_peers) {
+        return;
+    }
+    MPI_Group world, peers;
+    REAL(MPI_Comm_group)(MPI_COMM_WORLD, &world);
+    REAL(MPI_Comm_test_inter)(comm, &inter);
+    if (inter) {
+        REAL(MPI_Comm_remote_group)(comm, &peers);
+    } else {
+        REAL(MPI_Comm_group)(comm, &peers);
+    }
+    REAL(MPI_Group_size)(peers, &state->peer_count);
+    for (int rank = first; rank < first + count; rank++) {
+        int *peer = &state->local_peers[state->local_count];
+        REAL(MPI_Group_translate_ranks)(world, 1, &rank, peers, peer);
+        state->local_count += *peer != MPI_UNDEFINED;
+    }
+    REAL(MPI_Group_free)(&peers);
+    REAL(MPI_Group_free)(&world);
+}
+
+bool comm_peer_is_remote(MPI_Comm comm, int rank)
+{
+    pthread_mutex_lock(&lock);
+    struct comm *state = layer.has_world ? state_of(comm, true) : NULL;
+    if (state && !state->local_peers) {
+        find_local_peers(comm, state);
+    }
+    bool remote = true;
+    if (state && state->local_peers) {
+        remote = state->local_count < state->peer_count;
+        for (int i = 0; i < state->local_count; i++) {
+            remote &= state->local_peers[i] != rank;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return remote;
+}

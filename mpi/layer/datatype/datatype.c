@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "datatype.h"
+
+#include "contents.h"
+#include "twin.h"
+#include "typemap.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    PREDEFINED_SLOTS = 1024,
+    /* Host and device memory never share a page, so a type this small lies in one kind. */
+    SMALLEST_PAGE = 4096
+};
+
+/* Every host message looks its type up, and an attribute is too slow for that. Predefined types
+ * never go away, so they live in a table that is read without a lock. */
+static _Atomic(struct datatype *) predefined[PREDEFINED_SLOTS];
+static size_t predefined_count;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int keyval;
+
+/* The slot that holds `handle`, or the empty one where it belongs. */
+static _Atomic(struct datatype *) *predefined_slot(MPI_Datatype handle, struct datatype **type)
+{
+    size_t index = (uintptr_t) handle * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    for (;; index++) {
+        _Atomic(struct datatype *) *slot = &predefined[index % PREDEFINED_SLOTS];
+        *type = atomic_load_explicit(slot, memory_order_acquire);
+        if (!*type || (*type)->handle == handle) {
+            return slot;
+        }
+    }
+}
+
+static struct datatype *lookup(MPI_Datatype handle)
+{
+    struct datatype *type;
+    predefined_slot(handle, &type);
+    int found = type != NULL;
+    if (!found) {
+        REAL(MPI_Type_get_attr)(handle, keyval, &type, &found);
+    }
+    return found ? type : NULL;
+}
+
+static struct datatype *describe(MPI_Datatype handle)
+{
+    struct datatype *type = calloc(1, sizeof *type);
+    if (!type) {
+        return NULL;
+    }
+    MPI_Count true_extent = 0;
+    REAL(MPI_Type_get_true_extent_x)(handle, &type->true_lower, &true_extent);
+    type->handle = handle;
+    type->size = type_size(handle);
+    type->extent = type_extent(handle);
+    type->twin = MPI_DATATYPE_NULL;
+
+    struct typemap_traits traits = {0};
+    agate_layout_t *layout = typemap_layout(handle, &traits);
+    if (!layout || (MPI_Count) layout_info(layout).size != type->size) {
+        agate_layout_destroy(layout);
+        return type;
+    }
+    agate_layout_info_t info = layout_info(layout);
+    type->layout = layout;
+    type->true_lower = info.lower; /* some libraries count empty blocks in theirs */
+    type->contiguous = info.contiguous;
+    type->scattered = traits.in_bytes && !info.contiguous && true_extent > SMALLEST_PAGE;
+    type->padded_pair = traits.padded_pair;
+    return type;
+}
+
+static void destroy(struct datatype *type)
+{
+    if (type) {
+        agate_layout_destroy(type->layout);
+        free(type);
+    }
+}
+
+static void remember(struct datatype *type)
+{
+    type->committed = type_is_predefined(type->handle);
+    if (type->committed && predefined_count < PREDEFINED_SLOTS / 2) {
+        struct datatype *absent;
+        atomic_store_explicit(predefined_slot(type->handle, &absent), type, memory_order_release);
+        predefined_count++;
+    } else {
+        REAL(MPI_Type_set_attr)(type->handle, keyval, type);
+    }
+}
+
+struct datatype *datatype_of(MPI_Datatype handle)
+{
+    struct datatype *type = lookup(handle);
+    if (type) {
+        return type;
+    }
+    pthread_mutex_lock(&lock);
+    type = lookup(handle);
+    if (!type) {
+        type = describe(handle);
+        if (type) {
+            remember(type);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return type;
+}
+
+MPI_Datatype datatype_twin(struct datatype *type)
+{
+    if (type->size == 0 || (datatype_is_contiguous(type, 2) && type->true_lower == 0)) {
+        return type->handle;
+    }
+    MPI_Datatype twin = type->twin;
+    if (twin == MPI_DATATYPE_NULL) {
+        MPI_Datatype made = twin_create(type->handle);
+        if (atomic_compare_exchange_strong(&type->twin, &twin, made)) {
+            twin = made;
+        } else if (made != MPI_DATATYPE_NULL) {
+            REAL(MPI_Type_free)(&made);
+        }
+    }
+    return twin;
+}
+
+int datatype_check_committed(struct datatype *type, MPI_Comm comm)
+{
+    if (type->committed) {
+        return MPI_SUCCESS;
+    }
+    int error = REAL(MPI_Send)(type, 1, type->handle, MPI_PROC_NULL, 0, comm);
+    type->committed = error == MPI_SUCCESS;
+    return error;
+}
+
+static int on_type_dup(MPI_Datatype handle, int key, void *state, void *in, void *out, int *copied)
+{
+    (void) handle, (void) key, (void) state, (void) in, (void) out;
+    *copied = 0;
+    return MPI_SUCCESS;
+}
+
+static void free_twin(struct datatype *type)
+{
+    MPI_Datatype twin = atomic_exchange(&type->twin, MPI_DATATYPE_NULL);
+    if (twin != MPI_DATATYPE_NULL) {
+        REAL(MPI_Type_free)(&twin);
+    }
+}
+
+/* A request in flight is safe: it owns its layout, and the library holds on to the twin. */
+static int on_type_free(MPI_Datatype handle, int key, void *type, void *state)
+{
+    (void) handle, (void) key, (void) state;
+    free_twin(type);
+    destroy(type);
+    return MPI_SUCCESS;
+}
+
+void datatypes_start(void)
+{
+    REAL(MPI_Type_create_keyval)(on_type_dup, on_type_free, &keyval, NULL);
+}
+
+void datatypes_free_twins(void)
+{
+    for (size_t i = 0; i < PREDEFINED_SLOTS; i++) {
+        if (predefined[i]) {
+            free_twin(predefined[i]);
+        }
+    }
+}
+
+void datatypes_stop(void)
+{
+    for (size_t i = 0; i < PREDEFINED_SLOTS; i++) {
+        destroy(atomic_exchange(&predefined[i], NULL));
+    }
+    predefined_count = 0;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Translates a datatype into a libagate layout. */
+#ifndef AGATE_MPI_TYPEMAP_H
+#define AGATE_MPI_TYPEMAP_H
+
+#include "../library.h"
+
+#include <agate/agate.h>
+
+struct typemap_traits {
+    bool in_bytes;    /* some displacement is in bytes, and so may be an address */
+    bool padded_pair; /* some element is a pair with padding */
+};
+
+/* The layout of one element; NULL if it is beyond libagate's limits or memory ran out. */
+agate_layout_t *typemap_layout(MPI_Datatype type, struct typemap_traits *traits);
+
+agate_layout_info_t layout_info(const agate_layout_t *layout);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Errors of the layer's own, raised the way the library raises its. */
+#ifndef AGATE_MPI_ERROR_H
+#define AGATE_MPI_ERROR_H
+
+#include "library.h"
+
+#include <agate/agate.h>
+
+/* The object whose error handler is due. */
+struct subject {
+    enum { SUBJECT_NONE, SUBJECT_COMM, SUBJECT_WINDOW, SUBJECT_FILE } kind;
+    union {
+        MPI_Comm comm;
+        MPI_Win window;
+        MPI_File file;
+    };
+};
+
+#define ON_NOTHING ((struct subject){.kind = SUBJECT_NONE})
+#define ON_COMM(handle) ((struct subject){.kind = SUBJECT_COMM, .comm = (handle)})
+#define ON_WINDOW(handle) ((struct subject){.kind = SUBJECT_WINDOW, .window = (handle)})
+#define ON_FILE(handle) ((struct subject){.kind = SUBJECT_FILE, .file = (handle)})
+
+/* Makes a code of `error_class` whose string names `call` and gives `reason`, calls the subject's
+ * handler (MPI_COMM_WORLD's if there is no subject), and returns the code. `call` is static. */
+int error_raise(struct subject subject, const char *call, int error_class, const char *reason);
+
+/* The same for this thread's latest failure in libagate. */
+int error_raise_agate(struct subject subject, const char *call, agate_status_t status);
+
+int error_class_of(int code);
+
+void errors_stop(void);
+
+#endif

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "layer.h"
+
+#include "calls/interpose.h"
+#include "comm.h"
+#include "datatype/datatype.h"
+#include "report.h"
+#include "staging.h"
+
+#include <pthread.h>
+#include <string.h>
+
+struct layer layer;
+
+static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
+static int users; /* the world model, and each session */
+
+bool layer_has_component(const char *name)
+{
+    int count = 0;
+    agate_component_count(&count);
+    for (int i = 0; i < count; i++) {
+        agate_component_info_t info = AGATE_SIZED(agate_component_info_t);
+        if (agate_component_get_info(i, &info) == AGATE_SUCCESS && info.live &&
+            strcmp(info.name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int64_t parameter(const char *name)
+{
+    agate_param_info_t info = AGATE_SIZED(agate_param_info_t);
+    return agate_param_find(name, &info) == AGATE_SUCCESS ? info.number : 0;
+}
+
+static agate_status_t start(void)
+{
+    agate_status_t status = agate_init_with(AGATE_INIT_PASSIVE);
+    if (status != AGATE_SUCCESS) {
+        return status;
+    }
+    layer.report = parameter("mpi_report");
+    layer.direct = (enum setting) parameter("mpi_direct");
+    layer.pinned_limit = (size_t) parameter("mpi_pinned_limit");
+    datatypes_start();
+    comms_start();
+    layer.active = true;
+    return AGATE_SUCCESS;
+}
+
+/* Follows a successful start of the library, so that a failure can be raised as an MPI error. */
+static int join(const char *call, bool world)
+{
+    pthread_mutex_lock(&life_lock);
+    users++;
+    agate_status_t status = layer.active ? AGATE_SUCCESS : start();
+    if (world) {
+        int rank;
+        REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
+        report_set_rank(rank);
+        layer.has_world = true;
+    }
+    pthread_mutex_unlock(&life_lock);
+    return status == AGATE_SUCCESS ? MPI_SUCCESS : error_raise_agate(ON_NOTHING, call, status);
+}
+
+static void prepare_to_leave(void)
+{
+    pthread_mutex_lock(&life_lock);
+    bool last = users == 1;
+    pthread_mutex_unlock(&life_lock);
+    if (last) {
+        abandoned_conclude();
+        datatypes_free_twins();
+    }
+}
+
+/* Follows the library's finalize, whose attribute callbacks may still send device buffers. */
+static int leave(int error, bool world)
+{
+    if (error != MPI_SUCCESS) {
+        return error;
+    }
+    pthread_mutex_lock(&life_lock);
+    if (world) {
+        layer.has_world = false;
+    }
+    if (--users == 0 && layer.active) {
+        layer.active = false;
+        report_print();
+        abandoned_stop();
+        requests_stop();
+        datatypes_stop();
+        staging_stop();
+        errors_stop();
+        agate_finalize();
+    }
+    pthread_mutex_unlock(&life_lock);
+    return MPI_SUCCESS;
+}
+
+INTERPOSE(MPI_Init, (int *argc, char ***argv), (argc, argv))
+{
+    int error = REAL(MPI_Init)(argc, argv);
+    return error == MPI_SUCCESS ? join("MPI_Init", true) : error;
+}
+
+INTERPOSE(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided),
+          (argc, argv, required, provided))
+{
+    int error = REAL(MPI_Init_thread)(argc, argv, required, provided);
+    return error == MPI_SUCCESS ? join("MPI_Init_thread", true) : error;
+}
+
+INTERPOSE(MPI_Finalize, (void), ())
+{
+    prepare_to_leave();
+    return leave(REAL(MPI_Finalize)(), true);
+}
+
+INTERPOSE(MPI_Session_init, (MPI_Info info, MPI_Errhandler handler, MPI_Session *session),
+          (info, handler, session))
+{
+    REQUIRE(MPI_Session_init, ON_NOTHING);
+    int error = REAL(MPI_Session_init)(info, handler, session);
+    return error == MPI_SUCCESS ? join("MPI_Session_init", false) : error;
+}
+
+INTERPOSE(MPI_Session_finalize, (MPI_Session * session), (session))
+{
+    REQUIRE(MPI_Session_finalize, ON_NOTHING);
+    prepare_to_leave();
+    return leave(REAL(MPI_Session_finalize)(session), false);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The layer's life, from the first MPI_Init or session to the last finalize, and its settings. */
+#ifndef AGATE_MPI_LAYER_H
+#define AGATE_MPI_LAYER_H
+
+#include <agate/agate.h>
+
+enum setting { SETTING_AUTO = -1, SETTING_OFF = 0, SETTING_ON = 1 };
+
+/* Written only while MPI starts or ends. */
+struct layer {
+    bool active;
+    bool has_world; /* MPI_COMM_WORLD exists, which with only sessions it does not */
+    bool report;
+    enum setting direct;
+    size_t pinned_limit;
+};
+
+extern struct layer layer;
+
+/* Whether the component of that name is live. Initialises the vendors' drivers, so it is only for
+ * answering the application's own questions. */
+bool layer_has_component(const char *name);
+
+#endif

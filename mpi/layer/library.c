@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "library.h"
+
+#include "abi.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#if defined(MPI_ABI_VERSION)
+static const enum abi layer_abi = ABI_STANDARD;
+#elif defined(OPEN_MPI)
+static const enum abi layer_abi = ABI_OPENMPI;
+#else
+static const enum abi layer_abi = ABI_MPICH;
+#endif
+
+/* Neither the layer nor, in practice, a profiler defines this, so it marks the library itself. */
+static const char landmark[] = "PMPI_Get_library_version";
+
+static pthread_once_t opened = PTHREAD_ONCE_INIT;
+static void *library;
+
+static int note_mpi_library(struct dl_phdr_info *object, size_t size, void *path)
+{
+    (void) size;
+    if (abi_of_library(object->dlpi_name) == ABI_UNKNOWN) {
+        return 0;
+    }
+    snprintf(path, PATH_MAX, "%s", object->dlpi_name);
+    return 1;
+}
+
+static void open_library(void)
+{
+    char path[PATH_MAX] = "";
+    Dl_info owner;
+    void *symbol = dlsym(RTLD_NEXT, landmark);
+    if (symbol && dladdr(symbol, &owner)) {
+        snprintf(path, sizeof path, "%s", owner.dli_fname);
+    } else {
+        /* An interpreter opens MPI privately, where RTLD_NEXT does not look. */
+        dl_iterate_phdr(note_mpi_library, path);
+    }
+    library = path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library) {
+        fprintf(stderr, "agate: %s called MPI, but has loaded no shared MPI library\n",
+                program_invocation_short_name);
+        _Exit(EXIT_FAILURE);
+    }
+
+    enum abi found = dlsym(library, "ompi_mpi_comm_world") ? ABI_OPENMPI : abi_of_library(path);
+    if (found == ABI_UNKNOWN && layer_abi != ABI_OPENMPI) {
+        return; /* a vendor's library under a name of its own: take the user's word */
+    }
+    if (found != layer_abi) {
+        fprintf(stderr,
+                "agate: %s uses %s, whose ABI is '%s', but the layer in this process is for '%s'; "
+                "choose the right one with agate-run --mpi\n",
+                program_invocation_short_name, path, abi_name(found), abi_name(layer_abi));
+        _Exit(EXIT_FAILURE);
+    }
+}
+
+static void *find(void *scope, const char *name)
+{
+    pthread_once(&opened, open_library);
+    void *address = dlsym(scope, name);
+    return address ? address : dlsym(library, name);
+}
+
+void *library_function(const char *name)
+{
+    return find(RTLD_NEXT, name);
+}
+
+void *library_variable(const char *name)
+{
+    /* The program may hold the copy that everyone, the library too, goes by. */
+    return find(RTLD_DEFAULT, name);
+}
+
+static bool in_one_object(const void *a, const void *b)
+{
+    Dl_info of_a, of_b;
+    return dladdr(a, &of_a) && dladdr(b, &of_b) && of_a.dli_fbase == of_b.dli_fbase;
+}
+
+void *library_profiler(const char *name, void *own)
+{
+    char shifted[MPI_MAX_OBJECT_NAME];
+    snprintf(shifted, sizeof shifted, "P%s", name);
+    void *next = library_function(name);
+    void *next_shifted = library_function(shifted);
+    return next && next_shifted && !in_one_object(next, next_shifted) ? next : own;
+}

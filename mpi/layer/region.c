@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "region.h"
+
+static bool needs_staging(const agate_pointer_info_t *info)
+{
+    /* The CPU can reach managed memory, but by page faults, and a network card may not. */
+    return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
+}
+
+static agate_status_t query_scattered(const void *address, MPI_Count count,
+                                      const struct datatype *type, agate_pointer_info_t *info)
+{
+    struct region region;
+    agate_status_t status = region_init(&region, address, count, type);
+    if (status == AGATE_SUCCESS) {
+        status = agate_layout_query(address, region.layout, info);
+    }
+    region_release(&region);
+    return status;
+}
+
+agate_status_t region_locate(const void *address, MPI_Count count, const struct datatype *type,
+                             agate_device_t **device)
+{
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    agate_status_t status = agate_pointer_query(address_plus(address, type->true_lower), &info);
+    if (status == AGATE_SUCCESS && type->scattered && !needs_staging(&info)) {
+        status = query_scattered(address, count, type, &info);
+    }
+    *device = status == AGATE_SUCCESS && needs_staging(&info) ? info.device : NULL;
+    return status;
+}
+
+agate_status_t region_init(struct region *region, const void *address, MPI_Count count,
+                           const struct datatype *type)
+{
+    *region = (struct region){.base = (char *) address, .size = (size_t) count * type->size};
+    if (datatype_is_contiguous(type, count)) {
+        region->base = address_plus(address, type->true_lower);
+        return AGATE_SUCCESS;
+    }
+    return agate_layout_repeat(type->layout, count, type->extent, &region->layout);
+}
+
+void region_release(struct region *region)
+{
+    agate_layout_destroy(region->layout);
+    region->layout = NULL;
+}
+
+agate_status_t region_copy(const struct region *to, const struct region *from, struct range range)
+{
+    size_t offset = range.offset, size = range.size;
+    if (size == 0) {
+        return AGATE_SUCCESS;
+    }
+    if (to->layout && from->layout) {
+        return agate_layout_copy(to->base, to->layout, from->base, from->layout, offset, size);
+    }
+    if (to->layout) {
+        return agate_unpack(to->base, to->layout, from->base + offset, offset, size);
+    }
+    if (from->layout) {
+        return agate_pack(to->base + offset, from->base, from->layout, offset, size);
+    }
+    return agate_copy(to->base + offset, from->base + offset, size);
+}

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "report.h"
+
+#include "staging.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct {
+    const char *name;
+    const char *description;
+    _Atomic uint64_t buffers;
+    _Atomic uint64_t bytes;
+} routes[ROUTE_COUNT] = {
+    [ROUTE_HOST] = {.name = "host", .description = "host memory, handed to the library as it is"},
+    [ROUTE_STAGED] = {.name = "staged", .description = "contiguous, copied through host memory"},
+    [ROUTE_PACKED] = {.name = "staged-packed", .description = "strided, packed into host memory"},
+    [ROUTE_MIRRORED] = {.name = "staged-mirrored",
+                        .description = "strided, copied to host memory of the same layout"},
+    [ROUTE_DIRECT] = {.name = "direct", .description = "handed to a GPU-aware library as it is"},
+    [ROUTE_DEVICE_PACK] = {.name = "device-pack",
+                           .description = "MPI_Pack or MPI_Unpack without staging"},
+    [ROUTE_OVER_LIMIT] = {.name = "fallback-limit",
+                          .description = "pageable staging: mpi_pinned_limit was reached"},
+    [ROUTE_PIN_FAILED] = {.name = "fallback-unpinned",
+                          .description = "pageable staging: the driver would not pin memory"},
+    [ROUTE_NOT_DIRECT] = {.name = "fallback-strided",
+                          .description = "staged, not direct: the buffer is not contiguous"},
+    [ROUTE_FAILED] = {.name = "failed", .description = "the layer raised an error"},
+};
+
+static int world_rank = -1;
+
+void report_add(enum route route, size_t bytes)
+{
+    atomic_fetch_add_explicit(&routes[route].buffers, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&routes[route].bytes, bytes, memory_order_relaxed);
+}
+
+void report_set_rank(int rank)
+{
+    world_rank = rank;
+}
+
+static void print_row(FILE *out, const char *who, const char *name, uint64_t count, uint64_t bytes,
+                      const char *description)
+{
+    if (count > 0) {
+        fprintf(out, "%s   %-24s %10" PRIu64 " %15" PRIu64 "  %s\n", who, name, count, bytes,
+                description);
+    }
+}
+
+static void print_tables(FILE *out, const char *who)
+{
+    fprintf(out, "%s %-26s %10s %15s\n", who, "MPI routes", "buffers", "bytes");
+    for (int i = 0; i < ROUTE_COUNT; i++) {
+        print_row(out, who, routes[i].name, routes[i].buffers, routes[i].bytes,
+                  routes[i].description);
+    }
+
+    fprintf(out, "%s %-26s %10s %15s\n", who, "libagate routes", "calls", "bytes");
+    int count = 0;
+    agate_route_count(&count);
+    for (int i = 0; i < count; i++) {
+        agate_route_info_t info = AGATE_SIZED(agate_route_info_t);
+        if (agate_route_get_info(i, &info) == AGATE_SUCCESS) {
+            print_row(out, who, info.name, info.calls, info.bytes, info.description);
+        }
+    }
+    fprintf(out, "%s pinned-peak %zu of at most %zu bytes\n", who, staging_pinned_peak(),
+            layer.pinned_limit);
+}
+
+void report_print(void)
+{
+    if (!layer.report) {
+        return;
+    }
+    char who[32];
+    snprintf(who, sizeof who, world_rank >= 0 ? "agate[rank %d]" : "agate[pid %d]",
+             world_rank >= 0 ? world_rank : (int) getpid());
+
+    /* One write, so that the ranks' reports do not interleave. */
+    char *text = NULL;
+    size_t size = 0;
+    FILE *buffer = open_memstream(&text, &size);
+    print_tables(buffer ? buffer : stderr, who);
+    if (buffer && fclose(buffer) == 0) {
+        fwrite(text, 1, size, stderr);
+    }
+    free(text);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds out which MPI a command is going to use. */
+#ifndef AGATE_RUN_DETECT_H
+#define AGATE_RUN_DETECT_H
+
+#include "../abi.h"
+
+#include <limits.h>
+#include <stdbool.h>
+
+struct findings {
+    enum abi abi; /* ABI_UNKNOWN if nothing showed */
+    char library[PATH_MAX];
+    char sanitizer[PATH_MAX];      /* a runtime that insists on being loaded first, or "" */
+    char static_program[PATH_MAX]; /* set if the command itself cannot take a preload */
+};
+
+/* Resolves a command name as the shell would. */
+bool find_program(const char *name, char path[PATH_MAX]);
+
+/* Looks at the program, at its mpi4py if it is Python, and at the programs among its arguments,
+ * as with `env` or `valgrind`. Runs none of them, Python aside. */
+void detect_in_command(char *const command[], struct findings *findings);
+
+/* The ABI that goes with the launcher that started this process, and its name. */
+enum abi detect_launcher(const char **name);
+
+#endif

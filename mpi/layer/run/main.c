@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* agate-run: starts a program with the layer for its MPI preloaded. */
+#include "config.h"
+
+#include "detect.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* As env(1) has them, so that they stand out from the program's own. */
+enum { EXIT_REFUSED = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+static const char usage[] =
+    "Usage: [mpirun ...] agate-run [OPTION]... PROGRAM [ARG]...\n"
+    "Run an MPI program so that its MPI calls take device buffers.\n"
+    "\n"
+    "  --mpi=ABI   use the layer for 'openmpi', 'mpich' (and its derivatives) or\n"
+    "              'abi' (the MPI 5 standard ABI); by default, that of the program\n"
+    "  --report    at MPI_Finalize, print which routes the buffers took\n"
+    "  --dry-run   print which layer would be used, and run nothing\n"
+    "  --help      print this text\n"
+    "  --version   print the version\n"
+    "\n"
+    "Settings are AGATE_MCA_* variables; agate-info lists them.\n"
+    "Exits as PROGRAM does, or with 125 if refused, 126 if PROGRAM cannot be run,\n"
+    "and 127 if it is not found.\n";
+
+__attribute__((format(printf, 2, 3))) static _Noreturn void quit(int status, const char *format,
+                                                                 ...)
+{
+    char message[3 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "agate-run: %s\n", message);
+    exit(status);
+}
+
+/* Relative to this program, so that an installed tree can be moved. */
+static bool find_layer(enum abi abi, char layer[PATH_MAX])
+{
+    static const char *const folders[] = {".libs", AGATE_BINDIR_TO_LIBDIR};
+    char self[PATH_MAX], candidate[2 * PATH_MAX];
+    if (!realpath("/proc/self/exe", self)) {
+        quit(EXIT_REFUSED, "cannot find its own file: %s", strerror(errno));
+    }
+    *strrchr(self, '/') = '\0';
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        snprintf(candidate, sizeof candidate, "%s/%s/libagate-mpi-%s.so.0", self, folders[i],
+                 abi_name(abi));
+        if (realpath(candidate, layer)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum abi only_layer(void)
+{
+    enum abi only = ABI_UNKNOWN;
+    int count = 0;
+    char layer[PATH_MAX];
+    for (enum abi abi = ABI_OPENMPI; abi < ABI_COUNT; abi++) {
+        if (find_layer(abi, layer)) {
+            only = abi;
+            count++;
+        }
+    }
+    return count == 1 ? only : ABI_UNKNOWN;
+}
+
+static enum abi choose_abi(enum abi requested, const char *program, const struct findings *found)
+{
+    if (requested != ABI_UNKNOWN) {
+        if (found->abi != ABI_UNKNOWN && found->abi != requested) {
+            quit(EXIT_REFUSED, "--mpi=%s was given, but %s uses %s, whose ABI is '%s'",
+                 abi_name(requested), program, found->library, abi_name(found->abi));
+        }
+        return requested;
+    }
+    if (found->abi == ABI_UNKNOWN && found->static_program[0]) {
+        quit(EXIT_REFUSED,
+             "%s is statically linked, so the layer cannot be loaded into it; link it against a "
+             "shared MPI, or give --mpi if it only starts the MPI program",
+             found->static_program);
+    }
+
+    const char *launcher_name;
+    enum abi launcher = detect_launcher(&launcher_name);
+    if (launcher != ABI_UNKNOWN && found->abi != ABI_UNKNOWN && found->abi != ABI_STANDARD &&
+        found->abi != launcher) {
+        quit(EXIT_REFUSED,
+             "%s uses %s, but was started by %s, so each rank would think it is alone; use the "
+             "launcher of its own MPI, or give --mpi=%s if this is meant",
+             program, found->library, launcher_name, abi_name(found->abi));
+    }
+    enum abi abi = found->abi != ABI_UNKNOWN ? found->abi
+                   : launcher != ABI_UNKNOWN ? launcher
+                                             : only_layer();
+    if (abi == ABI_UNKNOWN) {
+        quit(EXIT_REFUSED, "cannot tell which MPI %s uses; give --mpi=openmpi, mpich or abi",
+             program);
+    }
+    return abi;
+}
+
+/* The layer goes last, so that a profiler which is preloaded already sees the program's calls. */
+static void preload(const char *sanitizer, const char *layer)
+{
+    if (strpbrk(layer, " :")) {
+        quit(EXIT_REFUSED, "cannot preload %s: the loader splits paths at spaces and colons",
+             layer);
+    }
+    const char *present = getenv("LD_PRELOAD");
+    present = present ? present : "";
+    char *list;
+    if (asprintf(&list, "%s%s%s%s%s", sanitizer, sanitizer[0] ? ":" : "", present,
+                 present[0] ? ":" : "", layer) < 0 ||
+        setenv("LD_PRELOAD", list, 1) != 0) {
+        quit(EXIT_REFUSED, "cannot set LD_PRELOAD: %s", strerror(errno));
+    }
+    free(list);
+}
+
+struct options {
+    enum abi abi;
+    bool dry_run;
+};
+
+static struct options read_options(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"mpi", required_argument, NULL, 'm'}, {"report", no_argument, NULL, 'r'},
+        {"dry-run", no_argument, NULL, 'n'},   {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},   {0}};
+    struct options options = {ABI_UNKNOWN, false};
+    for (int option; (option = getopt_long(argc, argv, "+h", known, NULL)) != -1;) {
+        switch (option) {
+        case 'm':
+            options.abi = abi_from_name(optarg);
+            if (options.abi == ABI_UNKNOWN) {
+                quit(EXIT_REFUSED, "--mpi takes openmpi, mpich or abi, not '%s'", optarg);
+            }
+            break;
+        case 'r':
+            setenv("AGATE_MCA_mpi_report", "true", 1);
+            break;
+        case 'n':
+            options.dry_run = true;
+            break;
+        case 'h':
+            fputs(usage, stdout);
+            exit(EXIT_SUCCESS);
+        case 'V':
+            puts("agate-run " PACKAGE_VERSION);
+            exit(EXIT_SUCCESS);
+        default:
+            quit(EXIT_REFUSED, "try agate-run --help");
+        }
+    }
+    return options;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = read_options(argc, argv);
+    char **command = argv + optind;
+    if (!command[0]) {
+        quit(EXIT_REFUSED, "no program given; try agate-run --help");
+    }
+
+    /* Launchers look in the working directory too, and `mpirun app` should keep working. */
+    char program[PATH_MAX], local[PATH_MAX];
+    snprintf(local, sizeof local, "./%s", command[0]);
+    if (!find_program(command[0], program)) {
+        if (!find_program(local, program)) {
+            bool exists = access(command[0], F_OK) == 0;
+            quit(exists ? EXIT_CANNOT_RUN : EXIT_NOT_FOUND, "%s: %s", command[0],
+                 exists ? "not an executable file" : "program not found");
+        }
+        command[0] = local;
+    }
+
+    static struct findings findings;
+    detect_in_command(command, &findings);
+    enum abi abi = choose_abi(options.abi, command[0], &findings);
+    char layer[PATH_MAX];
+    if (!find_layer(abi, layer)) {
+        quit(EXIT_REFUSED,
+             "%s needs libagate-mpi-%s, which this Agate was built without; configure it with "
+             "--with-mpi=MPICC, naming the mpicc of that MPI",
+             command[0], abi_name(abi));
+    }
+    if (options.dry_run) {
+        puts(layer);
+        return EXIT_SUCCESS;
+    }
+    preload(findings.sanitizer, layer);
+    execvp(command[0], command);
+    quit(EXIT_CANNOT_RUN, "%s: %s", program, strerror(errno));
+}

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transfer.h"
+
+#include "error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct transfer *transfer_create(void)
+{
+    struct transfer *transfer = calloc(1, sizeof *transfer);
+    if (transfer) {
+        transfer->references = 1;
+        pthread_mutex_init(&transfer->lock, NULL);
+    }
+    return transfer;
+}
+
+struct transfer *transfer_retain(struct transfer *transfer)
+{
+    transfer->references++;
+    return transfer;
+}
+
+static void stage_release(struct stage *stage)
+{
+    region_release(&stage->user);
+    region_release(&stage->host);
+    staging_return(&stage->staging);
+    for (int i = 0; i < stage->own_type_count && layer.active; i++) {
+        REAL(MPI_Type_free)(&stage->own_types[i]);
+    }
+    free(stage->own_types);
+    free(stage->types);
+    free(stage->displacements);
+}
+
+void transfer_release(struct transfer *transfer)
+{
+    if (!transfer || --transfer->references > 0) {
+        return;
+    }
+    for (int i = 0; i < transfer->stage_count; i++) {
+        stage_release(&transfer->stages[i]);
+    }
+    transfer_release(transfer->companion);
+    pthread_mutex_destroy(&transfer->lock);
+    free(transfer->partition_delivered);
+    free(transfer);
+}
+
+agate_status_t transfer_load(const struct transfer *transfer)
+{
+    for (int i = 0; i < transfer->stage_count; i++) {
+        const struct stage *stage = &transfer->stages[i];
+        agate_status_t status = region_copy(&stage->host, &stage->user, stage->load);
+        if (status != AGATE_SUCCESS) {
+            return status;
+        }
+    }
+    return AGATE_SUCCESS;
+}
+
+agate_status_t transfer_start(struct transfer *transfer)
+{
+    agate_status_t status = transfer_load(transfer);
+    if (status != AGATE_SUCCESS) {
+        return status;
+    }
+    for (int i = 0; i < transfer->stage_count; i++) {
+        report_count(transfer->stages[i].route, transfer->stages[i].user.size);
+    }
+    if (transfer->partition_count > 0) {
+        memset(transfer->partition_delivered, 0, transfer->partition_count * sizeof(bool));
+    }
+    transfer->in_flight = true;
+    return AGATE_SUCCESS;
+}
+
+bool transfer_has_output(const struct transfer *transfer)
+{
+    for (int i = 0; i < transfer->stage_count; i++) {
+        if (transfer->stages[i].store.size > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* What follows the message in the staging memory is stale, and in the user's is not ours. */
+static size_t bytes_received(const MPI_Status *status)
+{
+    int cancelled = 0;
+    MPI_Count bytes = 0;
+    REAL(MPI_Test_cancelled)(status, &cancelled);
+    if (!cancelled) {
+        REAL(MPI_Get_elements_x)(status, MPI_BYTE, &bytes);
+    }
+    return bytes > 0 ? (size_t) bytes : 0;
+}
+
+static agate_status_t store(const struct transfer *transfer, size_t at_most)
+{
+    for (int i = 0; i < transfer->stage_count; i++) {
+        const struct stage *stage = &transfer->stages[i];
+        struct range range = stage->store;
+        range_limit(&range, at_most);
+        agate_status_t status = region_copy(&stage->user, &stage->host, range);
+        if (status != AGATE_SUCCESS) {
+            return status;
+        }
+    }
+    return AGATE_SUCCESS;
+}
+
+static struct range partition_range(const struct transfer *transfer, int first, int end)
+{
+    size_t size = transfer->stages[0].user.size / transfer->partition_count;
+    return (struct range){first * size, (end - first) * size};
+}
+
+/* Skips those delivered before: the user may have written to them since. */
+static agate_status_t store_partitions(struct transfer *transfer, int first, int end)
+{
+    const struct stage *stage = &transfer->stages[0];
+    agate_status_t status = AGATE_SUCCESS;
+    for (; first < end && status == AGATE_SUCCESS; first++) {
+        int run = first;
+        while (first < end && !transfer->partition_delivered[first]) {
+            transfer->partition_delivered[first++] = true;
+        }
+        status = region_copy(&stage->user, &stage->host, partition_range(transfer, run, first));
+    }
+    return status;
+}
+
+static agate_status_t deliver(struct transfer *transfer, int error, const MPI_Status *status)
+{
+    if (transfer->is_receive) {
+        bool arrived = error == MPI_SUCCESS || error_class_of(error) == MPI_ERR_TRUNCATE;
+        return arrived ? store(transfer, bytes_received(status)) : AGATE_SUCCESS;
+    }
+    if (error != MPI_SUCCESS || !transfer_has_output(transfer)) {
+        return AGATE_SUCCESS;
+    }
+    return transfer->partition_count > 0 ? store_partitions(transfer, 0, transfer->partition_count)
+                                         : store(transfer, SIZE_MAX);
+}
+
+agate_status_t transfer_deliver(struct transfer *transfer, int error, const MPI_Status *status)
+{
+    pthread_mutex_lock(&transfer->lock);
+    agate_status_t result = transfer->in_flight ? deliver(transfer, error, status) : AGATE_SUCCESS;
+    transfer->in_flight = false;
+    pthread_mutex_unlock(&transfer->lock);
+    return result;
+}
+
+bool transfer_set_partitions(struct transfer *transfer, int count)
+{
+    transfer->partition_delivered = calloc(count, sizeof(bool));
+    transfer->partition_count = transfer->partition_delivered ? count : 0;
+    return transfer->partition_delivered != NULL;
+}
+
+/* Anything else is an error, which is the library's to report. */
+static bool are_partitions(const struct transfer *transfer, int first, int last)
+{
+    return first >= 0 && first <= last && last < transfer->partition_count;
+}
+
+agate_status_t transfer_load_partitions(struct transfer *transfer, int first, int last)
+{
+    if (!are_partitions(transfer, first, last) || transfer_has_output(transfer)) {
+        return AGATE_SUCCESS;
+    }
+    const struct stage *stage = &transfer->stages[0];
+    return region_copy(&stage->host, &stage->user, partition_range(transfer, first, last + 1));
+}
+
+agate_status_t transfer_deliver_partition(struct transfer *transfer, int partition)
+{
+    agate_status_t status = AGATE_SUCCESS;
+    pthread_mutex_lock(&transfer->lock);
+    if (transfer->in_flight && are_partitions(transfer, partition, partition)) {
+        status = store_partitions(transfer, partition, partition + 1);
+    }
+    pthread_mutex_unlock(&transfer->lock);
+    return status;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The staged buffers of one MPI operation, from its call to its completion. */
+#ifndef AGATE_MPI_TRANSFER_H
+#define AGATE_MPI_TRANSFER_H
+
+#include "region.h"
+#include "report.h"
+#include "staging.h"
+
+#include <pthread.h>
+
+/* One of the user's buffers and the host memory that the library gets in its place. */
+struct stage {
+    struct region user;
+    struct region host;
+    struct staging staging;
+    agate_device_t *device;
+    struct range load;  /* copied to the host when the operation starts */
+    struct range store; /* copied back when it completes */
+    enum route route;
+
+    /* A vector collective's rewritten arguments, which the library may read until completion. */
+    void *displacements;
+    MPI_Datatype *types;
+    MPI_Datatype *own_types;
+    int own_type_count;
+};
+
+enum { TRANSFER_MAX_STAGES = 3 }; /* MPI_Compare_and_swap */
+
+struct transfer {
+    struct stage stages[TRANSFER_MAX_STAGES];
+    int stage_count;
+    bool is_receive; /* the status says how much of `store` arrived */
+    bool persistent;
+    atomic_int references;
+
+    pthread_mutex_t lock; /* held while delivering, so no thread returns ahead of the data */
+    bool in_flight;       /* started, and not yet delivered */
+
+    int partition_count; /* 0 unless partitioned */
+    bool *partition_delivered;
+
+    MPI_Request request;
+    struct transfer *next;      /* in the table of requests, or among the abandoned */
+    struct transfer *companion; /* the send half of an MPI_Isendrecv */
+};
+
+/* NULL if memory ran out. */
+struct transfer *transfer_create(void);
+struct transfer *transfer_retain(struct transfer *transfer);
+void transfer_release(struct transfer *transfer);
+
+/* Copies the operation's input to the host. */
+agate_status_t transfer_load(const struct transfer *transfer);
+
+/* Does that, and has the next completion deliver. */
+agate_status_t transfer_start(struct transfer *transfer);
+
+/* Copies the operation's output to the user, given the error and status that the library
+ * completed it with. Does nothing more until the next start. */
+agate_status_t transfer_deliver(struct transfer *transfer, int error, const MPI_Status *status);
+
+bool transfer_has_output(const struct transfer *transfer);
+
+bool transfer_set_partitions(struct transfer *transfer, int count);
+agate_status_t transfer_load_partitions(struct transfer *transfer, int first, int last);
+agate_status_t transfer_deliver_partition(struct transfer *transfer, int partition);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The kinds of accelerator, by the names that MPI has for them. */
+#ifndef AGATE_MPI_VENDOR_H
+#define AGATE_MPI_VENDOR_H
+
+#include <agate/agate.h>
+
+enum vendor { VENDOR_CUDA, VENDOR_ROCM, VENDOR_ZE, VENDOR_SIM, VENDOR_COUNT };
+
+/* VENDOR_COUNT for a component that MPI has no name for. */
+enum vendor vendor_of(const agate_device_t *device);
+
+const char *vendor_component(enum vendor vendor);
+
+/* Its name among the memory allocation kinds of MPI 4.1. */
+const char *vendor_memory_kind(enum vendor vendor);
+
+/* Whether the library underneath says that it takes this vendor's, or this device's, memory. */
+bool vendor_known_to_library(enum vendor vendor);
+bool device_known_to_library(const agate_device_t *device);
+
+#endif

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Check cases that two ranks run together, under the layer. */
+#ifndef AGATE_TEST_BEHAVIOUR_H
+#define AGATE_TEST_BEHAVIOUR_H
+
+#include <agate/agate.h>
+#include <check.h>
+#include <mpi.h>
+
+#define WORLD MPI_COMM_WORLD /* errors return */
+
+#define ASSERT_MPI(call) ck_assert_int_eq(call, MPI_SUCCESS)
+#define ASSERT_AGATE(call) ck_assert_msg((call) == AGATE_SUCCESS, "%s", agate_error_detail())
+
+extern int rank, peer;
+extern agate_device_t *device;
+
+/* `count` ints on the device, holding first, first + 1, and so on. Freed when the test ends. */
+int *device_ramp(size_t count, int first);
+
+void assert_ramp(const int *memory, size_t count, int first);
+int int_at(const int *memory);
+
+/* Asserts that `error` is of that class, and that its text holds `words`. */
+void assert_error(int error, int error_class, const char *words);
+
+/* A case whose tests start and end together on both ranks. */
+TCase *case_create(Suite *suite, const char *name);
+
+void add_request_cases(Suite *suite);
+void add_thread_cases(Suite *suite);
+void add_interface_cases(Suite *suite);
+void add_route_cases(Suite *suite);
+
+#endif

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the layer refuses, and what it says of itself. */
+#include "behaviour.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static const char supported_key[] = "mpi_memory_alloc_kinds";
+static const char asserted_key[] = "mpi_assert_memory_alloc_kinds";
+
+static bool component_is(const char *name)
+{
+    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
+    ASSERT_AGATE(agate_device_get_info(device, &info));
+    return strcmp(info.component, name) == 0;
+}
+
+static const char *own_kind(void)
+{
+    return component_is("sim")    ? "agate_sim"
+           : component_is("ze")   ? "level_zero"
+           : component_is("rocm") ? "rocm"
+                                  : "cuda";
+}
+
+START_TEST(a_window_on_device_memory_is_refused_by_name)
+{
+    MPI_Win window;
+    assert_error(MPI_Win_create(device_ramp(10, 0), 40, 1, MPI_INFO_NULL, WORLD, &window),
+                 MPI_ERR_BUFFER, "MPI_Win_create: a window cannot be on device memory");
+}
+END_TEST
+
+START_TEST(device_memory_is_refused_as_the_buffer_for_buffered_sends)
+{
+    assert_error(MPI_Buffer_attach(device_ramp(1000, 0), 4000), MPI_ERR_BUFFER,
+                 "MPI_Buffer_attach");
+}
+END_TEST
+
+START_TEST(a_send_past_the_end_of_an_allocation_is_an_error)
+{
+    assert_error(MPI_Send(device_ramp(10, 0), 50000000, MPI_INT, peer, 0, WORLD), MPI_ERR_OTHER,
+                 "past the end");
+}
+END_TEST
+
+START_TEST(a_failed_delivery_is_the_error_of_the_wait)
+{
+    void *gone;
+    int out[4] = {0};
+    MPI_Request request;
+    ASSERT_AGATE(agate_mem_alloc(device, 8, &gone));
+    ASSERT_MPI(MPI_Irecv(gone, 4, MPI_INT, peer, 0, WORLD, &request));
+    ASSERT_MPI(MPI_Send(out, 4, MPI_INT, peer, 0, WORLD));
+    assert_error(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "agate: MPI_Wait: ");
+    ck_assert(request == MPI_REQUEST_NULL);
+    ASSERT_AGATE(agate_mem_free(gone));
+}
+END_TEST
+
+static int (*query_in(void *scope, const char *name))(void)
+{
+    return (int (*)(void)) dlsym(scope, name);
+}
+
+START_TEST(the_support_queries_tell_the_truth)
+{
+    static const char *const queries[][2] = {{"MPIX_Query_cuda_support", "cuda"},
+                                             {"MPIX_Query_rocm_support", "rocm"},
+                                             {"MPIX_Query_hip_support", "rocm"},
+                                             {"MPIX_Query_ze_support", "ze"}};
+    Dl_info where;
+    ck_assert(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_rank"), &where));
+    void *library = dlopen(where.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    int (*ours)(void) = query_in(RTLD_DEFAULT, queries[_i][0]);
+    int (*theirs)(void) = query_in(library, queries[_i][0]);
+    ck_assert(ours);
+    ck_assert_int_eq(ours(), component_is(queries[_i][1]) || (theirs && theirs()));
+    dlclose(library);
+}
+END_TEST
+
+/* "" if the key is absent. Frees the info. */
+static const char *take_value(MPI_Info info, const char *key)
+{
+    static char value[MPI_MAX_INFO_VAL];
+    int found;
+    ASSERT_MPI(MPI_Info_get(info, key, sizeof value - 1, value, &found));
+    ASSERT_MPI(MPI_Info_free(&info));
+    return found ? value : "";
+}
+
+static const char *comm_value(MPI_Comm comm, const char *key)
+{
+    MPI_Info info;
+    ASSERT_MPI(MPI_Comm_get_info(comm, &info));
+    return take_value(info, key);
+}
+
+START_TEST(the_memory_kinds_are_reported)
+{
+    const char *kinds = comm_value(WORLD, supported_key);
+    ck_assert_msg(strstr(kinds, own_kind()) && strstr(kinds, "system") && strstr(kinds, "mpi"),
+                  "%s", kinds);
+}
+END_TEST
+
+static MPI_Comm asserting(const char *kinds)
+{
+    MPI_Info info;
+    MPI_Comm comm;
+    ASSERT_MPI(MPI_Info_create(&info));
+    ASSERT_MPI(MPI_Info_set(info, asserted_key, kinds));
+    ASSERT_MPI(MPI_Comm_dup_with_info(WORLD, info, &comm));
+    ck_assert_str_eq(take_value(info, asserted_key), kinds);
+    return comm;
+}
+
+static void assert_takes_device_buffers(MPI_Comm comm)
+{
+    int *data = device_ramp(5, rank);
+    ASSERT_MPI(MPI_Bcast(data, 5, MPI_INT, 1, comm));
+    assert_ramp(data, 5, 1);
+}
+
+START_TEST(an_assertion_is_reported_back_only_if_it_can_be_kept)
+{
+    MPI_Comm kept = asserting(own_kind()), ignored = asserting("system,abacus:beads");
+    ck_assert_str_eq(comm_value(kept, asserted_key), own_kind());
+    ck_assert_str_eq(comm_value(ignored, asserted_key), "");
+    assert_takes_device_buffers(kept);
+    assert_takes_device_buffers(ignored);
+    ASSERT_MPI(MPI_Comm_free(&kept));
+    ASSERT_MPI(MPI_Comm_free(&ignored));
+}
+END_TEST
+
+START_TEST(a_host_only_assertion_ends_with_its_communicator)
+{
+    MPI_Comm comm = asserting("system,mpi:alloc_mem");
+    ck_assert_str_eq(comm_value(comm, asserted_key), "system,mpi:alloc_mem");
+    ASSERT_MPI(MPI_Comm_free(&comm));
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm)); /* likely the same handle */
+    assert_takes_device_buffers(comm);
+    ASSERT_MPI(MPI_Comm_free(&comm));
+}
+END_TEST
+
+/* For a script that reads the report: the buffer of 8 bytes is looked at, that of 4 is not. */
+START_TEST(a_host_only_assertion_spares_the_query)
+{
+    int data[2] = {0};
+    MPI_Comm comm = asserting("system");
+    ASSERT_MPI(MPI_Bcast(data, 1, MPI_INT, 0, comm));
+    ASSERT_MPI(MPI_Bcast(data, 2, MPI_INT, 0, WORLD));
+    ASSERT_MPI(MPI_Comm_free(&comm));
+}
+END_TEST
+
+void add_interface_cases(Suite *suite)
+{
+    TCase *tests = case_create(suite, "interface");
+    tcase_add_test(tests, a_window_on_device_memory_is_refused_by_name);
+    tcase_add_test(tests, device_memory_is_refused_as_the_buffer_for_buffered_sends);
+    tcase_add_test(tests, a_send_past_the_end_of_an_allocation_is_an_error);
+    tcase_add_test(tests, a_failed_delivery_is_the_error_of_the_wait);
+    tcase_add_loop_test(tests, the_support_queries_tell_the_truth, 0, 4);
+    tcase_add_test(tests, the_memory_kinds_are_reported);
+    tcase_add_test(tests, an_assertion_is_reported_back_only_if_it_can_be_kept);
+    tcase_add_test(tests, a_host_only_assertion_ends_with_its_communicator);
+
+    tests = case_create(suite, "asserted");
+    tcase_set_tags(tests, "scripted");
+    tcase_add_test(tests, a_host_only_assertion_spares_the_query);
+}

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What may happen between the start of a request and its completion. */
+#include "behaviour.h"
+
+#include <stdlib.h>
+
+static MPI_Datatype every_other(int count)
+{
+    MPI_Datatype type;
+    ASSERT_MPI(MPI_Type_vector(count, 1, 2, MPI_INT, &type));
+    ASSERT_MPI(MPI_Type_commit(&type));
+    return type;
+}
+
+START_TEST(interleaved_receives_keep_out_of_each_others_gaps)
+{
+    int *in = device_ramp(200, -500), *out = device_ramp(200, 0);
+    MPI_Datatype type = every_other(100);
+    MPI_Request requests[2];
+    for (int i = 0; i < 2; i++) {
+        ASSERT_MPI(MPI_Irecv(in + i, 1, type, peer, i, WORLD, &requests[i]));
+    }
+    for (int i = 0; i < 2; i++) {
+        ASSERT_MPI(MPI_Send(out + i, 1, type, peer, i, WORLD));
+        ASSERT_MPI(MPI_Wait(&requests[i], MPI_STATUS_IGNORE));
+    }
+    assert_ramp(in, 200, 0);
+    MPI_Type_free(&type);
+}
+END_TEST
+
+START_TEST(the_tail_after_a_short_message_is_not_written)
+{
+    int *in = device_ramp(100, 0);
+    MPI_Request request;
+    ASSERT_MPI(MPI_Irecv(in, 100, MPI_INT, peer, 0, WORLD, &request));
+    ASSERT_AGATE(agate_copy(in + 10, device_ramp(90, 7010), 90 * sizeof(int)));
+    ASSERT_MPI(MPI_Send(device_ramp(10, 7000), 10, MPI_INT, peer, 0, WORLD));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    assert_ramp(in, 100, 7000);
+}
+END_TEST
+
+START_TEST(gaps_between_the_blocks_of_a_collective_are_not_written)
+{
+    int *in = device_ramp(30, -100);
+    MPI_Request request;
+    ASSERT_MPI(MPI_Iallgatherv(device_ramp(10, 20 * rank), 10, MPI_INT, in, (int[]){10, 10},
+                               (int[]){0, 20}, MPI_INT, WORLD, &request));
+    ASSERT_AGATE(agate_copy(in + 10, device_ramp(10, 10), 10 * sizeof(int)));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    assert_ramp(in, 30, 0);
+}
+END_TEST
+
+START_TEST(the_type_and_the_communicator_may_be_freed_first)
+{
+    enum { COUNT = 50000 };
+    int *in = device_ramp(2 * COUNT, 0), *out = device_ramp(2 * COUNT, 1000);
+    MPI_Datatype type = every_other(COUNT);
+    MPI_Comm comm;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
+    ASSERT_MPI(MPI_Irecv(in, 1, type, peer, 0, comm, &requests[0]));
+    ASSERT_MPI(MPI_Isend(out, 1, type, peer, 0, comm, &requests[1]));
+    ASSERT_MPI(MPI_Type_free(&type));
+    ASSERT_MPI(MPI_Comm_free(&comm));
+    ASSERT_MPI(MPI_Waitall(2, requests, statuses));
+    ck_assert_int_eq(int_at(in + 2 * COUNT - 2), 1000 + 2 * COUNT - 2);
+    ck_assert_int_eq(int_at(in + 2 * COUNT - 3), 2 * COUNT - 3);
+}
+END_TEST
+
+START_TEST(a_type_handle_that_is_reused_gets_its_new_layout)
+{
+    for (int stride = 2; stride < 6; stride++) {
+        int *out = device_ramp(10, 0), in[2];
+        MPI_Datatype type;
+        ASSERT_MPI(MPI_Type_vector(2, 1, stride, MPI_INT, &type));
+        ASSERT_MPI(MPI_Type_commit(&type));
+        ASSERT_MPI(
+            MPI_Sendrecv(out, 1, type, peer, 0, in, 2, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+        ck_assert_int_eq(in[1], stride);
+        ASSERT_MPI(MPI_Type_free(&type));
+    }
+}
+END_TEST
+
+/* Small sends complete at once, and the libraries give them all one handle. */
+START_TEST(thousands_of_requests_may_be_open)
+{
+    enum { COUNT = 2000 };
+    int *in = device_ramp(COUNT, -COUNT), *out = device_ramp(COUNT, 0);
+    static MPI_Request requests[2 * COUNT];
+    static MPI_Status statuses[2 * COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        ASSERT_MPI(MPI_Irecv(in + i, 1, MPI_INT, peer, 0, WORLD, &requests[i]));
+        ASSERT_MPI(MPI_Isend(out + i, 1, MPI_INT, peer, 0, WORLD, &requests[COUNT + i]));
+    }
+    ASSERT_MPI(MPI_Waitall(2 * COUNT, requests, statuses));
+    assert_ramp(in, COUNT, 0);
+}
+END_TEST
+
+/* So may collectives that have nobody to wait for. */
+START_TEST(collectives_that_finish_at_once_each_deliver)
+{
+    int *in = device_ramp(4, -9), *out = device_ramp(4, 0);
+    MPI_Request requests[4];
+    for (int i = 0; i < 4; i++) {
+        ASSERT_MPI(
+            MPI_Iallreduce(out + i, in + i, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF, &requests[i]));
+    }
+    for (int i = 0; i < 4; i++) {
+        ASSERT_MPI(MPI_Wait(&requests[i], MPI_STATUS_IGNORE));
+        ck_assert_int_eq(int_at(in + i), i);
+    }
+}
+END_TEST
+
+START_TEST(a_freed_receive_is_delivered_before_a_later_completion)
+{
+    int *in = device_ramp(10, 0), token = 0;
+    MPI_Request request;
+    if (_i == 0) {
+        ASSERT_MPI(MPI_Irecv(in, 10, MPI_INT, peer, 0, WORLD, &request));
+    } else {
+        ASSERT_MPI(MPI_Recv_init(in, 10, MPI_INT, peer, 0, WORLD, &request));
+        ASSERT_MPI(MPI_Start(&request));
+    }
+    ASSERT_MPI(MPI_Request_free(&request));
+    ck_assert(request == MPI_REQUEST_NULL);
+    if (rank == 0) {
+        ASSERT_MPI(MPI_Ssend(device_ramp(10, 70), 10, MPI_INT, peer, 0, WORLD));
+        ASSERT_MPI(MPI_Send(&token, 1, MPI_INT, peer, 1, WORLD));
+    }
+    ASSERT_MPI(MPI_Recv(&token, 1, MPI_INT, peer, 1, WORLD, MPI_STATUS_IGNORE));
+    assert_ramp(in, 10, 70);
+    if (rank == 1) {
+        ASSERT_MPI(MPI_Ssend(device_ramp(10, 70), 10, MPI_INT, peer, 0, WORLD));
+        ASSERT_MPI(MPI_Send(&token, 1, MPI_INT, peer, 1, WORLD));
+    }
+}
+END_TEST
+
+START_TEST(data_seen_by_get_status_is_not_delivered_again)
+{
+    int *in = device_ramp(10, 0), done = 0;
+    MPI_Request request;
+    ASSERT_MPI(MPI_Irecv(in, 10, MPI_INT, peer, 0, WORLD, &request));
+    ASSERT_MPI(MPI_Send(device_ramp(10, 70), 10, MPI_INT, peer, 0, WORLD));
+    while (!done) {
+        ASSERT_MPI(MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE));
+    }
+    assert_ramp(in, 10, 70);
+    ASSERT_AGATE(agate_copy(in, device_ramp(10, 500), 10 * sizeof(int)));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    assert_ramp(in, 10, 500);
+}
+END_TEST
+
+START_TEST(one_truncated_receive_does_not_lose_the_others)
+{
+    int *in = device_ramp(30, -100), *out = device_ramp(30, 0);
+    MPI_Request requests[3];
+    MPI_Status statuses[3];
+    for (int i = 0; i < 3; i++) {
+        ASSERT_MPI(MPI_Irecv(in + 10 * i, i == 1 ? 5 : 10, MPI_INT, peer, i, WORLD, &requests[i]));
+    }
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    for (int i = 0; i < 3; i++) {
+        ASSERT_MPI(MPI_Send(out + 10 * i, 10, MPI_INT, peer, i, WORLD));
+    }
+    assert_error(MPI_Waitall(3, requests, statuses), MPI_ERR_IN_STATUS, "");
+    assert_error(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE, "");
+    ASSERT_MPI(MPI_Waitall(3, requests, statuses)); /* any that were left pending */
+    assert_ramp(in, 10, 0);
+    assert_ramp(in + 15, 5, -85);
+    assert_ramp(in + 20, 10, 20);
+}
+END_TEST
+
+/* Open MPI replaces the request when the previous message is still on its way. */
+START_TEST(a_persistent_buffered_send_may_run_ahead_of_its_receiver)
+{
+    enum { COUNT = 100000, ROUNDS = 3 };
+    int size = ROUNDS * (COUNT * (int) sizeof(int) + MPI_BSEND_OVERHEAD);
+    int *data = device_ramp(COUNT, 0);
+    void *attached = malloc(size);
+    MPI_Request request;
+    ASSERT_MPI(MPI_Buffer_attach(attached, size));
+    ASSERT_MPI(MPI_Bsend_init(data, COUNT, MPI_INT, peer, 0, WORLD, &request));
+    for (int round = 0; round < ROUNDS; round++) {
+        ASSERT_AGATE(agate_copy(data, device_ramp(COUNT, round), COUNT * sizeof(int)));
+        ASSERT_MPI(MPI_Start(&request));
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    }
+    ASSERT_MPI(MPI_Request_free(&request));
+    for (int round = 0; round < ROUNDS; round++) {
+        ASSERT_MPI(MPI_Recv(data, COUNT, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+        assert_ramp(data, COUNT, round);
+    }
+    ASSERT_MPI(MPI_Buffer_detach(&attached, &size));
+    free(attached);
+}
+END_TEST
+
+START_TEST(a_send_follows_the_work_on_the_default_stream)
+{
+    int *data = device_ramp(1000, 0), *in = device_ramp(1000, 0);
+    agate_stream_t *stream;
+    ASSERT_AGATE(agate_stream_default(device, &stream));
+    ASSERT_AGATE(agate_copy_async(data, device_ramp(1000, 44), 1000 * sizeof(int), stream));
+    ASSERT_MPI(MPI_Sendrecv(data, 1000, MPI_INT, peer, 0, in, 1000, MPI_INT, peer, 0, WORLD,
+                            MPI_STATUS_IGNORE));
+    assert_ramp(in, 1000, 44);
+    ASSERT_AGATE(agate_stream_destroy(stream));
+}
+END_TEST
+
+void add_request_cases(Suite *suite)
+{
+    TCase *tests = case_create(suite, "requests");
+    tcase_add_test(tests, interleaved_receives_keep_out_of_each_others_gaps);
+    tcase_add_test(tests, the_tail_after_a_short_message_is_not_written);
+    tcase_add_test(tests, gaps_between_the_blocks_of_a_collective_are_not_written);
+    tcase_add_test(tests, the_type_and_the_communicator_may_be_freed_first);
+    tcase_add_test(tests, a_type_handle_that_is_reused_gets_its_new_layout);
+    tcase_add_test(tests, thousands_of_requests_may_be_open);
+    tcase_add_test(tests, collectives_that_finish_at_once_each_deliver);
+    tcase_add_loop_test(tests, a_freed_receive_is_delivered_before_a_later_completion, 0, 2);
+    tcase_add_test(tests, data_seen_by_get_status_is_not_delivered_again);
+    tcase_add_test(tests, one_truncated_receive_does_not_lose_the_others);
+    tcase_add_test(tests, a_persistent_buffered_send_may_run_ahead_of_its_receiver);
+    tcase_add_test(tests, a_send_follows_the_work_on_the_default_stream);
+}

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Cases that a script runs one at a time, with its own parameters, to read their report. */
+#include "behaviour.h"
+
+#include <stdlib.h>
+
+/* 64 requests of 64 KiB each way are open at once. */
+START_TEST(more_is_in_flight_than_may_be_pinned)
+{
+    enum { MESSAGES = 64, COUNT = 16384 };
+    int *out = device_ramp(MESSAGES * COUNT, 0), *in = device_ramp(MESSAGES * COUNT, -1);
+    MPI_Request requests[2 * MESSAGES];
+    MPI_Status statuses[2 * MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) {
+        ASSERT_MPI(MPI_Irecv(in + i * COUNT, COUNT, MPI_INT, peer, i, WORLD, &requests[i]));
+    }
+    for (int i = 0; i < MESSAGES; i++) {
+        ASSERT_MPI(
+            MPI_Issend(out + i * COUNT, COUNT, MPI_INT, peer, i, WORLD, &requests[MESSAGES + i]));
+    }
+    ASSERT_MPI(MPI_Waitall(2 * MESSAGES, requests, statuses));
+    assert_ramp(in, MESSAGES * COUNT, 0);
+}
+END_TEST
+
+START_TEST(idle_pinned_memory_makes_way_for_another_size)
+{
+    for (int count = 1; count <= 1 << 18; count *= 4) {
+        int *data = device_ramp(count, rank);
+        ASSERT_MPI(MPI_Bcast(data, count, MPI_INT, 1, WORLD));
+        assert_ramp(data, count, 1);
+    }
+}
+END_TEST
+
+/* Managed memory, because a library that is not GPU-aware can be handed that and survive. */
+START_TEST(contiguous_strided_and_self_messages_are_sent)
+{
+    void *memory;
+    MPI_Datatype strided;
+    ASSERT_AGATE(agate_mem_alloc_managed(device, 200 * sizeof(int), &memory));
+    int *out = memory, *in = out + 100;
+    ASSERT_AGATE(agate_copy(out, device_ramp(200, 0), 200 * sizeof(int)));
+    ASSERT_MPI(MPI_Type_vector(5, 1, 2, MPI_INT, &strided));
+    ASSERT_MPI(MPI_Type_commit(&strided));
+
+    MPI_Status status;
+    ASSERT_MPI(MPI_Sendrecv(out, 100, MPI_INT, peer, 0, in, 100, MPI_INT, peer, 0, WORLD, &status));
+    assert_ramp(in, 100, 0);
+    ASSERT_MPI(MPI_Sendrecv(out + 1, 1, strided, peer, 0, in, 1, strided, peer, 0, WORLD, &status));
+    ck_assert_int_eq(int_at(in + 8), 9);
+    ASSERT_MPI(
+        MPI_Sendrecv(out + 50, 3, MPI_INT, rank, 0, in, 3, MPI_INT, rank, 0, WORLD, &status));
+    assert_ramp(in, 3, 50);
+
+    ASSERT_MPI(MPI_Type_free(&strided));
+    ASSERT_AGATE(agate_mem_free(memory));
+}
+END_TEST
+
+enum { ROW = 1 << 20, ROWS = 1025 }; /* in ints: just over 4 GiB */
+
+static MPI_Datatype committed_vector(int count, int length, int stride)
+{
+    MPI_Datatype type;
+    ASSERT_MPI(MPI_Type_vector(count, length, stride, MPI_INT, &type));
+    ASSERT_MPI(MPI_Type_commit(&type));
+    return type;
+}
+
+/* The sender repeats one row, so that only the receiver needs the device memory. */
+START_TEST(a_message_of_over_4_gib_arrives)
+{
+    size_t size = (size_t) ROWS * ROW * sizeof(int);
+    MPI_Datatype type = committed_vector(ROWS, ROW, rank == 0 ? 0 : ROW);
+    if (rank == 0) {
+        ASSERT_MPI(MPI_Send(device_ramp(ROW, 5), 1, type, peer, 0, WORLD));
+    } else {
+        void *memory;
+        MPI_Status status;
+        MPI_Count bytes;
+        ASSERT_AGATE(agate_mem_alloc(device, size, &memory));
+#if MPI_VERSION >= 4
+        ASSERT_MPI(MPI_Recv_c(memory, size / sizeof(int), MPI_INT, peer, 0, WORLD, &status));
+#else
+        ASSERT_MPI(MPI_Recv(memory, 1, type, peer, 0, WORLD, &status));
+#endif
+        ASSERT_MPI(MPI_Get_elements_x(&status, MPI_BYTE, &bytes));
+        ck_assert_uint_eq(bytes, size);
+        for (size_t row = 0; row < ROWS; row += 256) {
+            assert_ramp((int *) memory + row * ROW, ROW, 5);
+        }
+        ASSERT_AGATE(agate_mem_free(memory));
+    }
+    ASSERT_MPI(MPI_Type_free(&type));
+}
+END_TEST
+
+/* The second block starts 2 GiB into the packed form, beyond any int displacement. */
+START_TEST(alltoallw_reaches_a_block_past_2_gib)
+{
+    size_t large = (size_t) 513 * ROW;
+    MPI_Datatype repeated = committed_vector(513, ROW, 0);
+    int *out = device_ramp(ROW, 9),
+        *in = rank == 0 ? device_ramp(4, 0) : malloc(large * sizeof(int));
+    ck_assert(in);
+    /* Reversed, so that rank 0's large block for rank 1 comes before its block for itself. */
+    MPI_Comm reversed;
+    ASSERT_MPI(MPI_Comm_split(WORLD, 0, -rank, &reversed));
+    int sends[] = {rank == 0, rank == 0 ? 4 : 0};
+    int receives[] = {0, rank == 0 ? 4 : (int) large};
+    ASSERT_MPI(MPI_Alltoallw(out, sends, (int[]){0, 40}, (MPI_Datatype[]){repeated, MPI_INT}, in,
+                             receives, (int[]){0, 0}, (MPI_Datatype[]){MPI_INT, MPI_INT},
+                             reversed));
+    if (rank == 0) {
+        assert_ramp(in, 4, 19);
+    } else {
+        assert_ramp(in + large - ROW, ROW, 9);
+        free(in);
+    }
+    ASSERT_MPI(MPI_Comm_free(&reversed));
+    ASSERT_MPI(MPI_Type_free(&repeated));
+}
+END_TEST
+
+static TCase *scripted_case(Suite *suite, const char *name)
+{
+    TCase *tests = case_create(suite, name);
+    tcase_set_tags(tests, "scripted");
+    return tests;
+}
+
+void add_route_cases(Suite *suite)
+{
+    tcase_add_test(scripted_case(suite, "flood"), more_is_in_flight_than_may_be_pinned);
+    tcase_add_test(scripted_case(suite, "sizes"), idle_pinned_memory_makes_way_for_another_size);
+    tcase_add_test(scripted_case(suite, "direct"), contiguous_strided_and_self_messages_are_sent);
+    TCase *large = scripted_case(suite, "large");
+    tcase_add_test(large, a_message_of_over_4_gib_arrives);
+    tcase_add_test(large, alltoallw_reaches_a_block_past_2_gib);
+}

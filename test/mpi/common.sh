@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash disable=SC2034 # the variables are for the tests
+# Sourced by the MPI tests. AGATE_TEST_COMPONENT names the component to test on (default: sim), and
+# AGATE_TEST_MPIS the layers (default: all that were built).
+set -euo pipefail
+
+: "${top_srcdir:?run this through make check}" "${top_builddir:?}"
+# shellcheck source=/dev/null
+. "$top_builddir/test/mpi/settings"
+
+agate_run=$top_builddir/mpi/layer/agate-run
+programs=$top_builddir/test/mpi
+agate_libs=(-L"$top_builddir/opal/.libs" "-Wl,-rpath,$top_builddir/opal/.libs" -lagate)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+export AGATE_MCA_accelerator=${AGATE_TEST_COMPONENT:-sim}
+read -ra mpis <<<"${AGATE_TEST_MPIS:-$built_mpis}"
+
+# Shared memory and loopback only, however many cores there are and whoever is running this.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
+export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_mpi_yield_when_idle=1
+export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_vader_single_copy_mechanism=none
+export UCX_TLS=self,sm UCX_LOG_LEVEL=error HYDRA_IFACE=lo FI_PROVIDER=shm,tcp FI_TCP_IFACE=lo
+# The libraries leak, and leave too few frames to tell their leaks from the layer's.
+export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0
+
+sanitized() {
+    [[ ${AGATE_SANITIZERS:-no} != no ]]
+}
+
+sanitizer_flags=
+if sanitized; then
+    sanitizer_flags=-fsanitize=$AGATE_SANITIZERS
+fi
+
+fail() {
+    echo "FAIL: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "SKIP: $*"
+    exit 77
+}
+
+# setting MPI NAME: what configure found, such as `setting mpich exec`.
+setting() {
+    local name=$1_$2
+    echo "${!name}"
+}
+
+# launch MPI RANKS COMMAND...
+launch() {
+    timeout -k 5 "${AGATE_TEST_TIMEOUT:-200}" "$(setting "$1" exec)" -n "$2" "${@:3}" </dev/null
+}
+
+# expect PATTERN FILE
+expect() {
+    grep -Eq -- "$1" "$2" || fail "no line matches '$1' in:"$'\n'"$(cat "$2")"
+}
+
+# reject PATTERN FILE
+reject() {
+    ! grep -Eq -- "$1" "$2" || fail "a line matches '$1' in:"$'\n'"$(cat "$2")"
+}
+
+# compile MPI ARGUMENT...: builds a C program against that MPI and the build tree's libagate.
+compile() {
+    local compiler flags libraries
+    read -ra compiler <<<"${CC:-cc} $sanitizer_flags"
+    read -ra flags <<<"$(setting "$1" cppflags)"
+    read -ra libraries <<<"$(setting "$1" libs)"
+    "${compiler[@]}" -I"$top_srcdir/opal/include" "${flags[@]}" "${@:2}" "${agate_libs[@]}" \
+        "${libraries[@]}" -lm
+}

@@ -1,0 +1,46 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Random programs give the same results on device memory with the layer as on host memory without.
+# AGATE_TEST_SEED and AGATE_TEST_STEPS choose other and longer programs.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+seed=${AGATE_TEST_SEED:-1}
+steps=${AGATE_TEST_STEPS:-600}
+if sanitized; then
+    steps=$((steps / 2))
+fi
+
+last_step() {
+    tac "$scratch/$1/0.log" | sed '/^step/q' | tac
+}
+
+# compare MPI RANKS STEPS [BARE]: the last BARE ranks stay on the host, and run without the layer.
+compare() {
+    local mpi=$1 ranks=$2 count=$3 bare=${4:-0} program=$programs/differential-$1 others=()
+    seed=$((seed + 1))
+    echo "$mpi: seed $seed, $count steps, $ranks ranks, $bare without the layer"
+    rm -rf "$scratch"/{host,device}
+    mkdir "$scratch"/{host,device}
+    if ((bare > 0)); then
+        others=(: -n "$bare" "$program" host "$seed" "$count" "$scratch/device")
+    fi
+    launch "$mpi" "$ranks" "$program" host "$seed" "$count" "$scratch/host" ||
+        fail "the library alone failed at: $(last_step host)"
+    launch "$mpi" $((ranks - bare)) "$agate_run" "$program" device "$seed" "$count" \
+        "$scratch/device" "${others[@]}" || fail "failed at: $(last_step device)"
+    expect '^finished$' "$scratch/host/0.log"
+    diff -r -U 4 -F '^step' "$scratch/host" "$scratch/device" >"$scratch/diff" ||
+        fail "the runs differ:"$'\n'"$(head -n 60 "$scratch/diff")"
+}
+
+for mpi in "${mpis[@]}"; do
+    # MPICH polls without yielding, so it crawls when ranks share a core.
+    crowded=$steps
+    if [[ $mpi != openmpi ]] && (($(nproc) < 4)); then
+        crowded=$((steps / 12))
+    fi
+    compare "$mpi" 2 "$steps"
+    AGATE_MCA_mpi_pinned_limit=16k compare "$mpi" 3 "$crowded" 1
+    compare "$mpi" 4 "$crowded"
+done

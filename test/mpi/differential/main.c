@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Usage: differential host|device SEED STEPS FOLDER
+ * Each rank writes FOLDER/RANK.log. */
+#include "differential.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int world_rank, world_size;
+MPI_Comm world;
+const char *scratch_folder;
+MPI_Status *ignored_statuses = MPI_STATUSES_IGNORE;
+bool large;
+
+static FILE *log_file;
+static unsigned program_state;
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+    int weight;
+} steps[] = {
+    {"messages", step_messages, 8},
+    {"exchange", step_exchange, 3},
+    {"matched", step_matched, 1},
+    {"mishap", step_mishap, 3},
+    {"absolute", step_absolute, 1},
+    {"partitioned", step_partitioned, 1},
+    {"collective", step_collective, 10},
+    {"neighbors", step_neighbors, 3},
+    {"reduction", step_reduction, 7},
+    {"pack", step_pack, 3},
+    {"file", step_file, 1},
+    {"one-sided", step_one_sided, 2},
+};
+
+int pick(int bound)
+{
+    return rand_r(&program_state) % bound;
+}
+
+void note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(log_file, format, arguments);
+    va_end(arguments);
+    fputc('\n', log_file);
+}
+
+void note_error(const char *what, int error)
+{
+    int error_class = MPI_SUCCESS;
+    MPI_Error_class(error, &error_class);
+    note("  %s: class %d", what, error_class);
+}
+
+void note_status(const MPI_Status *status, MPI_Datatype type)
+{
+    int count, bytes;
+    MUST(MPI_Get_count(status, type, &count));
+    MUST(MPI_Get_count(status, MPI_BYTE, &bytes));
+    note("  source %d tag %d count %d bytes %d", status->MPI_SOURCE, status->MPI_TAG, count, bytes);
+}
+
+void must(const char *what, int error)
+{
+    if (error != MPI_SUCCESS) {
+        char text[MPI_MAX_ERROR_STRING];
+        int length;
+        MPI_Error_string(error, text, &length);
+        fprintf(stderr, "rank %d: %s: %s\n", world_rank, what, text);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+}
+
+static void run_step(int number)
+{
+    int total = 0;
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        total += steps[i].weight;
+    }
+    size_t chosen = 0;
+    for (int ticket = pick(total); ticket >= steps[chosen].weight; chosen++) {
+        ticket -= steps[chosen].weight;
+    }
+    large = CHANCE(2) && MPI_VERSION >= 4;
+    note("step %d: %s", number, steps[chosen].name);
+    steps[chosen].run();
+    buffers_finish_step();
+    types_finish_step();
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &world_size);
+    if (argc != 5 || world_size < 2 || world_size > MAX_RANKS) {
+        fprintf(stderr, "usage: differential host|device SEED STEPS FOLDER, on 2 to 8 ranks\n");
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    }
+    unsigned seed = strtoul(argv[2], NULL, 10);
+    long step_count = strtol(argv[3], NULL, 10);
+    scratch_folder = argv[4];
+
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%d.log", scratch_folder, world_rank);
+    log_file = fopen(path, "w");
+    MUST(log_file ? MPI_SUCCESS : MPI_ERR_IO);
+    setlinebuf(log_file);
+
+    static char attached[8 << 20];
+    MPI_Buffer_attach(attached, sizeof attached);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPI_Comm_dup(MPI_COMM_WORLD, &world);
+    groups_start();
+    buffers_start(strcmp(argv[1], "device") == 0, seed);
+
+    program_state = seed;
+    for (int number = 0; number < step_count; number++) {
+        run_step(number);
+    }
+    note("finished");
+
+    groups_stop();
+    MPI_Comm_free(&world);
+    MPI_Finalize();
+    return fclose(log_file) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,76 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: BSD-3-Clause
+"""Device buffers through mpi4py, which loads MPI long after the layer, and privately.
+
+Usage: interpreter.py LIBAGATE
+"""
+
+import array
+import ctypes
+import sys
+import unittest
+
+from mpi4py import MPI  # type: ignore[import-not-found, unused-ignore]
+
+COUNT = 100
+SIZE = ctypes.c_size_t(4 * COUNT)
+AGATE = ctypes.CDLL(sys.argv.pop(1))
+WORLD = MPI.COMM_WORLD
+RANK = WORLD.Get_rank()
+PEER = 1 - RANK
+
+
+def check(status: int) -> None:
+    """Raise libagate's failure as an exception."""
+    if status != 0:
+        AGATE.agate_error_detail.restype = ctypes.c_char_p
+        raise RuntimeError(AGATE.agate_error_detail().decode())
+
+
+class DeviceArray:
+    """A ramp of ints, which mpi4py sees as it sees a CuPy array."""
+
+    def __init__(self, first: int) -> None:
+        device, self.memory = ctypes.c_void_p(), ctypes.c_void_p()
+        check(AGATE.agate_device_get(0, ctypes.byref(device)))
+        check(AGATE.agate_mem_alloc(device, SIZE, ctypes.byref(self.memory)))
+        host = array.array("i", range(first, first + COUNT))
+        address = ctypes.c_void_p(host.buffer_info()[0])
+        check(AGATE.agate_copy(self.memory, address, SIZE))
+        self.__cuda_array_interface__ = {
+            "version": 2,
+            "data": (self.memory.value, False),
+            "shape": (COUNT,),
+            "typestr": "<i4",
+        }
+
+    def values(self) -> list[int]:
+        """Copy the contents to the host."""
+        host = (ctypes.c_int * COUNT)()
+        check(AGATE.agate_copy(host, self.memory, SIZE))
+        return list(host)
+
+
+class DeviceBuffers(unittest.TestCase):
+    """One call of each family."""
+
+    def test_messages(self) -> None:
+        received = DeviceArray(0)
+        request = WORLD.Irecv([received, MPI.INT], PEER)
+        WORLD.Send([DeviceArray(1000 * RANK), MPI.INT], PEER)
+        request.Wait()
+        self.assertEqual(received.values(), [1000 * PEER + i for i in range(COUNT)])
+
+    def test_collectives(self) -> None:
+        data = DeviceArray(RANK)
+        WORLD.Iallreduce(MPI.IN_PLACE, [data, MPI.INT]).Wait()
+        self.assertEqual(data.values(), [2 * i + 1 for i in range(COUNT)])
+
+    def test_a_refusal_is_an_exception(self) -> None:
+        with self.assertRaisesRegex(MPI.Exception, "MPI_Win_create"):
+            MPI.Win.Create(DeviceArray(0), comm=WORLD)
+
+
+if __name__ == "__main__":
+    check(AGATE.agate_init())
+    unittest.main()

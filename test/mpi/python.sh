@@ -1,0 +1,19 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# mpi4py takes device buffers. AGATE_TEST_PYTHON names an interpreter other than the system's.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+python=${AGATE_TEST_PYTHON:-/usr/bin/python3}
+"$python" -c 'import mpi4py' 2>/dev/null ||
+    skip "$python has no mpi4py (Debian and Ubuntu: python3-mpi4py)"
+
+# No launcher is here to give a hint, so agate-run has to ask the interpreter.
+script=$scratch/script
+sed "1s|.*|#!$python|" "$top_srcdir/test/mpi/interpreter.py" >"$script"
+chmod +x "$script"
+layer=$("$agate_run" --dry-run "$python")
+[[ $("$agate_run" --dry-run "$script") == "$layer" ]] || fail "a script gets another layer"
+mpi=${layer##*libagate-mpi-}
+
+launch "${mpi%%.*}" 2 "$agate_run" "$python" "$script" "$top_builddir/opal/.libs/libagate.so"

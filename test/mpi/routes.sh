@@ -1,0 +1,60 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# The parameters steer the routes, and the report says which ran.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+report=$scratch/report
+
+# run_case CASE [VARIABLE=VALUE]...
+run_case() {
+    echo "$mpi: $*"
+    CK_RUN_CASE=$1 launch "$mpi" 2 env "${@:2}" "$agate_run" --report "$programs/behaviour-$mpi" \
+        >"$report" 2>&1 || fail "$(cat "$report")"
+}
+
+# expect_route NAME BUFFERS BYTES
+expect_route() {
+    expect "^agate\[rank 1\] +$1 +$2 +$3 " "$report"
+}
+
+for mpi in "${mpis[@]}"; do
+    # Makes each rank believe that it is alone on its node.
+    apart=(MPI_LOCALRANKID=0 MPI_LOCALNRANKS=1)
+    if [[ $mpi == openmpi ]]; then
+        apart=(OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_LOCAL_SIZE=1)
+    fi
+
+    run_case flood AGATE_MCA_mpi_pinned_limit=1m
+    expect_route staged 128 8388608
+    expect_route fallback-limit 112 7340032
+    expect 'pinned-peak 1048576 of at most 1048576 bytes' "$report"
+
+    run_case sizes AGATE_MCA_mpi_pinned_limit=1m
+    reject fallback- "$report"
+
+    run_case asserted
+    expect_route host 1 8
+    expect 'pinned-peak 0 ' "$report"
+
+    run_case direct AGATE_MCA_mpi_direct=true
+    reject ' direct ' "$report"
+
+    run_case direct AGATE_MCA_mpi_direct=false "${apart[@]}"
+    reject ' direct ' "$report"
+
+    run_case direct AGATE_MCA_mpi_direct=true "${apart[@]}"
+    expect_route direct 2 800
+    expect_route fallback-strided 2 40
+    expect_route staged-packed 2 40
+    expect_route staged 2 24
+
+    if [[ $AGATE_MCA_accelerator == sim ]]; then
+        run_case direct "${apart[@]}" # no library says that it knows sim
+        reject ' direct ' "$report"
+
+        # The first registration is libagate's own.
+        run_case sizes AGATE_MCA_accelerator_sim_fail=host_register:2
+        expect_route fallback-unpinned 1 4
+    fi
+done
