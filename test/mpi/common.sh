@@ -24,6 +24,8 @@ export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_po
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_mpi_yield_when_idle=1
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_vader_single_copy_mechanism=none
 export UCX_TLS=self,sm UCX_LOG_LEVEL=error HYDRA_IFACE=lo FI_PROVIDER=shm,tcp FI_TCP_IFACE=lo
+# hwloc's plugins probe displays and OpenCL drivers, which is slow, and fatal under ASan.
+export HWLOC_PLUGINS_PATH=$scratch/none
 # The libraries leak, and leave too few frames to tell their leaks from the layer's.
 export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0
 

@@ -12,10 +12,12 @@ for mpi in "${mpis[@]}"; do
     if [[ $mpi == abi ]]; then
         continue # no library has Fortran bindings for the standard ABI yet
     fi
+    read -ra libraries <<<"$(setting "$mpi" libs)"
     for binding in 77 90 2008; do
         echo "$mpi: binding $binding"
         "$(setting "$mpi" fc)" "${flags[@]}" -DBINDING=$binding \
-            "$top_srcdir/test/mpi/bindings.F90" "${agate_libs[@]}" -o "$scratch/program"
+            "$top_srcdir/test/mpi/bindings.F90" "${agate_libs[@]}" "${libraries[@]}" \
+            -o "$scratch/program"
         launch "$mpi" 2 "$agate_run" "$scratch/program" >"$scratch/out"
         expect '^passed$' "$scratch/out"
     done

@@ -13,7 +13,12 @@
 #define HAVE_MPI_4_CALLS
 #endif
 
-/* Some calls fail in MPICH 4.0 even on host memory; each use says which are left out. */
+/* Some calls fail in a library even on host memory; each use of these says which are left out. */
+#ifdef OPEN_MPI
+enum { ANY_MPICH = false };
+#else
+enum { ANY_MPICH = true };
+#endif
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40100000
 enum { OLD_MPICH = true };
 #else

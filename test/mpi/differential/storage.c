@@ -6,9 +6,18 @@
 #include <limits.h>
 #include <stdio.h>
 
+/* The libraries' external32 and file code fails on fancier types, and on large-count ones. */
+static MPI_Datatype random_vector(void)
+{
+    MPI_Datatype type;
+    int blocks = 1 + pick(40), length = 1 + pick(3);
+    MUST(MPI_Type_vector(blocks, length, length + pick(3), MPI_INT, &type));
+    return keep_type(type);
+}
+
 static void pack_external(void)
 {
-    MPI_Datatype type = random_type_of(MPI_INT);
+    MPI_Datatype type = random_vector();
     int count = 1 + pick(4);
     MPI_Aint size = count * size_of(type) + 24;
     struct buffer *data = buffer_for(count, type), *back = buffer_for(count, type);
@@ -49,7 +58,7 @@ void step_pack(void)
     note("  positions %d %d %ld %ld", written.narrow, read.narrow, (long) written.wide,
          (long) read.wide);
 
-    if (OLD_MPICH) {
+    if (ANY_MPICH) {
         return; /* it writes past the end */
     }
     int position = size - 1;
@@ -104,15 +113,8 @@ FILE_ACCESS(read)
 
 void step_file(void)
 {
-    /* ROMIO cannot take apart a type from a large-count constructor. */
-    bool large_calls = large;
-    large = false;
-    MPI_Datatype type;
-    int blocks = 1 + pick(40), length = 1 + pick(3), count = 1 + pick(4);
-    MUST(MPI_Type_vector(blocks, length, length + pick(3), MPI_INT, &type));
-    type = keep_type(type);
-    large = large_calls;
-
+    MPI_Datatype type = random_vector();
+    int count = 1 + pick(4);
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/data", scratch_folder);
     MPI_File file;

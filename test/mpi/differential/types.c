@@ -205,8 +205,8 @@ MPI_Datatype random_type_of(MPI_Datatype element)
 
 MPI_Datatype random_type(void)
 {
-    /* Old MPICH reports truncation when it cuts a long message inside a member of a mixed type. */
-    keep_messages_short = OLD_MPICH;
+    /* MPICH reports an error when it cuts a long message inside a member of a mixed type. */
+    keep_messages_short = ANY_MPICH;
     MPI_Datatype type = random_type_of(MPI_DATATYPE_NULL);
     return keep_messages_short && size_of(type) > 400 ? random_type() : type;
 }
