@@ -64,17 +64,18 @@ static agate_status_t copy_piece_blocking(const struct piece *piece)
         memcpy(piece->dst, piece->src, piece->size);
         return AGATE_SUCCESS;
     }
-    agate_status_t status;
     if (vendor_owns(dst, stream) && vendor_owns(src, stream)) {
-        status = queue_piece(piece, stream);
-    } else if (pointer_on_host(src)) {
+        return stream_finish(stream, queue_piece(piece, stream));
+    }
+    agate_status_t status;
+    if (pointer_on_host(src)) {
         status = staging_upload(piece->dst, piece->src, piece->size, stream);
     } else if (pointer_on_host(dst)) {
         status = staging_download(piece->dst, piece->src, piece->size, stream);
     } else {
         status = staging_across_vendors(piece->dst, dst, piece->src, src, piece->size);
     }
-    return stream_finish(stream, status);
+    return stream_give_back(stream, status);
 }
 
 static agate_status_t copy_piece_on_stream(const struct piece *piece, agate_stream_t *stream)

@@ -104,7 +104,7 @@ static void *run_helper(void *argument)
     struct helper *helper = argument;
     helper->status = stream_borrow(helper->context, STREAM_INDEPENDENT, &helper->slice.stream);
     if (helper->status == AGATE_SUCCESS) {
-        helper->status = stream_finish(helper->slice.stream, copy_slice(&helper->slice));
+        helper->status = stream_give_back(helper->slice.stream, copy_slice(&helper->slice));
     }
     error_save(&helper->error);
     return NULL;
@@ -159,7 +159,7 @@ static agate_status_t copy_staged(struct slice whole)
     route_count(helpers > 0 ? ROUTE_COPY_THREADED : ROUTE_COPY_STAGED, whole.size);
     /* Earlier work may write the host buffer, and the helpers' streams know nothing of it. */
     agate_status_t status =
-        whole.upload || helpers > 0 ? stream_catch_up(whole.stream) : AGATE_SUCCESS;
+        whole.upload || helpers > 0 ? stream_sync_default(whole.stream->context) : AGATE_SUCCESS;
     if (status == AGATE_SUCCESS) {
         status = helpers > 0 ? copy_with_helpers(whole, helpers) : copy_slice(&whole);
     }

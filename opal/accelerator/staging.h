@@ -8,7 +8,8 @@
 
 void staging_configure(void);
 
-/* Between host memory and memory of the stream's vendor, after all that the stream waits for. */
+/* Between host memory and memory of the stream's vendor, after the default stream's work. The
+ * stream is a following one, and is idle before and after. */
 agate_status_t staging_upload(void *dst, const void *host, size_t size, agate_stream_t *stream);
 agate_status_t staging_download(void *host, const void *src, size_t size, agate_stream_t *stream);
 

@@ -109,14 +109,9 @@ agate_status_t stream_borrow(struct context *context, enum stream_kind kind,
     return *stream != NULL ? AGATE_SUCCESS : stream_new(context, kind, 0, stream);
 }
 
-agate_status_t stream_finish(agate_stream_t *stream, agate_status_t status)
+agate_status_t stream_give_back(agate_stream_t *stream, agate_status_t status)
 {
-    if (stream == NULL) {
-        return status;
-    }
-    if (status == AGATE_SUCCESS) {
-        status = stream_sync(stream);
-    } else {
+    if (status != AGATE_SUCCESS) {
         /* What was queued before the failure still uses the caller's buffers. */
         context_quiesce(stream->context);
     }
@@ -124,6 +119,14 @@ agate_status_t stream_finish(agate_stream_t *stream, agate_status_t status)
         stream_free(stream);
     }
     return status;
+}
+
+agate_status_t stream_finish(agate_stream_t *stream, agate_status_t status)
+{
+    if (stream == NULL) {
+        return status;
+    }
+    return stream_give_back(stream, status == AGATE_SUCCESS ? stream_sync(stream) : status);
 }
 
 agate_status_t stream_sync(agate_stream_t *stream)

@@ -45,6 +45,9 @@ agate_status_t stream_borrow(struct context *context, enum stream_kind kind,
  * and otherwise the outcome of the wait. NULL is ignored. */
 agate_status_t stream_finish(agate_stream_t *stream, agate_status_t status);
 
+/* The same without the wait, for a stream that is idle unless `status` is a failure. */
+agate_status_t stream_give_back(agate_stream_t *stream, agate_status_t status);
+
 agate_status_t stream_sync(agate_stream_t *stream);
 agate_status_t stream_sync_default(struct context *context);
 
