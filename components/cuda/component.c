@@ -15,7 +15,8 @@ static const agate_param_spec_t params[] = {
      .type = AGATE_PARAM_SIZE,
      .default_text = "64k",
      .help = "Blocking copies to the device below this size are issued as 2D copies, which do not "
-             "wait for the time slice of another process on the GPU. 0 turns that off.",
+             "wait for the time slice of another process on the GPU. 0 turns that off, "
+             "as MPS does.",
      .min = 0,
      .max = 1 << 30},
 };
@@ -33,6 +34,14 @@ static bool cuda_driver_in_use(void)
     return driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS;
 }
 
+/* Headers and drivers before CUDA 12.3 lack the attribute; a wrong "no" costs only speed. */
+static bool is_under_mps(CUdevice handle)
+{
+    const CUdevice_attribute mps_enabled = (CUdevice_attribute) 133;
+    int enabled = 0;
+    return driver.cuDeviceGetAttribute(&enabled, mps_enabled, handle) == CUDA_SUCCESS && enabled;
+}
+
 static agate_status_t cuda_start(int *count)
 {
     TRY(driver_start());
@@ -43,6 +52,7 @@ static agate_status_t cuda_start(int *count)
     }
     for (device_count = 0; device_count < *count; device_count++) {
         TRY(CU(device_count, cuDeviceGet, &devices[device_count].handle, device_count));
+        devices[device_count].under_mps = is_under_mps(devices[device_count].handle);
     }
     return AGATE_SUCCESS;
 }

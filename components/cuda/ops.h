@@ -21,6 +21,7 @@ struct agate_vendor_context {
 
 struct device {
     CUdevice handle;
+    bool under_mps;
     _Atomic(CUcontext) primary; /* once we have seen it; it never changes */
     atomic_bool retained;
 };

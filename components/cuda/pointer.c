@@ -11,7 +11,9 @@ static _Thread_local struct hint {
     agate_vendor_pointer_t facts;
 } hints[1 << HINT_BITS];
 
-static agate_status_t query_in_full(const void *ptr, agate_vendor_pointer_t *facts)
+/* Inlined, its tables would be set up for hinted pointers too. */
+__attribute__((noinline)) static agate_status_t query_in_full(const void *ptr,
+                                                              agate_vendor_pointer_t *facts)
 {
     static const CUpointer_attribute attributes[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_IS_MANAGED,

@@ -143,7 +143,8 @@ agate_status_t cuda_copy_2d(agate_vendor_context_t *context, const agate_copy_2d
 }
 
 /* When processes share a GPU by time slices, a small plain upload waits some 140 us for its turn,
- * and a 2D one does not. That is observed, not documented, so only speed depends on it. */
+ * and a 2D one does not. That is observed, not documented, so only speed depends on it.
+ * Under MPS there are no turns, and the 2D copy is 2 us slower. */
 static agate_status_t upload_as_two_rows(agate_vendor_context_t *context, char *dst,
                                          const char *src, size_t size, agate_vendor_stream_t stream)
 {
@@ -156,7 +157,8 @@ static agate_status_t upload_as_two_rows(agate_vendor_context_t *context, char *
 agate_status_t cuda_copy(agate_vendor_context_t *context, void *dst, const void *src, size_t size,
                          agate_copy_hint_t hint, agate_vendor_stream_t stream)
 {
-    if (hint == AGATE_COPY_PINNED_TO_DEVICE && size >= 2 && size < two_row_limit) {
+    if (hint == AGATE_COPY_PINNED_TO_DEVICE && size >= 2 && size < two_row_limit &&
+        !devices[context->ordinal].under_mps) {
         return upload_as_two_rows(context, dst, src, size, stream);
     }
     return CU(context->ordinal, cuMemcpyAsync, device_pointer(dst), device_pointer(src), size,

@@ -176,7 +176,10 @@ CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDe
 
 static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
-    switch (attribute) {
+    enum { MPS_ENABLED = 133 }; /* cuda.h names it from 12.3 on */
+    switch ((int) attribute) {
+    case MPS_ENABLED:
+        return ANSWER(value, setting("STANDIN_CUDA_MPS", 0));
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
         return ANSWER(value, pools_supported());
     case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
