@@ -84,9 +84,30 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/mca/setting.h \
 	%D%/mca/value.c \
 	%D%/mca/value.h \
+	%D%/rcache/channel.c \
+	%D%/rcache/channel.h \
+	%D%/rcache/descriptor.c \
+	%D%/rcache/descriptor.h \
+	%D%/rcache/device_cache.c \
+	%D%/rcache/device_cache.h \
+	%D%/rcache/host_cache.c \
+	%D%/rcache/host_cache.h \
+	%D%/rcache/mapping.c \
+	%D%/rcache/mapping.h \
+	%D%/rcache/owner.c \
+	%D%/rcache/owner.h \
+	%D%/rcache/peer.c \
+	%D%/rcache/peer.h \
+	%D%/rcache/registration.c \
+	%D%/rcache/registration.h \
+	%D%/rcache/span.c \
+	%D%/rcache/span.h \
 	%D%/runtime/init.c \
 	%D%/runtime/params_mpi.c \
 	%D%/runtime/params_mpi.h \
+	%D%/topo/local_rank.c \
+	%D%/topo/topology.c \
+	%D%/topo/topology.h \
 	%D%/util/base.h \
 	%D%/util/error.c \
 	%D%/util/error.h \
@@ -112,3 +133,12 @@ lib_LTLIBRARIES += %D%/libagate.la
 EXTRA_%C%_libagate_la_DEPENDENCIES = %D%/libagate.map
 EXTRA_DIST += %D%/libagate.map
 pkgconfig_DATA += %D%/agate.pc
+
+bin_PROGRAMS += %D%/tools/agate-info
+%C%_tools_agate_info_LDADD = %D%/libagate.la
+%C%_tools_agate_info_SOURCES = \
+	%D%/tools/agate_info.c \
+	%D%/tools/report.c \
+	%D%/tools/report.h \
+	%D%/tools/report_json.c \
+	%D%/tools/report_text.c

@@ -80,6 +80,7 @@ static agate_status_t add_context(agate_device_t *device, agate_context_key_t ke
                                 .device = device,
                                 .ops = &device->component->ops,
                                 .key = key,
+                                .serial = ++device->contexts_made,
                                 .references = 1};
     agate_status_t status = context->ops->context_open(device->ordinal, key, &context->vendor);
     if (status != AGATE_SUCCESS) {
@@ -145,4 +146,29 @@ void context_quiesce(struct context *context)
         log_message(AGATE_LOG_WARN, "%s", agate_error_detail());
     }
     error_restore(&saved);
+}
+
+/* The oldest context that is newer than `than`. The list has the newest first. */
+static struct context *next_newer(agate_device_t *device, uint64_t than)
+{
+    struct context *next = NULL;
+    pthread_mutex_lock(&device->lock);
+    for (struct context *c = device->contexts; c != NULL && c->serial > than; c = c->next) {
+        next = c;
+    }
+    next = next != NULL ? context_retain(next) : NULL;
+    pthread_mutex_unlock(&device->lock);
+    return next;
+}
+
+void contexts_quiesce_all(const struct component *component)
+{
+    for (int ordinal = 0; ordinal < component->device_count; ordinal++) {
+        uint64_t serial = 0;
+        for (struct context *c; (c = next_newer(&component->devices[ordinal], serial)) != NULL;) {
+            serial = c->serial;
+            context_quiesce(c);
+            context_release(c);
+        }
+    }
 }

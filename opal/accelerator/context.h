@@ -14,6 +14,7 @@ struct context {
     agate_device_t *device;
     const agate_component_ops_t *ops;
     agate_context_key_t key;
+    uint64_t serial; /* counts the device's contexts, from 1 */
     agate_vendor_context_t *vendor;
     atomic_size_t references;
     _Atomic enum kernels_state kernels;
@@ -81,5 +82,8 @@ static inline void context_leave(struct context *context, uintptr_t saved)
 /* Waits for a context's work before something that it may use is taken away. A failure of that
  * work is for its own stream to report, so the error detail is left as it was. */
 void context_quiesce(struct context *context);
+
+/* For pinned memory, which any context of the vendor may be using. */
+void contexts_quiesce_all(const struct component *component);
 
 #endif

@@ -13,6 +13,7 @@ struct agate_device {
     char label[COMPONENT_NAME_SIZE + 24]; /* "cuda device 0", for messages */
     pthread_mutex_t lock;
     struct context *contexts;
+    uint64_t contexts_made;
 };
 
 agate_status_t device_open(agate_device_t *device, struct component *component, int ordinal);

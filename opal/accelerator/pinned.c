@@ -6,7 +6,7 @@
 atomic_size_t pinned_registrations_with_seams;
 
 static void (*placer)(const agate_device_t *device, void *ptr, size_t size);
-static pthread_rwlock_t change_lock = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_rwlock_t change_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 void pinned_set_placer(void (*place)(const agate_device_t *device, void *ptr, size_t size))
 {

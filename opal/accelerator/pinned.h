@@ -13,7 +13,8 @@ agate_status_t pinned_map(struct context *context, size_t size, void **ptr);
 void pinned_unmap(struct context *context, void *ptr, size_t size);
 
 /* A kernel faults on memory that is unpinned between its classification and its launch, as happens
- * for a moment when a registration shrinks. So launches and such changes exclude each other. */
+ * for a moment when a registration shrinks. So launches and such changes exclude each other.
+ * Uses do not nest. */
 void pinned_begin_use(void);
 void pinned_begin_change(void);
 void pinned_end(void);

@@ -7,7 +7,11 @@
 #include "accelerator/staging.h"
 #include "datatype/table_cache.h"
 #include "mca/setting.h"
+#include "rcache/mapping.h"
+#include "rcache/owner.h"
+#include "rcache/registration.h"
 #include "runtime/params_mpi.h"
+#include "topo/topology.h"
 #include "util/base.h"
 #include "util/state.h"
 
@@ -15,9 +19,7 @@
 #define VERSION_OF(major, minor, patch) STRING_OF(major) "." STRING_OF(minor) "." STRING_OF(patch)
 
 static const struct param_table *const param_tables[] = {
-    &accelerator_params,
-    &mca_params,
-    &mpi_params,
+    &accelerator_params, &mca_params, &mpi_params, &rcache_params, &topo_params,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -48,17 +50,24 @@ static agate_status_t start(void)
     }
     routes_reset();
     staging_configure();
+    registrations_configure();
+    mappings_configure();
+    topology_configure();
     return framework_open();
 }
 
-/* Streams go first, since destroying them waits for the work that uses all the rest. */
+/* First what may still be running: the thread that answers peers, then the streams' work. */
 static void stop(void)
 {
+    owner_stop();
     streams_destroy_all();
+    mappings_close_all();
+    registrations_release_all();
     events_destroy_all();
     table_cache_clear();
     memory_free_all();
     framework_close();
+    topology_unload();
     params_clear();
     settings_unload();
 }

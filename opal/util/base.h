@@ -32,6 +32,17 @@ static inline bool ranges_overlap(const void *a, const void *b, size_t size)
     return (uintptr_t) a - (uintptr_t) b < size || (uintptr_t) b - (uintptr_t) a < size;
 }
 
+/* FNV-1a: against accidents, not attackers. Start from DIGEST_SEED. */
+#define DIGEST_SEED UINT64_C(0xcbf29ce484222325)
+
+static inline uint64_t digest(uint64_t seed, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        seed = (seed ^ ((const unsigned char *) bytes)[i]) * UINT64_C(0x100000001b3);
+    }
+    return seed;
+}
+
 /* Refuses a NULL pointer, and a range that wraps around the address space. */
 #define REQUIRE_RANGE(pointer, size)                                                               \
     do {                                                                                           \

@@ -24,7 +24,7 @@ AGATE_API agate_status_t agate_mem_register(agate_device_t *device, const void *
 /* Adds one to the count. */
 AGATE_API agate_status_t agate_registration_retain(agate_registration_t *registration);
 
-/* Before it unpins host memory, waits for the work queued in its context. NULL is ignored. */
+/* Before it unpins host memory, waits for the work that may be using it. NULL is ignored. */
 AGATE_API agate_status_t agate_registration_release(agate_registration_t *registration);
 
 typedef struct agate_registration_info {
@@ -60,7 +60,9 @@ typedef struct agate_descriptor {
 
 /* Describes [ptr, ptr + size), a part of the registration, for agate_mapping_open(). Hold the
  * registration until the peer has closed its mapping. The first export starts a thread that
- * answers peers, so they never wait for this process to call the library. */
+ * answers peers, so they never wait for this process to call the library. A registration of more
+ * than AGATE_EXPORT_MAX_ALLOCATIONS adjoining allocations cannot be exported. */
+enum { AGATE_EXPORT_MAX_ALLOCATIONS = 512 };
 AGATE_API agate_status_t agate_registration_export(agate_registration_t *registration,
                                                    const void *ptr, size_t size,
                                                    agate_descriptor_t *descriptor);
@@ -76,8 +78,8 @@ AGATE_API agate_status_t agate_mapping_open(agate_device_t *device, const void *
 AGATE_API agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping, void **ptr,
                                                  size_t *size);
 
-/* The mapping stays cached, within a bound. Work already queued on it in the context it was
- * opened in still completes. NULL is ignored. */
+/* The mapping stays cached, within a bound. Work already queued on it still completes.
+ * NULL is ignored. */
 AGATE_API agate_status_t agate_mapping_close(agate_mapping_t *mapping);
 
 /* A cached mapping keeps the owner's memory allocated. This asks the owners, and drops the closed

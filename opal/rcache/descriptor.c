@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rcache/descriptor.h"
+
+#include "util/base.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static_assert(sizeof(struct descriptor) == AGATE_DESCRIPTOR_SIZE, "no padding, and no spare bytes");
+
+static const char magic[4] = {'A', 'G', 'T', 'D'};
+static uint64_t machine;
+
+/* Without /proc every machine is alike, and a foreign descriptor then finds no owner. */
+static void identify_machine(void)
+{
+    char boot_id[64] = "";
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd >= 0 ? read(fd, boot_id, sizeof boot_id) : 0;
+    if (fd >= 0) {
+        close(fd);
+    }
+    machine = digest(DIGEST_SEED, boot_id, length > 0 ? (size_t) length : 0);
+}
+
+static uint64_t this_machine(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, identify_machine);
+    return machine;
+}
+
+static uint64_t checksum_of(const struct descriptor *descriptor)
+{
+    return digest(DIGEST_SEED, descriptor, offsetof(struct descriptor, checksum));
+}
+
+void descriptor_encode(struct descriptor *descriptor, const agate_device_t *device,
+                       agate_descriptor_t *bytes)
+{
+    memcpy(descriptor->magic, magic, sizeof magic);
+    descriptor->version = DESCRIPTOR_VERSION;
+    descriptor->machine = this_machine();
+    memcpy(descriptor->component, device->component->plugin->name, sizeof descriptor->component);
+    memcpy(descriptor->uuid, device->facts.uuid, sizeof descriptor->uuid);
+    descriptor->checksum = checksum_of(descriptor);
+    memcpy(bytes, descriptor, sizeof *bytes);
+}
+
+static bool is_consistent(const struct descriptor *descriptor)
+{
+    const struct span_key *key = &descriptor->key;
+    if (descriptor->checksum != checksum_of(descriptor) ||
+        descriptor->component[sizeof descriptor->component - 1] != '\0') {
+        return false;
+    }
+    return descriptor->kind == DESCRIPTOR_EVENT ||
+           (descriptor->kind == DESCRIPTOR_MEMORY && key->size <= UINT64_MAX - key->base &&
+            descriptor->size > 0 && descriptor->offset < key->size &&
+            descriptor->size <= key->size - descriptor->offset);
+}
+
+agate_status_t descriptor_decode(const void *bytes, size_t size, enum descriptor_kind kind,
+                                 struct descriptor *descriptor)
+{
+    const agate_status_t bad = AGATE_ERR_BAD_DESCRIPTOR;
+    *descriptor = (struct descriptor){0};
+    memcpy(descriptor, bytes, min_size(size, sizeof *descriptor));
+    if (memcmp(descriptor->magic, magic, min_size(size, sizeof magic)) != 0) {
+        return FAIL(bad, "these bytes are not an Agate descriptor");
+    }
+    if (size >= offsetof(struct descriptor, kind) && descriptor->version != DESCRIPTOR_VERSION) {
+        return FAIL(bad, "the descriptor has version %d, and this libagate reads version %d",
+                    descriptor->version, DESCRIPTOR_VERSION);
+    }
+    if (size < sizeof *descriptor) {
+        return FAIL(bad, "the descriptor is truncated: it has %zu of its %d bytes", size,
+                    AGATE_DESCRIPTOR_SIZE);
+    }
+    if (!is_consistent(descriptor)) {
+        return FAIL(bad, "the descriptor is corrupt");
+    }
+    if (descriptor->kind != kind) {
+        return FAIL(bad, "the descriptor names %s",
+                    kind == DESCRIPTOR_MEMORY ? "an event, not memory" : "memory, not an event");
+    }
+    if (descriptor->machine != this_machine()) {
+        return FAIL(bad, "the descriptor is from another machine, or from before a reboot");
+    }
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t find_holder(const struct descriptor *descriptor, agate_device_t **holder)
+{
+    for (int index = 0; (*holder = device_at(index)) != NULL; index++) {
+        if (memcmp((*holder)->facts.uuid, descriptor->uuid, AGATE_UUID_SIZE) == 0 &&
+            strcmp((*holder)->component->plugin->name, descriptor->component) == 0) {
+            return AGATE_SUCCESS;
+        }
+    }
+    char uuid[2 * AGATE_UUID_SIZE + 1];
+    for (size_t i = 0; i < AGATE_UUID_SIZE; i++) {
+        snprintf(uuid + 2 * i, 3, "%02x", descriptor->uuid[i]);
+    }
+    return FAIL(AGATE_ERR_NOT_FOUND,
+                "the descriptor is for the %s device with UUID %s, which this process cannot see",
+                descriptor->component, uuid);
+}
+
+agate_status_t descriptor_choose_device(const struct descriptor *descriptor,
+                                        agate_device_t **device)
+{
+    agate_device_t *holder;
+    bool can_access;
+    TRY(find_holder(descriptor, &holder));
+    *device = *device != NULL ? *device : holder;
+    TRY(agate_device_can_access(*device, holder, &can_access));
+    return can_access ? AGATE_SUCCESS
+                      : FAIL(AGATE_ERR_UNSUPPORTED, "%s has no access to %s, which holds it",
+                             (*device)->label, holder->label);
+}

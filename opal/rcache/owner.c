@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rcache/owner.h"
+
+#include "accelerator/event.h"
+#include "rcache/channel.h"
+#include "rcache/descriptor.h"
+#include "rcache/device_cache.h"
+#include "util/base.h"
+#include "util/log.h"
+#include "util/state.h"
+#include "util/thread.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+enum { RETRY_MS = 10 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint64_t our_name; /* 0 while the thread is not running */
+static pthread_t thread;
+static int listener = -1, stop_signal = -1;
+
+struct session {
+    int connection;
+    struct context *context;
+};
+
+/* Sends a token, or with a failure nothing; either way its descriptor is closed. */
+static agate_status_t send_token(int connection, agate_status_t status, agate_share_token_t *token)
+{
+    if (status == AGATE_SUCCESS) {
+        struct reply reply = {.size = token->size};
+        memcpy(reply.data, token->data, sizeof reply.data);
+        status = channel_send(connection, &reply, sizeof reply, token->fd);
+    }
+    if (token->fd >= 0) {
+        close(token->fd);
+    }
+    return status;
+}
+
+static agate_status_t send_allocation(void *state, const struct pointer *allocation)
+{
+    const struct session *session = state;
+    agate_share_token_t token = {.fd = -1, .size = allocation->facts.size};
+    return send_token(session->connection,
+                      IN_CONTEXT(session->context, mem_export, &allocation->facts, &token), &token);
+}
+
+static agate_status_t send_memory(int connection, const struct span_key *key)
+{
+    struct session session = {connection, NULL};
+    TRY(span_check(key));
+    TRY(device_cache_find_exported(key, &session.context));
+    agate_status_t status = span_visit(key, send_allocation, &session);
+    context_release(session.context);
+    return status;
+}
+
+static agate_status_t answer(int connection, const struct request *request)
+{
+    agate_share_token_t token = {.fd = -1};
+    switch (request->type) {
+    case REQUEST_MEMORY:
+        return send_memory(connection, &request->key);
+    case REQUEST_EVENT:
+        return send_token(connection, event_export_token(request->key.fingerprint, &token), &token);
+    case REQUEST_IS_ALLOCATED:
+        return send_token(connection, span_check(&request->key), &token);
+    default:
+        return FAIL(AGATE_ERR_UNSUPPORTED, "its libagate does not know this request");
+    }
+}
+
+static agate_status_t serve(int connection)
+{
+    struct request request;
+    int stray;
+    TRY(channel_receive(connection, &request, sizeof request, &stray));
+    if (stray >= 0) {
+        close(stray);
+    }
+    struct reply failure = {.status = answer(connection, &request)};
+    if (failure.status == AGATE_SUCCESS) {
+        return AGATE_SUCCESS;
+    }
+    snprintf((char *) failure.data, sizeof failure.data, "%s", agate_error_detail());
+    return channel_send(connection, &failure, sizeof failure, -1);
+}
+
+static void *serve_until_stopped(void *unused)
+{
+    struct pollfd watched[] = {{stop_signal, POLLIN, 0}, {listener, POLLIN, 0}};
+    while (poll(watched, COUNT_OF(watched), -1) < 0 || watched[0].revents == 0) {
+        int connection;
+        agate_status_t status = channel_accept(listener, &connection);
+        if (status == AGATE_SUCCESS) {
+            status = serve(connection);
+            close(connection);
+        } else {
+            poll(watched, 1, RETRY_MS); /* out of descriptors, say, and the peer is still there */
+        }
+        if (status != AGATE_SUCCESS) {
+            log_message(AGATE_LOG_WARN, "a peer was not served: %s", agate_error_detail());
+        }
+    }
+    return unused;
+}
+
+static void close_descriptors(void)
+{
+    if (listener >= 0) {
+        close(listener);
+    }
+    if (stop_signal >= 0) {
+        close(stop_signal);
+    }
+    listener = stop_signal = -1;
+}
+
+static agate_status_t start_thread(void)
+{
+    uint64_t name;
+    if (getrandom(&name, sizeof name, 0) != sizeof name) {
+        return FAIL_ERRNO("cannot draw a name for the sharing socket");
+    }
+    name |= 1;
+    TRY(channel_listen(name, &listener));
+    stop_signal = eventfd(0, EFD_CLOEXEC);
+    if (stop_signal < 0) {
+        return FAIL_ERRNO("cannot create an eventfd");
+    }
+    TRY(thread_start(&thread, serve_until_stopped, NULL));
+    our_name = name;
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t publish(struct descriptor *descriptor, const agate_device_t *device,
+                              agate_descriptor_t *bytes)
+{
+    pthread_mutex_lock(&lock);
+    agate_status_t status = our_name == 0 ? start_thread() : AGATE_SUCCESS;
+    if (status != AGATE_SUCCESS) {
+        close_descriptors();
+    }
+    pthread_mutex_unlock(&lock);
+    TRY(status);
+    descriptor->owner = our_name;
+    descriptor_encode(descriptor, device, bytes);
+    return AGATE_SUCCESS;
+}
+
+void owner_stop(void)
+{
+    if (our_name != 0 && eventfd_write(stop_signal, 1) == 0) {
+        pthread_join(thread, NULL);
+    }
+    close_descriptors();
+    our_name = 0;
+}
+
+bool owner_is_us(uint64_t owner)
+{
+    return owner != 0 && owner == our_name;
+}
+
+agate_status_t owner_check_exported(const struct span_key *key)
+{
+    struct context *context;
+    TRY(span_check(key));
+    TRY(device_cache_find_exported(key, &context));
+    context_release(context);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_registration_export(agate_registration_t *registration, const void *ptr,
+                                         size_t size, agate_descriptor_t *descriptor)
+{
+    REQUIRE_INIT();
+    REQUIRE_REGISTRATION(registration);
+    REQUIRE(descriptor);
+    struct context *context;
+    TRY(registration_check_export(registration, ptr, size, AGATE_SHARE_WITH_PROCESS));
+    TRY(span_check(&registration->key));
+    /* Chosen here: for memory of no context, the thread would create the default one. */
+    TRY(context_get(registration->device, registration->owner, &context));
+    device_cache_mark_exported(registration, context);
+    struct descriptor ours = {.kind = DESCRIPTOR_MEMORY,
+                              .key = registration->key,
+                              .offset = (uintptr_t) ptr - registration->key.base,
+                              .size = size};
+    return publish(&ours, registration->device, descriptor);
+}
+
+agate_status_t agate_event_create_shared(agate_device_t *device, agate_event_t **event)
+{
+    REQUIRE_INIT();
+    REQUIRE(device);
+    REQUIRE(event);
+    return event_create_shared(device, NULL, event);
+}
+
+agate_status_t agate_event_export(agate_event_t *event, agate_descriptor_t *descriptor)
+{
+    REQUIRE_INIT();
+    REQUIRE(descriptor);
+    struct descriptor ours = {.kind = DESCRIPTOR_EVENT};
+    agate_device_t *device;
+    TRY(event_identify(event, &ours.key.fingerprint, &device));
+    return publish(&ours, device, descriptor);
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rcache/peer.h"
+
+#include "accelerator/event.h"
+#include "rcache/channel.h"
+#include "rcache/descriptor.h"
+#include "rcache/owner.h"
+#include "util/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void close_tokens(const agate_share_token_t *tokens, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (tokens[i].fd >= 0) {
+            close(tokens[i].fd);
+        }
+    }
+}
+
+/* The token is to be closed, also after a failure. */
+static agate_status_t receive_token(int connection, agate_share_token_t *token)
+{
+    struct reply reply;
+    TRY(channel_receive(connection, &reply, sizeof reply, &token->fd));
+    if (reply.status != AGATE_SUCCESS) {
+        return FAIL((agate_status_t) reply.status, "the owner answers: %.*s",
+                    (int) sizeof reply.data, (const char *) reply.data);
+    }
+    token->size = reply.size;
+    memcpy(token->data, reply.data, sizeof token->data);
+    return AGATE_SUCCESS;
+}
+
+/* Receives one token, or for memory as many as cover it. `*count` of them are to be closed. */
+static agate_status_t converse(int connection, const struct request *request,
+                               agate_share_token_t *tokens, size_t *count)
+{
+    uint64_t missing = request->type == REQUEST_MEMORY ? request->key.size : 0;
+    TRY(channel_send(connection, request, sizeof *request, -1));
+    do {
+        agate_share_token_t *token = &tokens[(*count)++];
+        TRY(receive_token(connection, token));
+        if (token->size > missing ||
+            (token->size < missing && *count == AGATE_EXPORT_MAX_ALLOCATIONS)) {
+            return FAIL(AGATE_ERR_SYSTEM, "the owner's answer does not match the descriptor");
+        }
+        missing -= token->size;
+    } while (missing > 0);
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t ask(uint64_t owner, enum request_type type, const struct span_key *key,
+                          agate_share_token_t *tokens, size_t *count)
+{
+    int connection;
+    *count = 0;
+    TRY(channel_connect(owner, &connection));
+    agate_status_t status = converse(connection, &(struct request){type, *key}, tokens, count);
+    close(connection);
+    return status;
+}
+
+agate_status_t peer_import(uint64_t owner, const struct span_key *key, struct context *context,
+                           agate_vendor_import_t *import)
+{
+    agate_share_token_t *tokens = malloc(AGATE_EXPORT_MAX_ALLOCATIONS * sizeof *tokens);
+    size_t count;
+    if (tokens == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    *import = (agate_vendor_import_t){.size = key->size};
+    agate_status_t status = ask(owner, REQUEST_MEMORY, key, tokens, &count);
+    if (status == AGATE_SUCCESS) {
+        status = IN_CONTEXT(context, mem_import, tokens, count, import);
+    }
+    close_tokens(tokens, count);
+    free(tokens);
+    return status;
+}
+
+agate_status_t peer_check_allocated(uint64_t owner, const struct span_key *key)
+{
+    agate_share_token_t token;
+    size_t count;
+    agate_status_t status = ask(owner, REQUEST_IS_ALLOCATED, key, &token, &count);
+    close_tokens(&token, count);
+    return status;
+}
+
+agate_status_t agate_event_open(agate_device_t *device, const void *descriptor,
+                                size_t descriptor_size, agate_event_t **event)
+{
+    REQUIRE_INIT();
+    REQUIRE(descriptor);
+    REQUIRE(event);
+    struct descriptor theirs;
+    TRY(descriptor_decode(descriptor, descriptor_size, DESCRIPTOR_EVENT, &theirs));
+    TRY(descriptor_choose_device(&theirs, &device));
+    if (owner_is_us(theirs.owner)) {
+        return event_alias(theirs.key.fingerprint, event);
+    }
+    agate_share_token_t token;
+    size_t count;
+    agate_status_t status = ask(theirs.owner, REQUEST_EVENT, &theirs.key, &token, &count);
+    if (status == AGATE_SUCCESS) {
+        status = event_create_shared(device, &token, event);
+    }
+    close_tokens(&token, count);
+    return status == AGATE_SUCCESS ? status : error_prefix(status, "cannot open a shared event");
+}

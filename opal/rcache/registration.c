@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The handle that callers hold, whichever of the two caches it comes from. */
+#include "rcache/registration.h"
+
+#include "rcache/device_cache.h"
+#include "rcache/host_cache.h"
+#include "util/base.h"
+#include "util/state.h"
+
+#include <stdlib.h>
+
+static const agate_param_spec_t specs[] = {
+    {.name = "rcache_max_entries",
+     .type = AGATE_PARAM_INT,
+     .default_text = "131072",
+     .help = "The most device registrations to cache. Those in use are never evicted.",
+     .min = 0,
+     .max = INT32_MAX},
+    {.name = "rcache_max_bytes",
+     .type = AGATE_PARAM_SIZE,
+     .default_text = "256g",
+     .help = "The most device memory that cached registrations may cover."},
+    {.name = "rcache_max_mappings",
+     .type = AGATE_PARAM_INT,
+     .default_text = "256",
+     .help = "The most mappings of other processes' memory to cache. Open ones are never evicted.",
+     .min = 0,
+     .max = INT32_MAX},
+    {.name = "rcache_max_mapped_bytes",
+     .type = AGATE_PARAM_SIZE,
+     .default_text = "4g",
+     .help = "The most of other processes' memory that cached mappings may keep allocated."},
+    {.name = "rcache_timeout_ms",
+     .type = AGATE_PARAM_INT,
+     .default_text = "30000",
+     .help = "How long to wait for the process that owns shared memory to answer.",
+     .min = 1,
+     .max = INT32_MAX},
+};
+
+const struct param_table rcache_params = PARAM_TABLE(specs);
+
+void registrations_configure(void)
+{
+    device_cache_configure((size_t) param_number("rcache_max_entries"),
+                           (size_t) param_number("rcache_max_bytes"));
+}
+
+void registrations_release_all(void)
+{
+    device_cache_clear();
+    host_cache_clear();
+}
+
+agate_status_t registration_new(const struct span_key *key, agate_memory_kind_t kind,
+                                agate_device_t *device, agate_registration_t **registration)
+{
+    enum { LINE = 64, SIZE = (sizeof **registration + LINE - 1) / LINE * LINE };
+    *registration = aligned_alloc(LINE, SIZE);
+    if (*registration == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    **registration = (agate_registration_t){.key = *key,
+                                            .references = 1,
+                                            .magic = REGISTRATION_MAGIC,
+                                            .range = {key->base, key->base + key->size},
+                                            .kind = kind,
+                                            .device = device};
+    return AGATE_SUCCESS;
+}
+
+void registration_free(agate_registration_t *registration)
+{
+    if (registration->destroy_attachment != NULL) {
+        registration->destroy_attachment(registration->attachment);
+    }
+    context_release(registration->context);
+    registration->magic = 0;
+    free(registration);
+}
+
+agate_status_t registration_check_export(const agate_registration_t *registration, const void *ptr,
+                                         size_t size, enum agate_share_way way)
+{
+    uint64_t offset = (uintptr_t) ptr - registration->key.base;
+    if (size == 0 || offset >= registration->key.size || size > registration->key.size - offset) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                    "%zu bytes at %p are not a part of the registration, which is %zu bytes at %p",
+                    size, ptr, (size_t) registration->key.size, (void *) registration->key.base);
+    }
+    if ((registration->ways & way) != 0) {
+        return AGATE_SUCCESS;
+    }
+    bool with_process = way == AGATE_SHARE_WITH_PROCESS;
+    const char *why = "its allocator does not allow it";
+    if (registration->kind != AGATE_MEMORY_DEVICE) {
+        why = "only device memory can";
+    } else if (!device_has(registration->device,
+                           with_process ? AGATE_CAP_SHARE_MEMORY : AGATE_CAP_DMABUF)) {
+        why = "the device lacks the capability";
+    } else if (with_process && registration->allocations > AGATE_EXPORT_MAX_ALLOCATIONS) {
+        why = "it spans more than AGATE_EXPORT_MAX_ALLOCATIONS allocations";
+    }
+    return FAIL(AGATE_ERR_UNSUPPORTED, "the memory at %p, on %s, cannot be %s: %s", ptr,
+                registration->device->label,
+                with_process ? "shared with a process" : "exported as a dma-buf", why);
+}
+
+agate_status_t agate_mem_register(agate_device_t *device, const void *ptr, size_t size,
+                                  agate_registration_t **registration)
+{
+    REQUIRE_INIT();
+    REQUIRE(registration);
+    REQUIRE_RANGE(ptr, size);
+    if (size == 0) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT, "%s: the range is empty", __func__);
+    }
+    /* Held host memory is still host memory, so that case needs no query. */
+    if (device != NULL && host_cache_find(device, ptr, size, registration)) {
+        return AGATE_SUCCESS;
+    }
+    struct pointer pointer;
+    TRY(pointer_classify(ptr, &pointer));
+    if (!pointer_on_host(&pointer)) {
+        return device_cache_get(&pointer, ptr, size, registration);
+    }
+    if (device == NULL) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                    "%s: %p is host memory, so name the device to pin it for", __func__, ptr);
+    }
+    return host_cache_add(device, ptr, size, registration);
+}
+
+agate_status_t agate_registration_retain(agate_registration_t *registration)
+{
+    REQUIRE_INIT();
+    REQUIRE_REGISTRATION(registration);
+    return registration->on_host ? host_cache_retain(registration)
+                                 : device_cache_retain(registration);
+}
+
+agate_status_t agate_registration_release(agate_registration_t *registration)
+{
+    REQUIRE_INIT();
+    if (registration == NULL) {
+        return AGATE_SUCCESS;
+    }
+    REQUIRE_REGISTRATION(registration);
+    return registration->on_host ? host_cache_release(registration)
+                                 : device_cache_release(registration);
+}
+
+agate_status_t agate_registration_get_info(agate_registration_t *registration,
+                                           agate_registration_info_t *info)
+{
+    REQUIRE_INIT();
+    REQUIRE_REGISTRATION(registration);
+    REQUIRE_SIZED(info, agate_registration_info_t, attachment);
+    agate_registration_info_t ours = {
+        .kind = registration->kind,
+        .device = registration->device,
+        .base = (void *) registration->key.base,
+        .size = registration->key.size,
+        .can_export = (registration->ways & AGATE_SHARE_WITH_PROCESS) != 0,
+        .can_export_dmabuf = (registration->ways & AGATE_SHARE_AS_DMABUF) != 0,
+        .attachment = registration->attachment,
+    };
+    sized_store(info, &ours, sizeof ours);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_registration_attach(agate_registration_t *registration, void *attachment,
+                                         void (*destroy)(void *))
+{
+    REQUIRE_INIT();
+    REQUIRE_REGISTRATION(registration);
+    REQUIRE(attachment);
+    void *none = NULL;
+    if (!atomic_compare_exchange_strong(&registration->attachment, &none, attachment)) {
+        return FAIL(AGATE_ERR_EXISTS, "%s: the registration has an attachment already", __func__);
+    }
+    registration->destroy_attachment = destroy;
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_registration_export_dmabuf(agate_registration_t *registration, const void *ptr,
+                                                int *fd, uint64_t *offset)
+{
+    REQUIRE_INIT();
+    REQUIRE_REGISTRATION(registration);
+    REQUIRE(fd);
+    REQUIRE(offset);
+    struct context *context;
+    *fd = -1;
+    TRY(registration_check_export(registration, ptr, 1, AGATE_SHARE_AS_DMABUF));
+    TRY(span_check(&registration->key));
+    TRY(context_get(registration->device, registration->owner, &context));
+    agate_status_t status = IN_CONTEXT(context, dmabuf_export, (void *) registration->key.base,
+                                       registration->key.size, fd, offset);
+    context_release(context);
+    TRY(status);
+    *offset += (uintptr_t) ptr - registration->key.base;
+    return AGATE_SUCCESS;
+}
