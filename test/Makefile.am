@@ -6,4 +6,14 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 EXTRA_DIST += %D%/support/environment.sh
 
+if HAVE_CHECK
+TESTING_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir) $(CHECK_CFLAGS)
+TESTING_LIBS = %D%/support/libtesting.la
+noinst_LTLIBRARIES += %D%/support/libtesting.la
+%C%_support_libtesting_la_CPPFLAGS = $(TESTING_CPPFLAGS)
+%C%_support_libtesting_la_LIBADD = $(CHECK_LIBS)
+%C%_support_libtesting_la_SOURCES = %D%/support/testing.c %D%/support/testing.h
+endif
+
+include %D%/conformance/Makefile.am
 include %D%/drivers/cuda/Makefile.am

@@ -1,0 +1,34 @@
+if HAVE_CHECK
+# Installed, so that a component's author or a GPU's owner can run it.
+bin_PROGRAMS += %D%/agate-conformance
+%C%_agate_conformance_CPPFLAGS = $(TESTING_CPPFLAGS)
+%C%_agate_conformance_LDADD = $(TESTING_LIBS) opal/libagate.la -ldl -lm
+%C%_agate_conformance_SOURCES = \
+	%D%/application.c \
+	%D%/application.h \
+	%D%/application_sim.c \
+	%D%/child.c \
+	%D%/data.c \
+	%D%/fixture.c \
+	%D%/main.c \
+	%D%/reduce_reference.c \
+	%D%/reduce_reference.h \
+	%D%/suite.h \
+	%D%/test_context.c \
+	%D%/test_copy.c \
+	%D%/test_layout.c \
+	%D%/test_memory.c \
+	%D%/test_reduce.c \
+	%D%/test_registration.c \
+	%D%/test_sharing.c \
+	%D%/test_stream.c
+
+TESTS += %D%/sim.sh
+if HAVE_CUDA
+%C%_agate_conformance_CPPFLAGS += -DWITH_CUDA $(CUDA_CPPFLAGS)
+%C%_agate_conformance_SOURCES += %D%/application_cuda.c
+TESTS += %D%/cuda_standin.sh %D%/cuda_gpu.sh
+endif
+endif
+
+EXTRA_DIST += %D%/cuda_gpu.sh %D%/cuda_standin.sh %D%/sim.sh

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "suite.h"
+
+#include "reduce_reference.h"
+
+#include <string.h>
+
+enum { MAX_COUNT = 200, ROOM = 16 * MAX_COUNT + 2 * GUARD, BLOCKING = FLAVOURS };
+
+/* Random bits, with enough of the extreme bytes to give zeros, infinities, NaNs and near equals. */
+static void write_random(unsigned char *bytes, size_t size)
+{
+    static const unsigned char extremes[] = {0, 0, 0, 0, 0x3c, 0x3f, 0x40, 0x7c, 0x7f, 0x80, 0xff};
+    for (size_t at = 0; at < size; at += 16) {
+        size_t style = random_below(8);
+        for (size_t i = at; i < at + 16 && i < size; i++) {
+            bytes[i] = style < 3 ? random_below(256) : extremes[random_below(COUNT_OF(extremes))];
+            bytes[i] = style == 7 ? 0 : bytes[i];
+        }
+    }
+}
+
+static void check_random_case(unsigned char *memories[3][KINDS], agate_type_t type, agate_op_t op,
+                              agate_stream_t *stream)
+{
+    static unsigned char before[3][ROOM], after[ROOM];
+    size_t element = reference_size(type), count = 1 + random_below(MAX_COUNT);
+    size_t in_place = random_below(3); /* the operand that is also the result, or 0 */
+    unsigned char *base[3];
+    size_t skip[3];
+    for (size_t i = 0; i < 3; i++) {
+        base[i] = memories[i][random_below(2) ? AGATE_MEMORY_DEVICE : random_below(KINDS)];
+        skip[i] = GUARD - (random_below(2) ? 0 : random_below(16));
+        write_random(before[i], ROOM);
+        OK(agate_copy(base[i], before[i], ROOM));
+    }
+    void *dst = base[in_place] + skip[in_place], *a = base[1] + skip[1], *b = base[2] + skip[2];
+    OK(stream != NULL ? agate_reduce_async(dst, a, b, count, type, op, stream)
+                      : agate_reduce(dst, a, b, count, type, op));
+    OK(stream != NULL ? agate_stream_sync(stream) : AGATE_SUCCESS);
+    OK(agate_copy(after, base[in_place], ROOM));
+
+    size_t start = skip[in_place], end = start + count * element, at = 0;
+    for (; at < count * element; at += element) {
+        unsigned char expected[16];
+        reference_reduce(expected, before[1] + skip[1] + at, before[2] + skip[2] + at, type, op);
+        if (!reference_equal(after + start + at, expected, type)) {
+            break;
+        }
+    }
+    ck_assert_msg(at == count * element, "type %d, op %d: element %zu", type, op, at / element);
+    ck_assert_mem_eq(after, before[in_place], start);
+    ck_assert_mem_eq(after + end, before[in_place] + end, ROOM - end);
+}
+
+START_TEST(every_type_and_operation_matches_the_reference)
+{
+    restart_with("accelerator_base_kernels", _i > BLOCKING ? "off" : "on");
+    int flavour = _i % (BLOCKING + 1);
+    agate_stream_t *stream = flavour == BLOCKING ? NULL : stream_of(flavour);
+    unsigned char *memories[3][KINDS];
+    for (int i = 0; i < 3 * KINDS; i++) {
+        memories[i / KINDS][i % KINDS] = memory(i % KINDS, ROOM);
+    }
+    random_seed(_i);
+    for (agate_type_t type = 0; type < (agate_type_t) TYPE_COUNT; type++) {
+        for (agate_op_t op = 0; op < (agate_op_t) OP_COUNT; op++) {
+            if (reference_defines(type, op)) {
+                check_random_case(memories, type, op, stream);
+            } else {
+                FAILS(agate_reduce(memories[0][0], memories[1][0], memories[2][0], 1, type, op),
+                      AGATE_ERR_INVALID_ARGUMENT, "not defined for");
+            }
+        }
+    }
+    ck_assert_int_eq(route("reduce_kernel").calls > 0, _i <= BLOCKING && HAS(KERNELS));
+}
+END_TEST
+
+START_TEST(every_16_bit_float_is_rounded_to_nearest_even)
+{
+    enum { COUNT = 1 << 16 };
+    static uint16_t a[COUNT], b[COUNT], result[COUNT];
+    agate_type_t type = _i / 2 == 0 ? AGATE_HALF : AGATE_BFLOAT16;
+    agate_op_t op = _i % 2 == 0 ? AGATE_OP_SUM : AGATE_OP_PROD;
+    void *on_device = memory(AGATE_MEMORY_DEVICE, sizeof a);
+    random_seed(_i);
+    for (size_t i = 0; i < COUNT; i++) {
+        a[i] = (uint16_t) i;
+        b[i] = (uint16_t) (i % 2 == 0 ? random_below(COUNT) : i - random_below(0x1000));
+    }
+    OK(agate_copy(on_device, a, sizeof a));
+    OK(agate_reduce(result, on_device, b, COUNT, type, op));
+    size_t i = 0;
+    for (uint16_t expected; i < COUNT; i++) {
+        reference_reduce(&expected, &a[i], &b[i], type, op);
+        if (!reference_equal(&result[i], &expected, type)) {
+            break;
+        }
+    }
+    ck_assert_uint_eq(i, COUNT);
+}
+END_TEST
+
+START_TEST(large_reduction_keeps_its_place_in_the_stream)
+{
+    enum { SIZE = (4 << 20) + 808 };
+    restart_with("accelerator_base_kernels", _i >= FLAVOURS ? "off" : "on");
+    agate_stream_t *stream = stream_of(_i % FLAVOURS);
+    unsigned char *a = memory(AGATE_MEMORY_DEVICE, SIZE),
+                  *result = memory(AGATE_MEMORY_PINNED, SIZE);
+    unsigned char *b = memory(_i % 2 ? AGATE_MEMORY_PAGEABLE : AGATE_MEMORY_DEVICE, SIZE);
+    write_pattern(b, SIZE, 1);
+    OK(agate_fill(a, 1, SIZE));
+    delay(stream);
+    OK(agate_fill_async(a, 0, SIZE, stream));
+    OK(agate_reduce_async(a, a, b, SIZE / 8, AGATE_UINT64, AGATE_OP_SUM, stream));
+    OK(agate_copy_async(result, a, SIZE, stream));
+    OK(agate_stream_sync(stream));
+    EXPECT_PATTERN(result, SIZE, 1);
+    FAILS(agate_reduce(a + 8, a, b, 2, AGATE_UINT64, AGATE_OP_SUM), AGATE_ERR_INVALID_ARGUMENT,
+          "overlaps");
+}
+END_TEST
+
+void add_reduce_tests(void)
+{
+    ADD(every_type_and_operation_matches_the_reference, 2 * (BLOCKING + 1));
+    ADD(every_16_bit_float_is_rounded_to_nearest_even, 4);
+    ADD(large_reduction_keeps_its_place_in_the_stream, 2 * FLAVOURS);
+}
