@@ -25,5 +25,6 @@ AM_CFLAGS = $(AGATE_CFLAGS)
 include opal/Makefile.am
 include components/Makefile.am
 include mpi/layer/Makefile.am
+include mpi/openmpi5/Makefile.am
 include test/Makefile.am
 include test/mpi/Makefile.am

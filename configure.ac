@@ -32,6 +32,7 @@ AGATE_COMPONENT_SIM
 
 m4_include([mpi/layer/configure.m4])
 AGATE_MPI_LAYER
+AGATE_SUMMARY_ADD([Open MPI 5 plugin], [yes])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

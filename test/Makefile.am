@@ -17,3 +17,4 @@ endif
 
 include %D%/conformance/Makefile.am
 include %D%/drivers/cuda/Makefile.am
+include %D%/openmpi5/Makefile.am
