@@ -96,12 +96,14 @@ $(mpi_layer_modules): %D%/agate-mpi.pc.in Makefile
 EXTRA_DIST += %D%/agate-mpi.pc.in
 CLEANFILES += $(mpi_layer_modules)
 
-if HAVE_MPI
+# Built without any MPI too, for --openmpi-plugin.
 bin_PROGRAMS += %D%/agate-run
-%C%_agate_run_SOURCES = %D%/abi.c %D%/abi.h %D%/run/detect.c %D%/run/detect.h %D%/run/main.c
+%C%_agate_run_SOURCES = %D%/abi.c %D%/abi.h %D%/run/detect.c %D%/run/detect.h %D%/run/main.c \
+	mpi/openmpi5/launch.c mpi/openmpi5/launch.h
 %C%_agate_run_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DAGATE_BINDIR_TO_LIBDIR="\"$$(realpath -m -s --relative-to='$(bindir)' '$(libdir)')\""
 
+if HAVE_MPI
 noinst_PROGRAMS += contrib/examples/heat
 contrib_examples_heat_SOURCES = contrib/examples/heat.c
 contrib_examples_heat_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_DEFAULT_CPPFLAGS)

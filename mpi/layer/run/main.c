@@ -2,6 +2,7 @@
 /* agate-run: starts a program with the layer for its MPI preloaded. */
 #include "config.h"
 
+#include "../../openmpi5/launch.h"
 #include "detect.h"
 
 #include <errno.h>
@@ -22,7 +23,9 @@ static const char usage[] =
     "  --mpi=ABI   use the layer for 'openmpi', 'mpich' (and its derivatives) or\n"
     "              'abi' (the MPI 5 standard ABI); by default, that of the program\n"
     "  --report    at MPI_Finalize, print which routes the buffers took\n"
-    "  --dry-run   print which layer would be used, and run nothing\n"
+    "  --openmpi-plugin\n"
+    "              use the plugin for Open MPI 5; the layer too only if --mpi is given\n"
+    "  --dry-run   print which layer or plugin would be used, and run nothing\n"
     "  --help      print this text\n"
     "  --version   print the version\n"
     "\n"
@@ -43,22 +46,29 @@ __attribute__((format(printf, 2, 3))) static _Noreturn void quit(int status, con
 }
 
 /* Relative to this program, so that an installed tree can be moved. */
-static bool find_layer(enum abi abi, char layer[PATH_MAX])
+static bool find_own_file(const char *if_built, const char *if_installed, const char *name,
+                          char path[PATH_MAX])
 {
-    static const char *const folders[] = {".libs", AGATE_BINDIR_TO_LIBDIR};
+    const char *const folders[] = {if_built, if_installed};
     char self[PATH_MAX], candidate[2 * PATH_MAX];
     if (!realpath("/proc/self/exe", self)) {
         quit(EXIT_REFUSED, "cannot find its own file: %s", strerror(errno));
     }
     *strrchr(self, '/') = '\0';
     for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
-        snprintf(candidate, sizeof candidate, "%s/%s/libagate-mpi-%s.so.0", self, folders[i],
-                 abi_name(abi));
-        if (realpath(candidate, layer)) {
+        snprintf(candidate, sizeof candidate, "%s/%s/%s", self, folders[i], name);
+        if (realpath(candidate, path)) {
             return true;
         }
     }
     return false;
+}
+
+static bool find_layer(enum abi abi, char layer[PATH_MAX])
+{
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, "libagate-mpi-%s.so.0", abi_name(abi));
+    return find_own_file(".libs", AGATE_BINDIR_TO_LIBDIR, name, layer);
 }
 
 static enum abi only_layer(void)
@@ -130,16 +140,19 @@ static void preload(const char *sanitizer, const char *layer)
 
 struct options {
     enum abi abi;
-    bool dry_run;
+    bool dry_run, plugin;
 };
 
 static struct options read_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"mpi", required_argument, NULL, 'm'}, {"report", no_argument, NULL, 'r'},
-        {"dry-run", no_argument, NULL, 'n'},   {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},   {0}};
-    struct options options = {ABI_UNKNOWN, false};
+    static const struct option known[] = {{"mpi", required_argument, NULL, 'm'},
+                                          {"report", no_argument, NULL, 'r'},
+                                          {"dry-run", no_argument, NULL, 'n'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, 'V'},
+                                          {"openmpi-plugin", no_argument, NULL, 'p'},
+                                          {0}};
+    struct options options = {.abi = ABI_UNKNOWN};
     for (int option; (option = getopt_long(argc, argv, "+h", known, NULL)) != -1;) {
         switch (option) {
         case 'm':
@@ -154,6 +167,9 @@ static struct options read_options(int argc, char **argv)
         case 'n':
             options.dry_run = true;
             break;
+        case 'p':
+            options.plugin = true;
+            break;
         case 'h':
             fputs(usage, stdout);
             exit(EXIT_SUCCESS);
@@ -165,6 +181,48 @@ static struct options read_options(int argc, char **argv)
         }
     }
     return options;
+}
+
+static void use_plugin(const struct options *options, const char *program,
+                       const struct findings *found)
+{
+    char plugin[PATH_MAX];
+    if (found->abi != ABI_UNKNOWN && !launch_library_takes_plugin(found->library)) {
+        quit(EXIT_REFUSED, "%s uses %s, which is not Open MPI 5; leave out --openmpi-plugin",
+             program, found->library);
+    }
+    if (!find_own_file("../openmpi5/.libs", AGATE_BINDIR_TO_LIBDIR "/agate/openmpi5",
+                       "mca_accelerator_agate.so", plugin)) {
+        quit(EXIT_REFUSED, "mca_accelerator_agate.so is missing; reinstall Agate");
+    }
+    if (options->dry_run) {
+        puts(plugin);
+    }
+    *strrchr(plugin, '/') = '\0';
+    if (strchr(plugin, ':')) {
+        quit(EXIT_REFUSED, "Open MPI cannot search %s: it splits paths at colons", plugin);
+    }
+    if (!launch_set_variables(plugin)) {
+        quit(EXIT_REFUSED, "cannot set Open MPI's variables: %s", strerror(errno));
+    }
+}
+
+static void use_layer(const struct options *options, const char *program,
+                      const struct findings *found)
+{
+    enum abi abi = choose_abi(options->abi, program, found);
+    char layer[PATH_MAX];
+    if (!find_layer(abi, layer)) {
+        quit(EXIT_REFUSED,
+             "%s needs libagate-mpi-%s, which this Agate was built without; configure it with "
+             "--with-mpi=MPICC, naming the mpicc of that MPI",
+             program, abi_name(abi));
+    }
+    if (options->dry_run) {
+        puts(layer);
+    } else {
+        preload(found->sanitizer, layer);
+    }
 }
 
 int main(int argc, char **argv)
@@ -189,19 +247,15 @@ int main(int argc, char **argv)
 
     static struct findings findings;
     detect_in_command(command, &findings);
-    enum abi abi = choose_abi(options.abi, command[0], &findings);
-    char layer[PATH_MAX];
-    if (!find_layer(abi, layer)) {
-        quit(EXIT_REFUSED,
-             "%s needs libagate-mpi-%s, which this Agate was built without; configure it with "
-             "--with-mpi=MPICC, naming the mpicc of that MPI",
-             command[0], abi_name(abi));
+    if (options.plugin) {
+        use_plugin(&options, command[0], &findings);
+    }
+    if (!options.plugin || options.abi != ABI_UNKNOWN) {
+        use_layer(&options, command[0], &findings);
     }
     if (options.dry_run) {
-        puts(layer);
         return EXIT_SUCCESS;
     }
-    preload(findings.sanitizer, layer);
     execvp(command[0], command);
     quit(EXIT_CANNOT_RUN, "%s: %s", program, strerror(errno));
 }

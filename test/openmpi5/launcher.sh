@@ -1,0 +1,37 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# What agate-run --openmpi-plugin sets and refuses.
+# shellcheck source=test/openmpi5/common.sh
+. "$(dirname "$0")/common.sh"
+
+path=OMPI_MCA_opal_mca_base_component_path
+plugin=("$agate_run" --openmpi-plugin)
+folder=$(realpath "$plugin_folder")
+unset OMPI_MCA_pml
+
+succeeds "it may come before mpirun" "$served" "${plugin[@]}" \
+    timeout -k 5 120 mpirun --oversubscribe -n 2 ./job selected no_context
+succeeds "a program needs no mpirun" "$served" timeout -k 5 120 "${plugin[@]}" ./job selected
+succeeds "--dry-run names the plugin" "$folder/mca_accelerator_agate.so" \
+    "${plugin[@]}" --dry-run ./job
+succeeds "the layer is left out" "${LD_PRELOAD:-}" "${plugin[@]}" sh -c 'printenv LD_PRELOAD || :'
+
+succeeds "Open MPI's own folders stay, and ours is added once" \
+    "$folder:SYSTEM_DEFAULT:USER_DEFAULT" "${plugin[@]}" "${plugin[@]}" printenv $path
+succeeds "the user's folders stay" "$folder:/site" \
+    env OMPI_MCA_mca_base_component_path=/site "${plugin[@]}" printenv $path
+succeeds "another selection is replaced" $'agate\nob1' \
+    env OMPI_MCA_accelerator=cuda "${plugin[@]}" printenv OMPI_MCA_accelerator OMPI_MCA_pml
+succeeds "the user's fallback and tuning stay" $'agate,null\n4096' \
+    env OMPI_MCA_accelerator=agate,null OMPI_MCA_btl_sm_max_send_size=4096 \
+    "${plugin[@]}" printenv OMPI_MCA_accelerator OMPI_MCA_btl_sm_max_send_size
+
+# Open MPI 4 has the same library name, and no accelerator framework.
+"${compiler[@]}" -shared -fPIC -o libmpi.so.40 -x c - <<<'int MPI_Init(void) { return 0; }'
+"${compiler[@]}" -o older -x c - -x none -L. -l:libmpi.so.40 -Wl,-rpath,"$PWD" \
+    <<<'int MPI_Init(void); int main(void) { return MPI_Init(); }'
+fails "an MPI that would ignore the plugin is refused" "is not Open MPI 5" "${plugin[@]}" ./older
+
+mkdir moved
+cp "$agate_run" moved
+fails "a missing plugin is reported" "is missing" moved/agate-run --openmpi-plugin ./job
