@@ -59,33 +59,60 @@ mpi_layer_sources = \
 	%D%/vendor.h
 # MPI_X must reach the layer's own PMPI_X, whatever else in the process defines one.
 mpi_layer_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions
-mpi_layer_libs = opal/libagate.la -ldl
+mpi_layer_make_map = $(AM_V_GEN)$(MKDIR_P) %D% && \
+	$(CC) -E -P -imacros mpi.h -x c $(srcdir)/%D%/exports.map.in -o $@
+EXTRA_DIST += %D%/exports.map.in
+CLEANFILES += %D%/openmpi.map %D%/mpich.map %D%/abi.map
 
 if HAVE_MPI_OPENMPI
-lib_LTLIBRARIES += %D%/libagate-mpi-openmpi.la
+noinst_LTLIBRARIES += %D%/liblayer-openmpi.la
+%C%_liblayer_openmpi_la_SOURCES = $(mpi_layer_sources)
+%C%_liblayer_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS)
+lib_LTLIBRARIES += %D%/libagate-mpi-openmpi.la %D%/libagate-mpi-openmpi-all.la
 pkgconfig_DATA += %D%/agate-mpi-openmpi.pc
-%C%_libagate_mpi_openmpi_la_SOURCES = $(mpi_layer_sources)
-%C%_libagate_mpi_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS)
-%C%_libagate_mpi_openmpi_la_LDFLAGS = $(mpi_layer_ldflags)
-%C%_libagate_mpi_openmpi_la_LIBADD = $(mpi_layer_libs)
+%C%_libagate_mpi_openmpi_la_SOURCES =
+%C%_libagate_mpi_openmpi_la_LDFLAGS = $(mpi_layer_ldflags) -Wl,--version-script=%D%/openmpi.map
+%C%_libagate_mpi_openmpi_la_LIBADD = %D%/liblayer-openmpi.la opal/libagate.la -ldl
+EXTRA_%C%_libagate_mpi_openmpi_la_DEPENDENCIES = %D%/openmpi.map
+%C%_libagate_mpi_openmpi_all_la_SOURCES =
+%C%_libagate_mpi_openmpi_all_la_LDFLAGS = $(mpi_layer_ldflags)
+%C%_libagate_mpi_openmpi_all_la_LIBADD = $(%C%_libagate_mpi_openmpi_la_LIBADD)
+%D%/openmpi.map: %D%/exports.map.in Makefile
+	$(mpi_layer_make_map) $(MPI_OPENMPI_CPPFLAGS)
 endif
 
 if HAVE_MPI_MPICH
-lib_LTLIBRARIES += %D%/libagate-mpi-mpich.la
+noinst_LTLIBRARIES += %D%/liblayer-mpich.la
+%C%_liblayer_mpich_la_SOURCES = $(mpi_layer_sources)
+%C%_liblayer_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS)
+lib_LTLIBRARIES += %D%/libagate-mpi-mpich.la %D%/libagate-mpi-mpich-all.la
 pkgconfig_DATA += %D%/agate-mpi-mpich.pc
-%C%_libagate_mpi_mpich_la_SOURCES = $(mpi_layer_sources)
-%C%_libagate_mpi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS)
-%C%_libagate_mpi_mpich_la_LDFLAGS = $(mpi_layer_ldflags)
-%C%_libagate_mpi_mpich_la_LIBADD = $(mpi_layer_libs)
+%C%_libagate_mpi_mpich_la_SOURCES =
+%C%_libagate_mpi_mpich_la_LDFLAGS = $(mpi_layer_ldflags) -Wl,--version-script=%D%/mpich.map
+%C%_libagate_mpi_mpich_la_LIBADD = %D%/liblayer-mpich.la opal/libagate.la -ldl
+EXTRA_%C%_libagate_mpi_mpich_la_DEPENDENCIES = %D%/mpich.map
+%C%_libagate_mpi_mpich_all_la_SOURCES =
+%C%_libagate_mpi_mpich_all_la_LDFLAGS = $(mpi_layer_ldflags)
+%C%_libagate_mpi_mpich_all_la_LIBADD = $(%C%_libagate_mpi_mpich_la_LIBADD)
+%D%/mpich.map: %D%/exports.map.in Makefile
+	$(mpi_layer_make_map) $(MPI_MPICH_CPPFLAGS)
 endif
 
 if HAVE_MPI_ABI
-lib_LTLIBRARIES += %D%/libagate-mpi-abi.la
+noinst_LTLIBRARIES += %D%/liblayer-abi.la
+%C%_liblayer_abi_la_SOURCES = $(mpi_layer_sources)
+%C%_liblayer_abi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_ABI_CPPFLAGS)
+lib_LTLIBRARIES += %D%/libagate-mpi-abi.la %D%/libagate-mpi-abi-all.la
 pkgconfig_DATA += %D%/agate-mpi-abi.pc
-%C%_libagate_mpi_abi_la_SOURCES = $(mpi_layer_sources)
-%C%_libagate_mpi_abi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_ABI_CPPFLAGS)
-%C%_libagate_mpi_abi_la_LDFLAGS = $(mpi_layer_ldflags)
-%C%_libagate_mpi_abi_la_LIBADD = $(mpi_layer_libs)
+%C%_libagate_mpi_abi_la_SOURCES =
+%C%_libagate_mpi_abi_la_LDFLAGS = $(mpi_layer_ldflags) -Wl,--version-script=%D%/abi.map
+%C%_libagate_mpi_abi_la_LIBADD = %D%/liblayer-abi.la opal/libagate.la -ldl
+EXTRA_%C%_libagate_mpi_abi_la_DEPENDENCIES = %D%/abi.map
+%C%_libagate_mpi_abi_all_la_SOURCES =
+%C%_libagate_mpi_abi_all_la_LDFLAGS = $(mpi_layer_ldflags)
+%C%_libagate_mpi_abi_all_la_LIBADD = $(%C%_libagate_mpi_abi_la_LIBADD)
+%D%/abi.map: %D%/exports.map.in Makefile
+	$(mpi_layer_make_map) $(MPI_ABI_CPPFLAGS)
 endif
 
 mpi_layer_modules = %D%/agate-mpi-openmpi.pc %D%/agate-mpi-mpich.pc %D%/agate-mpi-abi.pc
@@ -99,7 +126,8 @@ CLEANFILES += $(mpi_layer_modules)
 # Built without any MPI too, for --openmpi-plugin.
 bin_PROGRAMS += %D%/agate-run
 %C%_agate_run_SOURCES = %D%/abi.c %D%/abi.h %D%/run/detect.c %D%/run/detect.h %D%/run/main.c \
-	mpi/openmpi5/launch.c mpi/openmpi5/launch.h
+	mpi/openmpi5/launch.c mpi/openmpi5/launch.h \
+	%D%/run/symbols.c %D%/run/symbols.h
 %C%_agate_run_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DAGATE_BINDIR_TO_LIBDIR="\"$$(realpath -m -s --relative-to='$(bindir)' '$(libdir)')\""
 

@@ -36,6 +36,23 @@ static int note_mpi_library(struct dl_phdr_info *object, size_t size, void *path
     return 1;
 }
 
+/* agate-run sees to this when it can tell which library the program uses. */
+static void warn_if_library_is_newer(const char *path)
+{
+    static const char *const milestones[] = {"PMPI_Isendrecv", "PMPI_Request_get_status_all"};
+    for (size_t i = 0; i < sizeof milestones / sizeof *milestones; i++) {
+        void *theirs = dlsym(library, milestones[i]), *first = dlsym(RTLD_DEFAULT, milestones[i]);
+        if (theirs && (!first || first == theirs)) {
+            fprintf(stderr,
+                    "agate: %s is newer than the MPI that this layer was built for, and calls such "
+                    "as %s will not work with device buffers; give agate-run the program itself, "
+                    "or link libagate-mpi-%s-all\n",
+                    path, milestones[i] + 1, abi_name(layer_abi));
+            return;
+        }
+    }
+}
+
 static void open_library(void)
 {
     char path[PATH_MAX] = "";
@@ -65,6 +82,7 @@ static void open_library(void)
                 program_invocation_short_name, path, abi_name(found), abi_name(layer_abi));
         _Exit(EXIT_FAILURE);
     }
+    warn_if_library_is_newer(path);
 }
 
 static void *find(void *scope, const char *name)

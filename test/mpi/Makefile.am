@@ -23,13 +23,19 @@ mpi_test_scripts = \
 	%D%/fortran.sh \
 	%D%/python.sh \
 	%D%/routes.sh
-EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/interpreter.py %D%/profiler.c
+EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/cuda.sh %D%/interpreter.py \
+	%D%/profiler.c
 mpi_built =
+# Linked by its soname alone, so that the environment chooses between it and the real driver.
+mpi_any_libcuda = -Ltest/drivers/cuda/.libs -l:libcuda.so.1
 
 if HAVE_CHECK
 if HAVE_MPI
 TESTS += $(mpi_test_scripts)
 check_SCRIPTS = %D%/settings
+if HAVE_CUDA
+TESTS += %D%/cuda.sh
+endif
 endif
 
 if HAVE_MPI_OPENMPI
@@ -43,6 +49,14 @@ check_PROGRAMS += %D%/differential-openmpi %D%/behaviour-openmpi
 %C%_behaviour_openmpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS) $(CHECK_CFLAGS)
 %C%_behaviour_openmpi_LDFLAGS = -no-install
 %C%_behaviour_openmpi_LDADD = opal/libagate.la $(MPI_OPENMPI_LIBS) $(CHECK_LIBS) -ldl
+if HAVE_CUDA
+check_PROGRAMS += %D%/lifecycle-openmpi
+%C%_lifecycle_openmpi_SOURCES = %D%/lifecycle.c
+%C%_lifecycle_openmpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS) $(CUDA_CPPFLAGS) $(CHECK_CFLAGS)
+%C%_lifecycle_openmpi_LDFLAGS = -no-install
+%C%_lifecycle_openmpi_LDADD = $(mpi_any_libcuda) $(MPI_OPENMPI_LIBS) $(CHECK_LIBS)
+EXTRA_%C%_lifecycle_openmpi_DEPENDENCIES = test/drivers/cuda/libcuda.la
+endif
 endif
 
 if HAVE_MPI_MPICH
@@ -56,6 +70,14 @@ check_PROGRAMS += %D%/differential-mpich %D%/behaviour-mpich
 %C%_behaviour_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS) $(CHECK_CFLAGS)
 %C%_behaviour_mpich_LDFLAGS = -no-install
 %C%_behaviour_mpich_LDADD = opal/libagate.la $(MPI_MPICH_LIBS) $(CHECK_LIBS) -ldl
+if HAVE_CUDA
+check_PROGRAMS += %D%/lifecycle-mpich
+%C%_lifecycle_mpich_SOURCES = %D%/lifecycle.c
+%C%_lifecycle_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS) $(CUDA_CPPFLAGS) $(CHECK_CFLAGS)
+%C%_lifecycle_mpich_LDFLAGS = -no-install
+%C%_lifecycle_mpich_LDADD = $(mpi_any_libcuda) $(MPI_MPICH_LIBS) $(CHECK_LIBS)
+EXTRA_%C%_lifecycle_mpich_DEPENDENCIES = test/drivers/cuda/libcuda.la
+endif
 endif
 
 if HAVE_MPI_ABI
@@ -69,6 +91,14 @@ check_PROGRAMS += %D%/differential-abi %D%/behaviour-abi
 %C%_behaviour_abi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_ABI_CPPFLAGS) $(CHECK_CFLAGS)
 %C%_behaviour_abi_LDFLAGS = -no-install
 %C%_behaviour_abi_LDADD = opal/libagate.la $(MPI_ABI_LIBS) $(CHECK_LIBS) -ldl
+if HAVE_CUDA
+check_PROGRAMS += %D%/lifecycle-abi
+%C%_lifecycle_abi_SOURCES = %D%/lifecycle.c
+%C%_lifecycle_abi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_ABI_CPPFLAGS) $(CUDA_CPPFLAGS) $(CHECK_CFLAGS)
+%C%_lifecycle_abi_LDFLAGS = -no-install
+%C%_lifecycle_abi_LDADD = $(mpi_any_libcuda) $(MPI_ABI_LIBS) $(CHECK_LIBS)
+EXTRA_%C%_lifecycle_abi_DEPENDENCIES = test/drivers/cuda/libcuda.la
+endif
 endif
 endif
 

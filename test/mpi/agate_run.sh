@@ -26,6 +26,24 @@ solves() {
     expect '^OK: every point' "$out"
 }
 
+# A library that has a function which $layer hides gets the layer that hides none.
+check_newer_library() {
+    if [[ $(nm -D "$layer") == *PMPI_Request_get_status_all* ]]; then
+        return
+    fi
+    local soname=libmpi.so.12
+    if [[ $mpi == openmpi ]]; then
+        soname=libmpi.so.40
+    fi
+    mkdir -p "$scratch/newer"
+    echo 'int PMPI_Request_get_status_all(void) { return 0; }' |
+        "${compiler[@]}" -shared -fPIC -x c - -o "$scratch/newer/$soname"
+    echo 'int main(void) { return 0; }' |
+        "${compiler[@]}" -x c - -x none -Wl,--no-as-needed "$scratch/newer/$soname" \
+            -o "$scratch/newer/program"
+    picks "$mpi-all" "$agate_run" --dry-run "$scratch/newer/program"
+}
+
 "$agate_run" --help >"$out"
 expect '^Usage: ' "$out"
 "$agate_run" --version >"$out"
@@ -74,6 +92,7 @@ for mpi in "${mpis[@]}"; do
     picks $other "$scratch/moved/agate-run" --dry-run true
 
     layer=$("$agate_run" --dry-run "$heat")
+    check_newer_library
     compile "$mpi" -shared -fPIC "$top_srcdir/test/mpi/profiler.c" -o "$scratch/libprofiler.so"
     compile "$mpi" "$top_srcdir/contrib/examples/heat.c" "$scratch/libprofiler.so" \
         -o "$heat-profiled"

@@ -35,6 +35,11 @@ for mpi in "${mpis[@]}"; do
     missing=$(sed 'p; s/^/P/' "$scratch/needed" | sort | comm -23 - <(exports "$layer"))
     [[ -z $missing ]] || fail "$layer neither handles nor refuses:"$'\n'"$missing"
 
+    # Programs take a symbol to mean that the library has the function.
+    exports "$layer" | comm -23 - <(exports "$library") |
+        { grep -Ev 'MPIX_(Query_.*_support|.*_init)$' || true; } >"$scratch/invented"
+    reject . "$scratch/invented"
+
     # It may share a process with anything, and must load where there is no MPI.
     exports "$layer" | { grep -Ev '^P?MPIX?_' || true; } >"$scratch/stray"
     reject . "$scratch/stray"

@@ -15,8 +15,9 @@ chmod +x "$script"
 layer=$("$agate_run" --dry-run "$python")
 [[ $("$agate_run" --dry-run "$script") == "$layer" ]] || fail "a script gets another layer"
 mpi=${layer##*libagate-mpi-}
+mpi=${mpi%%[-.]*}
 
 # The interpreter does not bring the runtime that a sanitized layer needs to find loaded first.
 runtime=$(ldd "$layer" | awk '$1 ~ /asan/ { print $3 }')
-launch "${mpi%%.*}" 2 env LD_PRELOAD="$runtime" "$agate_run" "$python" "$script" \
+launch "$mpi" 2 env LD_PRELOAD="$runtime" "$agate_run" "$python" "$script" \
     "$top_builddir/opal/.libs/libagate.so"

@@ -2,7 +2,8 @@
 /* Defines the functions that the layer exports.
  *
  * Those of MPI 4 and later are defined whatever the header says, since the library at run time may
- * be newer than the one built against, and a call that went round the layer would lose data. */
+ * be newer than the one built against, and a call that went round the layer would lose data. See
+ * exports.map.in for when they are exported. */
 #ifndef AGATE_MPI_INTERPOSE_H
 #define AGATE_MPI_INTERPOSE_H
 

@@ -4,6 +4,7 @@
 
 #include "../../openmpi5/launch.h"
 #include "detect.h"
+#include "symbols.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -64,10 +65,10 @@ static bool find_own_file(const char *if_built, const char *if_installed, const 
     return false;
 }
 
-static bool find_layer(enum abi abi, char layer[PATH_MAX])
+static bool find_layer(enum abi abi, const char *variant, char layer[PATH_MAX])
 {
     char name[NAME_MAX];
-    snprintf(name, sizeof name, "libagate-mpi-%s.so.0", abi_name(abi));
+    snprintf(name, sizeof name, "libagate-mpi-%s%s.so.0", abi_name(abi), variant);
     return find_own_file(".libs", AGATE_BINDIR_TO_LIBDIR, name, layer);
 }
 
@@ -77,7 +78,7 @@ static enum abi only_layer(void)
     int count = 0;
     char layer[PATH_MAX];
     for (enum abi abi = ABI_OPENMPI; abi < ABI_COUNT; abi++) {
-        if (find_layer(abi, layer)) {
+        if (find_layer(abi, "", layer)) {
             only = abi;
             count++;
         }
@@ -212,16 +213,19 @@ static void use_layer(const struct options *options, const char *program,
 {
     enum abi abi = choose_abi(options->abi, program, found);
     char layer[PATH_MAX];
-    if (!find_layer(abi, layer)) {
+    if (!find_layer(abi, "", layer)) {
         quit(EXIT_REFUSED,
              "%s needs libagate-mpi-%s, which this Agate was built without; configure it with "
              "--with-mpi=MPICC, naming the mpicc of that MPI",
              program, abi_name(abi));
     }
+    /* See exports.map.in. */
+    char all[PATH_MAX];
+    bool newer = find_layer(abi, "-all", all) && covers_more(all, layer, found->library);
     if (options->dry_run) {
-        puts(layer);
+        puts(newer ? all : layer);
     } else {
-        preload(found->sanitizer, layer);
+        preload(found->sanitizer, newer ? all : layer);
     }
 }
 

@@ -172,7 +172,12 @@ START_TEST(one_truncated_receive_does_not_lose_the_others)
     for (int i = 0; i < 3; i++) {
         ASSERT_MPI(MPI_Send(out + 10 * i, 10, MPI_INT, peer, i, WORLD));
     }
-    assert_error(MPI_Waitall(3, requests, statuses), MPI_ERR_IN_STATUS, "");
+    /* With threads, Open MPI's Waitall can hang on a request that has failed already. */
+    int error = MPI_SUCCESS;
+    for (int done = 0; !done && error == MPI_SUCCESS;) {
+        error = MPI_Testall(3, requests, &done, statuses);
+    }
+    assert_error(error, MPI_ERR_IN_STATUS, "");
     assert_error(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE, "");
     ASSERT_MPI(MPI_Waitall(3, requests, statuses)); /* any that were left pending */
     assert_ramp(in, 10, 0);

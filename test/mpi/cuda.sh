@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# The layer under a program that drives CUDA itself. This runs over the stand-in driver, or with
+# AGATE_TEST_COMPONENT=cuda over whichever driver the environment has.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+if [[ $AGATE_MCA_accelerator != cuda ]]; then
+    standin=$top_builddir/test/drivers/cuda/.libs
+    export LD_LIBRARY_PATH=$standin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    AGATE_TEST_COMPONENT=cuda AGATE_TEST_STEPS=150 bash "$(dirname "$0")/differential.sh"
+    AGATE_TEST_COMPONENT=cuda bash "$(dirname "$0")/behaviour.sh"
+fi
+
+# A component that is asked for by name starts its driver at once.
+unset AGATE_MCA_accelerator
+
+for mpi in "${mpis[@]}"; do
+    program=$programs/lifecycle-$mpi
+    cases=(mpi-first reset finalize)
+    if grep -q a_session_needs_no_mpi_init "$program"; then
+        cases+=(session)
+    fi
+    for case in "${cases[@]}"; do
+        echo "$mpi: $case"
+        CK_RUN_CASE=$case launch "$mpi" 2 "$agate_run" --report "$program" >"$scratch/out" 2>&1 ||
+            fail "$(cat "$scratch/out")"
+        expect ' staged-packed ' "$scratch/out"
+        reject ' (fallback-|failed)' "$scratch/out"
+    done
+done

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How the lives of MPI and of a CUDA context may overlap. Each case starts and ends MPI itself, so
+ * one run takes one, named by CK_RUN_CASE. Uses the driver as an application would. */
+#include <check.h>
+#include <cuda.h>
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#define ASSERT_CU(call) ck_assert_int_eq(call, CUDA_SUCCESS)
+
+static MPI_Comm comm;
+static int rank;
+
+static void start_mpi(void)
+{
+    MPI_Init(NULL, NULL);
+    comm = MPI_COMM_WORLD;
+    MPI_Comm_rank(comm, &rank);
+}
+
+static void use_primary_context(void)
+{
+    CUcontext context;
+    ASSERT_CU(cuInit(0));
+    ASSERT_CU(cuDevicePrimaryCtxRetain(&context, 0));
+    ASSERT_CU(cuCtxSetCurrent(context));
+}
+
+static bool primary_context_exists(void)
+{
+    unsigned flags;
+    int active;
+    ASSERT_CU(cuDevicePrimaryCtxGetState(0, &flags, &active));
+    return active;
+}
+
+/* Four ints on the device: first, first + 1, and so on. */
+static int *device_ramp(int first)
+{
+    int host[] = {first, first + 1, first + 2, first + 3};
+    CUdeviceptr memory;
+    ASSERT_CU(cuMemAlloc(&memory, sizeof host));
+    ASSERT_CU(cuMemcpy(memory, (CUdeviceptr) host, sizeof host));
+    return (int *) memory;
+}
+
+static int int_at(const int *memory)
+{
+    int value;
+    ASSERT_CU(cuMemcpy((CUdeviceptr) &value, (CUdeviceptr) memory, sizeof value));
+    return value;
+}
+
+static void exchange_on_host(void)
+{
+    int sum = rank + 1;
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm);
+    ck_assert_int_eq(sum, 3);
+}
+
+/* The type outlives each context, and with it whatever the layer has cached. */
+static void exchange_on_device(void)
+{
+    static MPI_Datatype type;
+    if (!type) {
+        MPI_Type_indexed(2, (int[]){1, 2}, (int[]){0, 2}, MPI_INT, &type);
+        MPI_Type_commit(&type);
+    }
+    CUcontext before, after;
+    int *data = device_ramp(10 * rank);
+    ASSERT_CU(cuCtxGetCurrent(&before));
+    MPI_Sendrecv_replace(data, 1, type, 1 - rank, 0, 1 - rank, 0, comm, MPI_STATUS_IGNORE);
+    ASSERT_CU(cuCtxGetCurrent(&after));
+    ck_assert_ptr_eq(before, after);
+    ck_assert_int_eq(int_at(data + 1), 10 * rank + 1);
+    ck_assert_int_eq(int_at(data + 3), 10 * (1 - rank) + 3);
+}
+
+START_TEST(host_messages_start_no_driver_and_create_no_context)
+{
+    CUcontext current;
+    start_mpi();
+    exchange_on_host();
+    ck_assert_int_eq(cuCtxGetCurrent(&current), CUDA_ERROR_NOT_INITIALIZED);
+    ASSERT_CU(cuInit(0));
+    exchange_on_host();
+    ck_assert(!primary_context_exists());
+    use_primary_context();
+    exchange_on_device();
+    MPI_Finalize();
+}
+END_TEST
+
+START_TEST(the_device_may_be_reset_between_transfers_and_before_finalize)
+{
+    use_primary_context();
+    start_mpi();
+    for (int round = 0; round < 2; round++) {
+        use_primary_context();
+        exchange_on_device();
+        ASSERT_CU(cuDevicePrimaryCtxReset(0));
+        exchange_on_host();
+    }
+    MPI_Finalize();
+    ck_assert(!primary_context_exists());
+}
+END_TEST
+
+static int exchange_while_finalizing(MPI_Comm self, int key, void *value, void *called)
+{
+    (void) self, (void) key, (void) value;
+    exchange_on_device();
+    *(bool *) called = true;
+    return MPI_SUCCESS;
+}
+
+START_TEST(finalize_runs_callbacks_and_settles_freed_receives)
+{
+    int key, *matched, *unmatched;
+    bool called = false;
+    MPI_Request request;
+    use_primary_context();
+    start_mpi();
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, exchange_while_finalizing, &key, &called);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+
+    MPI_Irecv(unmatched = device_ramp(-1), 4, MPI_INT, 1 - rank, 2, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Irecv(matched = device_ramp(-1), 4, MPI_INT, 1 - rank, 1, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Isend(device_ramp(70), 4, MPI_INT, 1 - rank, 1, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Finalize();
+
+    ck_assert(called);
+    ck_assert_int_eq(int_at(matched), 70);
+    ck_assert_int_eq(int_at(unmatched), -1);
+}
+END_TEST
+
+#ifdef MPI_SESSION_NULL
+START_TEST(a_session_needs_no_mpi_init)
+{
+    MPI_Session session;
+    MPI_Group group;
+    use_primary_context();
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "lifecycle", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Comm_rank(comm, &rank);
+    exchange_on_device();
+    MPI_Group_free(&group);
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+}
+END_TEST
+#endif
+
+static void add_case(Suite *suite, const char *name, const TTest *test)
+{
+    TCase *tests = tcase_create(name);
+    tcase_add_test(tests, test);
+    suite_add_tcase(suite, tests);
+}
+
+int main(void)
+{
+    Suite *suite = suite_create("lifecycle");
+    add_case(suite, "mpi-first", host_messages_start_no_driver_and_create_no_context);
+    add_case(suite, "reset", the_device_may_be_reset_between_transfers_and_before_finalize);
+    add_case(suite, "finalize", finalize_runs_callbacks_and_settles_freed_receives);
+#ifdef MPI_SESSION_NULL
+    add_case(suite, "session", a_session_needs_no_mpi_init);
+#endif
+    SRunner *runner = srunner_create(suite);
+    srunner_set_fork_status(runner, CK_NOFORK);
+    srunner_run_all(runner, CK_NORMAL);
+    bool passed = srunner_ntests_run(runner) == 1 && srunner_ntests_failed(runner) == 0;
+    srunner_free(runner);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
