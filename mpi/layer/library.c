@@ -26,14 +26,36 @@ static const char landmark[] = "PMPI_Get_library_version";
 static pthread_once_t opened = PTHREAD_ONCE_INIT;
 static void *library;
 
-static int note_mpi_library(struct dl_phdr_info *object, size_t size, void *path)
+struct nth_object {
+    int index;
+    char name[PATH_MAX];
+};
+
+static int note_nth_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
     (void) size;
-    if (abi_of_library(object->dlpi_name) == ABI_UNKNOWN) {
-        return 0;
+    struct nth_object *wanted = argument;
+    snprintf(wanted->name, sizeof wanted->name, "%s", object->dlpi_name);
+    return wanted->index-- == 0;
+}
+
+/* An interpreter opens MPI privately, where RTLD_NEXT does not look, and under any name. Each
+ * object is opened outside the iteration, which holds a lock of the loader's. */
+static void *find_landmark(void)
+{
+    void *symbol = dlsym(RTLD_NEXT, landmark);
+    for (int index = 0; !symbol; index++) {
+        struct nth_object object = {.index = index};
+        if (dl_iterate_phdr(note_nth_object, &object) == 0) {
+            break;
+        }
+        void *handle = object.name[0] ? dlopen(object.name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+        if (handle) {
+            symbol = dlsym(handle, landmark);
+            dlclose(handle);
+        }
     }
-    snprintf(path, PATH_MAX, "%s", object->dlpi_name);
-    return 1;
+    return symbol;
 }
 
 /* agate-run sees to this when it can tell which library the program uses. */
@@ -55,22 +77,18 @@ static void warn_if_library_is_newer(const char *path)
 
 static void open_library(void)
 {
-    char path[PATH_MAX] = "";
-    Dl_info owner;
-    void *symbol = dlsym(RTLD_NEXT, landmark);
-    if (symbol && dladdr(symbol, &owner)) {
-        snprintf(path, sizeof path, "%s", owner.dli_fname);
-    } else {
-        /* An interpreter opens MPI privately, where RTLD_NEXT does not look. */
-        dl_iterate_phdr(note_mpi_library, path);
-    }
-    library = path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    Dl_info owner = {0};
+    void *symbol = find_landmark();
+    library =
+        symbol && dladdr(symbol, &owner) ? dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (!library) {
         fprintf(stderr, "agate: %s called MPI, but has loaded no shared MPI library\n",
                 program_invocation_short_name);
         _Exit(EXIT_FAILURE);
     }
 
+    char resolved[PATH_MAX];
+    const char *path = realpath(owner.dli_fname, resolved) ? resolved : owner.dli_fname;
     enum abi found = dlsym(library, "ompi_mpi_comm_world") ? ABI_OPENMPI : abi_of_library(path);
     if (found == ABI_UNKNOWN && layer_abi != ABI_OPENMPI) {
         return; /* a vendor's library under a name of its own: take the user's word */

@@ -19,5 +19,16 @@ mpi=${mpi%%[-.]*}
 
 # The interpreter does not bring the runtime that a sanitized layer needs to find loaded first.
 runtime=$(ldd "$layer" | awk '$1 ~ /asan/ { print $3 }')
-launch "$mpi" 2 env LD_PRELOAD="$runtime" "$agate_run" "$python" "$script" \
-    "$top_builddir/opal/.libs/libagate.so"
+run_python() {
+    launch "$mpi" 2 env LD_PRELOAD="$runtime" "$agate_run" "$python" "$@" \
+        "$top_builddir/opal/.libs/libagate.so"
+}
+
+run_python "$script"
+
+# mpi4py's wheels first open the library as libmpi.so, and the loader keeps the name it was given.
+library=$("$python" -c 'import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI
+print(open("/proc/self/maps").read())' |
+    awk '/\/libmpi(ch|_abi)?\.so/ { path = $NF } END { print path }')
+ln -s "$library" "$scratch/renamed.so"
+run_python -c "import ctypes; ctypes.CDLL('$scratch/renamed.so'); exec(open('$script').read())"
