@@ -3,8 +3,6 @@
 #include "operations.h"
 #include "report.h"
 
-#define NOT_AN_ALLOCATION "the address is in no accelerator's allocation"
-
 int check_addr(const void *ptr, int *device_id, uint64_t *flags)
 {
     REQUIRE(device_id);
@@ -29,32 +27,35 @@ int check_addr(const void *ptr, int *device_id, uint64_t *flags)
     return 1;
 }
 
+static int find_allocation(const char *operation, const void *ptr, agate_pointer_info_t *info)
+{
+    *info = AGATE_SIZED(agate_pointer_info_t);
+    int code = outcome(operation, agate_pointer_query(ptr, info));
+    return code == OPAL_SUCCESS && info->kind == AGATE_MEMORY_PAGEABLE
+               ? refuse(operation, OPAL_ERR_NOT_FOUND, "the address is in no device's allocation")
+               : code;
+}
+
 int get_address_range(int device_id, const void *ptr, void **base, size_t *size)
 {
     (void) device_id;
     REQUIRE(base);
     REQUIRE(size);
-    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    TRY(agate_pointer_query(ptr, &info));
-    if (info.kind == AGATE_MEMORY_PAGEABLE) {
-        return refuse(__func__, OPAL_ERR_NOT_FOUND, NOT_AN_ALLOCATION);
-    }
+    agate_pointer_info_t info;
+    int code = find_allocation(__func__, ptr, &info);
     *base = info.base;
     *size = info.size;
-    return OPAL_SUCCESS;
+    return code;
 }
 
 int get_buffer_id(int device_id, const void *ptr, uint64_t *buffer_id)
 {
     (void) device_id;
     REQUIRE(buffer_id);
-    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    TRY(agate_pointer_query(ptr, &info));
-    if (info.kind == AGATE_MEMORY_PAGEABLE) {
-        return refuse(__func__, OPAL_ERR_NOT_FOUND, NOT_AN_ALLOCATION);
-    }
+    agate_pointer_info_t info;
+    int code = find_allocation(__func__, ptr, &info);
     *buffer_id = info.buffer_id;
-    return OPAL_SUCCESS;
+    return code;
 }
 
 int mem_alloc(int device_id, void **ptr, size_t size)

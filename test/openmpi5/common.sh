@@ -24,14 +24,16 @@ export HOME=$scratch PATH=$openmpi/bin:$PATH
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_btl=self,sm OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_osc=^ucx OMPI_MCA_pml=ob1
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_mca_base_component_show_load_errors=accelerator/agate
+# hwloc's plugins probe displays and OpenCL drivers, which is slow, and fatal under ASan.
+export HWLOC_PLUGINS_PATH=$scratch/none
 export OMPI_MCA_accelerator_agate_accelerator=sim
 export SIM_COMPONENT=$top_builddir/components/sim/.libs/agate_accelerator_sim.so
 
 sanitize=()
 if [ "${AGATE_SANITIZERS:-no}" != no ]; then
     sanitize=("-fsanitize=$AGATE_SANITIZERS" -fno-sanitize-recover=all)
-    # Open MPI itself leaks, and takes its locks in varying order.
-    export ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=report_bugs=0
+    # Open MPI leaks, and synchronises in ways that TSan cannot see. `mocked` has both checks.
+    export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0 TSAN_OPTIONS=report_bugs=0
 fi
 
 libagate=$top_builddir/opal/.libs

@@ -5,12 +5,9 @@
 
 #include "components/sim/control.h"
 #include "mock_host.h"
-
-#include <agate/agate.h>
-#include <check.h>
+#include "test/support/testing.h"
 
 #define ck_opal(call) ck_assert_int_eq(call, OPAL_SUCCESS)
-#define ck_agate(call) ck_assert_msg((call) == AGATE_SUCCESS, "%s", agate_error_detail())
 
 extern const struct mock_identity open_mpi_5;
 extern const struct opal_component *component;

@@ -122,7 +122,7 @@ END_TEST
 START_TEST(stopping_leaves_libagate_to_its_other_users_without_our_pins)
 {
     static char buffer[4096];
-    ck_agate(agate_init());
+    OK(agate_init());
     for (int session = 0; session < 2; session++) {
         ck_assert_ptr_nonnull(ops = start_under("17", &open_mpi_5));
         ck_opal(ops->host_register(0, buffer, sizeof buffer));
@@ -131,7 +131,7 @@ START_TEST(stopping_leaves_libagate_to_its_other_users_without_our_pins)
         ck_assert(libagate_is_up());
         ck_assert_int_eq(sim_stats().pinned_ranges, 0);
     }
-    ck_agate(agate_finalize());
+    OK(agate_finalize());
 }
 END_TEST
 
@@ -171,11 +171,10 @@ TCase *host_tests(void)
     TCase *tests = tcase_create("hosts");
     tcase_add_checked_fixture(tests, fixture_load, NULL);
     tcase_set_timeout(tests, 60);
-    tcase_add_loop_test(tests, declines_any_other_host_and_says_why, 0,
-                        sizeof strangers / sizeof *strangers);
+    tcase_add_loop_test(tests, declines_any_other_host_and_says_why, 0, COUNT_OF(strangers));
     tcase_add_test(tests, identifies_its_caller_and_not_another_open_mpi_in_the_process);
     tcase_add_loop_test(tests, stays_out_of_a_job_that_did_not_ask_without_a_word, 0,
-                        sizeof lists_without_us / sizeof *lists_without_us);
+                        COUNT_OF(lists_without_us));
     tcase_add_test(tests, a_bad_parameter_stops_it_and_is_named);
     tcase_add_test(tests, serves_host_memory_on_a_machine_without_devices);
     tcase_add_test(tests, start_up_calls_no_driver_and_host_work_creates_no_context);

@@ -30,7 +30,7 @@ static void stop(void)
 static agate_device_t *device_at(int index)
 {
     agate_device_t *device;
-    ck_agate(agate_device_get(index, &device));
+    OK(agate_device_get(index, &device));
     return device;
 }
 
@@ -41,7 +41,7 @@ static char *allocate(agate_memory_kind_t kind, int index)
     void *ptr = pageable[index % 2];
     if (kind != AGATE_MEMORY_PAGEABLE) {
         agate_alloc_options_t options = {.struct_size = sizeof options, .kind = kind};
-        ck_agate(agate_mem_alloc_with(device_at(index), SIZE, &options, &ptr));
+        OK(agate_mem_alloc_with(device_at(index), SIZE, &options, &ptr));
     }
     return ptr;
 }
@@ -49,13 +49,13 @@ static char *allocate(agate_memory_kind_t kind, int index)
 static char *filled(agate_memory_kind_t kind, int index)
 {
     char *ptr = allocate(kind, index);
-    ck_agate(agate_copy(ptr, pattern, SIZE));
+    OK(agate_copy(ptr, pattern, SIZE));
     return ptr;
 }
 
 static void assert_holds(const void *ptr, const void *expected, size_t size)
 {
-    ck_agate(agate_copy(result, ptr, size));
+    OK(agate_copy(result, ptr, size));
     ck_assert_int_eq(memcmp(result, expected, size), 0);
 }
 
@@ -72,7 +72,7 @@ static int owner_of(const void *ptr)
 static agate_memory_kind_t kind_of(const void *ptr)
 {
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    ck_agate(agate_pointer_query(ptr, &info));
+    OK(agate_pointer_query(ptr, &info));
     return info.kind;
 }
 
@@ -108,7 +108,7 @@ static const struct {
     {AGATE_MEMORY_PINNED, 0, NONE, 0},
     {AGATE_MEMORY_PAGEABLE, 0, NONE, 0},
 };
-enum { KINDS = sizeof kinds / sizeof *kinds };
+enum { KINDS = COUNT_OF(kinds) };
 
 START_TEST(check_addr_classifies_each_kind_of_memory)
 {
@@ -152,7 +152,7 @@ START_TEST(mem_copy_joins_any_two_kinds_whatever_direction_is_claimed)
 {
     char *src = filled(kinds[_i / KINDS].kind, 0), *dst = allocate(kinds[_i % KINDS].kind, 1);
     for (enum opal_direction claim = OPAL_UNSPECIFIED; claim <= OPAL_DEVICE_TO_DEVICE; claim++) {
-        ck_agate(agate_fill(dst, 0, SIZE));
+        OK(agate_fill(dst, 0, SIZE));
         ck_opal(ops->mem_copy(NONE, NONE, dst, src, SIZE, claim));
         assert_holds(dst, pattern, SIZE);
     }
@@ -163,8 +163,8 @@ START_TEST(mem_copy_follows_the_default_stream)
 {
     agate_stream_t *stream;
     char *ptr = filled(AGATE_MEMORY_DEVICE, 0);
-    ck_agate(agate_stream_default(device_at(0), &stream));
-    ck_agate(agate_fill_async(ptr, 0xee, SIZE, stream));
+    OK(agate_stream_default(device_at(0), &stream));
+    OK(agate_fill_async(ptr, 0xee, SIZE, stream));
     ck_opal(ops->mem_copy(NONE, NONE, result, ptr, SIZE, OPAL_UNSPECIFIED));
     ck_assert_uint_eq(result[SIZE - 1], 0xee);
 }
@@ -368,7 +368,7 @@ START_TEST(get_address_range_finds_the_allocation)
     ck_assert_ptr_eq(base, ptr);
     ck_assert_uint_eq(size, SIZE);
     ck_assert_int_eq(ops->get_address_range(NONE, pattern, &base, &size), OPAL_ERR_NOT_FOUND);
-    assert_printed("no accelerator's allocation");
+    assert_printed("no device's allocation");
 }
 END_TEST
 
@@ -379,12 +379,12 @@ START_TEST(get_buffer_id_tells_apart_allocations_at_one_address)
     ck_opal(ops->get_buffer_id(NONE, ptr, &first));
     ck_opal(ops->get_buffer_id(NONE, ptr + SIZE - 1, &inside));
     ck_assert_uint_eq(inside, first);
-    ck_agate(agate_mem_free(ptr));
+    OK(agate_mem_free(ptr));
     ck_assert_ptr_eq(allocate(AGATE_MEMORY_DEVICE, 0), ptr);
     ck_opal(ops->get_buffer_id(NONE, ptr, &second));
     ck_assert_uint_ne(second, first);
     ck_assert_int_eq(ops->get_buffer_id(NONE, pattern, &second), OPAL_ERR_NOT_FOUND);
-    assert_printed("no accelerator's allocation");
+    assert_printed("no device's allocation");
 }
 END_TEST
 
@@ -454,7 +454,7 @@ START_TEST(an_unknown_device_is_refused)
         ops->get_device_pci_attr(NONE, &address),
         ops->device_can_access_peer(&can_access, 0, 3),
     };
-    for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
         ck_assert_int_eq(codes[i], OPAL_ERR_NOT_FOUND);
     }
     assert_printed("no device 3");
@@ -481,7 +481,7 @@ START_TEST(a_null_argument_is_refused)
         ops->device_can_access_peer(NULL, 0, 1),
         ops->get_buffer_id(NONE, pattern, NULL),
     };
-    for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
         ck_assert_int_eq(codes[i], OPAL_ERR_BAD_PARAM);
     }
     assert_printed("is NULL");

@@ -12,7 +12,9 @@ succeeds "loopback TCP" "$served" launch 2 --mca btl self,tcp "${job[@]}" "${par
 succeeds "Open MPI's own fragment size" passed \
     launch 2 --mca btl_sm_max_send_size 32768 "${job[@]}" point_to_point derived_types
 succeeds "three ranks" passed launch 3 "${job[@]}" collectives files
-fails "without the plugin the same job dies" "Segmentation fault" launch 2 ./job derived_types
+fails "without the plugin the same job dies" "Segmentation fault" \
+    launch 2 -x ASAN_OPTIONS=handle_segv=0 -x TSAN_OPTIONS=handle_segv=0 \
+    -x UBSAN_OPTIONS=handle_segv=0 ./job derived_types
 
 if [ -e "$top_builddir/mpi/layer/.libs/libagate-mpi-openmpi.so" ]; then
     succeeds "with the MPI layer as well" "$served" launch 2 \
@@ -29,7 +31,8 @@ if [ -e "$standin/libcuda.so.1" ]; then
     no_2d=(launch 2 -x LD_LIBRARY_PATH="$standin" -x STANDIN_FAIL=cuMemcpy2DAsync)
     fails "small uploads avoid the time slice as 2D copies" cuMemcpy2DAsync \
         "${no_2d[@]}" "${job[@]}" derived_types
-    succeeds "but not under MPS" passed "${no_2d[@]}" -x STANDIN_CUDA_MPS=1 "${job[@]}" derived_types
+    succeeds "but not under MPS" passed \
+        "${no_2d[@]}" -x STANDIN_CUDA_MPS=1 "${job[@]}" derived_types
 else
     echo "not run: the cuda component was not built"
 fi

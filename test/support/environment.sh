@@ -4,3 +4,5 @@ for variable in $(env | sed -n 's/^\(AGATE_MCA_[A-Za-z0-9_]*\|OMPI_MCA_accelerat
     unset "$variable"
 done
 export AGATE_MCA_mca_base_param_files=none
+# Older ASan runtimes misjudge a plugin's thread-local storage, and the leak check then crashes.
+export ASAN_OPTIONS="${ASAN_OPTIONS:+$ASAN_OPTIONS:}intercept_tls_get_addr=0"
