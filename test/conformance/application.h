@@ -31,6 +31,8 @@ struct application {
     /* Without these, the suite wraps the vendor's handle of a stream that libagate made. */
     agate_native_t (*stream_create)(int ordinal);
     void (*stream_destroy)(agate_native_t stream);
+    /* True if the driver cannot say which device a stream is on. */
+    bool (*streams_hide_their_device)(void);
 
     /* The thread's current context (or device), as any number that changes when it does. */
     uintptr_t (*current)(void);

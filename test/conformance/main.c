@@ -15,6 +15,7 @@ static const char usage[] =
     "\n"
     "  CK_RUN_CASE=NAME                 runs one test\n"
     "  CK_VERBOSITY=verbose             lists the tests\n"
+    "  CK_EXCLUDE_TAGS='NAME...'        leaves out these tests\n"
     "  CK_EXCLUDE_TAGS=driver-errors    leaves out those that make driver calls fail on purpose\n"
     "  AGATE_TEST_SEED=N                seeds the random tests\n"
     "\n"
@@ -39,9 +40,10 @@ void add_test(const TTest *test, int rounds, unsigned flags, bool applies, const
         return;
     }
     TCase *tcase = tcase_create(test->name);
-    if ((flags & PROVOKES_DRIVER) != 0) {
-        tcase_set_tags(tcase, "driver-errors");
-    }
+    char tags[256];
+    snprintf(tags, sizeof tags, "%s%s", test->name,
+             (flags & PROVOKES_DRIVER) != 0 ? " driver-errors" : "");
+    tcase_set_tags(tcase, tags);
     if ((flags & BARE) == 0) {
         tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
     }

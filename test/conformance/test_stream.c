@@ -132,7 +132,8 @@ START_TEST(wrap_refuses_another_vendors_or_devices_stream)
     OK(agate_stream_get_native(stream_of(CREATED), &native));
     FAILS(agate_stream_wrap(device, (agate_native_t){"other_t", native.handle}, &wrapper),
           AGATE_ERR_INVALID_ARGUMENT, native.type);
-    if (other_device != NULL) {
+    if (other_device != NULL &&
+        (app->streams_hide_their_device == NULL || !app->streams_hide_their_device())) {
         FAILS(agate_stream_wrap(other_device, native, &wrapper), AGATE_ERR_INVALID_ARGUMENT,
               "device 0");
     }
