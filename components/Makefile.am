@@ -11,6 +11,7 @@ KERNEL_BODIES = \
 include %D%/cuda/Makefile.am
 include %D%/null/Makefile.am
 include %D%/sim/Makefile.am
+include %D%/ze/Makefile.am
 
 # Puts the components beside the uninstalled library, as they will be beside the installed one.
 all-local: $(component_LTLIBRARIES)
