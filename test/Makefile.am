@@ -18,3 +18,5 @@ endif
 include %D%/conformance/Makefile.am
 include %D%/drivers/cuda/Makefile.am
 include %D%/openmpi5/Makefile.am
+include %D%/drivers/ze/Makefile.am
+include %D%/ze/Makefile.am

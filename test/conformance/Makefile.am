@@ -29,6 +29,11 @@ if HAVE_CUDA
 %C%_agate_conformance_SOURCES += %D%/application_cuda.c
 TESTS += %D%/cuda_standin.sh %D%/cuda_gpu.sh
 endif
+if HAVE_ZE
+%C%_agate_conformance_CPPFLAGS += -DWITH_ZE $(ZE_CPPFLAGS)
+%C%_agate_conformance_SOURCES += %D%/application_ze.c test/ze/native.c test/ze/native.h
+TESTS += %D%/ze_gpu.sh
+endif
 endif
 
-EXTRA_DIST += %D%/cuda_gpu.sh %D%/cuda_standin.sh %D%/sim.sh
+EXTRA_DIST += %D%/cuda_gpu.sh %D%/cuda_standin.sh %D%/sim.sh %D%/ze_gpu.sh

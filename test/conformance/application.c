@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-extern const struct application cuda_application, sim_application;
+extern const struct application cuda_application, sim_application, ze_application;
 
 const struct application *application_for(const char *component)
 {
@@ -13,6 +13,9 @@ const struct application *application_for(const char *component)
         &cuda_application,
 #endif
         &sim_application,
+#ifdef WITH_ZE
+        &ze_application,
+#endif
     };
     for (size_t i = 0; i < sizeof known / sizeof known[0]; i++) {
         if (strcmp(known[i]->component, component) == 0) {

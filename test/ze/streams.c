@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Streams and events, beside the application's own commands. */
+#include "fixture.h"
+
+#include <stdio.h>
+
+enum { ROUNDS = 40 };
+
+static ze_context_handle_t context;
+
+static void start_and_adopt(void)
+{
+    start();
+    context = adopt_new_context(0);
+}
+
+static void append_fill(ze_command_list_handle_t list, void *ptr, uint8_t value, size_t size)
+{
+    ZE_OK(zeCommandListAppendMemoryFill, list, ptr, &value, 1, size, NULL, 0, NULL);
+}
+
+static ze_command_list_handle_t list_of(agate_stream_t *stream)
+{
+    agate_native_t native;
+    OK(agate_stream_get_native(stream, &native));
+    return (ze_command_list_handle_t) native.handle;
+}
+
+/* Were it not so, the tests of order would prove nothing. */
+START_TEST(the_stand_in_finishes_commands_out_of_order)
+{
+    unsigned char *ptr = new_memory(0, ROUNDS, 0), bytes[ROUNDS];
+    ze_command_list_handle_t list = native_list(context, 0);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        append_fill(list, ptr + round, 1, 1);
+        append_fill(list, ptr + round, 2, 1);
+    }
+    native_list_destroy(context, list);
+    OK(agate_copy(bytes, ptr, ROUNDS));
+    ck_assert_ptr_nonnull(memchr(bytes, 1, ROUNDS));
+}
+END_TEST
+
+/* Each round leaves a byte that is right only if its three commands ran in order. */
+static void expect_order_with_application(agate_stream_t *stream)
+{
+    unsigned char *from = new_memory(0, ROUNDS, 0), *to = new_memory(0, ROUNDS, 0);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        append_fill(list_of(stream), from + round, 1, 1);
+        OK(agate_copy_async(to + round, from + round, 1, stream));
+        append_fill(list_of(stream), from + round, 2, 1);
+    }
+    OK(agate_stream_sync(stream));
+    expect_bytes(to, ROUNDS, 1);
+    expect_bytes(from, ROUNDS, 2);
+    OK(agate_stream_destroy(stream));
+}
+
+START_TEST(our_commands_and_the_applications_stay_in_order)
+{
+    ze_command_list_handle_t list = native_list(context, 0);
+    expect_order_with_application(wrap(0, list));
+    native_list_destroy(context, list);
+    expect_order_with_application(new_stream(0));
+}
+END_TEST
+
+START_TEST(the_applications_first_command_follows_ours)
+{
+    unsigned char *ptr = new_memory(0, ROUNDS, 0);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        agate_stream_t *stream = new_stream(0); /* kept, so that each is new */
+        OK(agate_fill_async(ptr + round, 1, 1, stream));
+        append_fill(list_of(stream), ptr + round, 2, 1);
+        OK(agate_stream_sync(stream));
+    }
+    expect_bytes(ptr, ROUNDS, 2);
+}
+END_TEST
+
+START_TEST(queries_and_events_see_the_applications_commands)
+{
+    struct gate gate = gate_new(context);
+    agate_event_t *event = new_event();
+    ck_assert(!stream_done(gate.stream));
+    OK(agate_event_record(event, gate.stream));
+    ck_assert(!event_done(event));
+    gate_open(&gate);
+    OK(agate_stream_sync(gate.stream));
+    ck_assert(stream_done(gate.stream) && event_done(event));
+    gate_destroy(&gate);
+}
+END_TEST
+
+/* Were the host to wait for the event, the gate would never open. The waiter is on either device.
+ */
+START_TEST(a_wait_blocks_the_stream_and_not_the_host)
+{
+    OK(agate_device_adopt_context(device(1), AGATE_ZE_CONTEXT(context)));
+    unsigned char *ptr = new_memory(_i, SIZE, 0);
+    struct gate gate = gate_new(context);
+    agate_stream_t *waiter = new_stream(_i), *other = new_stream(0);
+    agate_event_t *event = new_event();
+    OK(agate_event_record(event, gate.stream));
+    OK(agate_stream_wait_event(waiter, event));
+    OK(agate_fill_async(ptr, 1, SIZE, waiter));
+
+    /* Recording again, and using many signals, must not let the waiter go. */
+    unsigned char *elsewhere = new_memory(0, SIZE, 0);
+    for (int round = 0; round < ROUNDS; round++) {
+        OK(agate_fill_async(elsewhere, 1, SIZE, other));
+        OK(agate_event_record(event, other));
+        OK(agate_event_sync(event));
+    }
+    ck_assert(!stream_done(waiter));
+    expect_bytes(ptr, SIZE, 0);
+    gate_open(&gate);
+    OK(agate_stream_sync(waiter));
+    expect_bytes(ptr, SIZE, 1);
+    gate_destroy(&gate);
+}
+END_TEST
+
+/* The setter's stream has finished with the signal, while the waiter has yet to come to it. */
+START_TEST(a_signal_is_not_reused_before_its_waiter_has_passed)
+{
+    unsigned char *ptr = new_memory(0, SIZE, 0);
+    struct gate gate = gate_new(context);
+    agate_stream_t *waiter = new_stream(0), *setter = new_stream(0);
+    agate_event_t *event = new_event();
+    gate_hold(&gate, waiter);
+    for (int round = 0; round < ROUNDS; round++) {
+        OK(agate_fill_async(ptr, 1, SIZE, setter));
+        OK(agate_event_record(event, setter));
+        OK(agate_stream_wait_event(waiter, event));
+        OK(agate_stream_sync(setter));
+    }
+    gate_open(&gate);
+    OK(agate_stream_sync(waiter));
+    gate_destroy(&gate);
+}
+END_TEST
+
+START_TEST(more_commands_than_one_event_pool_holds_can_wait)
+{
+    enum { COMMANDS = 600 };
+    unsigned char *ptr = new_memory(0, SIZE, 0);
+    struct gate gate = gate_new(context);
+    agate_stream_t *stream = new_stream(0);
+    gate_hold(&gate, stream);
+    for (int i = 1; i <= COMMANDS; i++) {
+        OK(agate_fill_async(ptr, (uint8_t) i, SIZE, stream));
+    }
+    gate_open(&gate);
+    OK(agate_stream_sync(stream));
+    expect_bytes(ptr, SIZE, (uint8_t) COMMANDS);
+    gate_destroy(&gate);
+}
+END_TEST
+
+START_TEST(a_stream_that_is_never_synced_reuses_its_signals)
+{
+    unsigned char *ptr = new_memory(0, SIZE, 0);
+    agate_stream_t *stream = new_stream(0);
+    agate_event_t *event = new_event();
+    for (int round = 0; round < 500; round++) {
+        OK(agate_fill_async(ptr, 1, SIZE, stream));
+        OK(agate_event_record(event, stream));
+        OK(agate_event_sync(event));
+    }
+    ck_assert_int_lt(stats().events, 50);
+}
+END_TEST
+
+START_TEST(a_free_waits_for_our_work_on_a_list_that_was_handed_back)
+{
+    void *pinned;
+    unsigned char *ptr = new_memory(0, SIZE, 5);
+    OK(agate_mem_alloc_pinned(device(0), SIZE, &pinned));
+    ze_command_list_handle_t list = native_list(context, 0);
+    agate_stream_t *stream = wrap(0, list);
+    for (int round = 0; round < ROUNDS; round++) {
+        OK(agate_copy_async((char *) pinned + round, ptr, 1, stream));
+    }
+    OK(agate_stream_destroy(stream));
+    OK(agate_mem_free(ptr));
+    expect_bytes(pinned, ROUNDS, 5);
+    native_list_destroy(context, list);
+}
+END_TEST
+
+/* Whichever call fails, the stream works afterwards, and finish() finds no misuse and no leak. */
+START_TEST(a_failed_call_leaves_a_stream_usable)
+{
+    unsigned char *ptr = new_memory(0, 2 * SIZE, 0);
+    ze_command_list_handle_t list = native_list(context, 0);
+    agate_stream_t *stream = _i ? wrap(0, list) : new_stream(0), *other = new_stream(0);
+    agate_event_t *event = new_event();
+    int reported = 0;
+    for (int call = 1; call <= ROUNDS; call++) {
+        char rule[16];
+        snprintf(rule, sizeof rule, "*:%d", call);
+        fail_call(rule);
+        reported += agate_fill_async(ptr, 0, SIZE, stream) != AGATE_SUCCESS;
+        reported += agate_copy_async(ptr + SIZE, ptr, SIZE, stream) != AGATE_SUCCESS;
+        reported += agate_event_record(event, stream) != AGATE_SUCCESS;
+        reported += agate_stream_wait_event(other, event) != AGATE_SUCCESS;
+        reported += agate_stream_sync(other) != AGATE_SUCCESS;
+        fail_call("");
+        OK(agate_fill_async(ptr, (uint8_t) call, 2 * SIZE, stream));
+        OK(agate_stream_sync(stream));
+        expect_bytes(ptr, 2 * SIZE, (uint8_t) call);
+    }
+    ck_assert_int_gt(reported, 10);
+    ck_assert_int_lt(reported, ROUNDS); /* so every call has had its turn */
+    OK(agate_stream_destroy(stream));
+    native_list_destroy(context, list);
+}
+END_TEST
+
+void add_stream_tests(Suite *suite)
+{
+    TCase *tcase = add_case(suite, "streams", "standin");
+    tcase_add_checked_fixture(tcase, start_and_adopt, finish);
+    tcase_add_test(tcase, the_stand_in_finishes_commands_out_of_order);
+    tcase_add_test(tcase, our_commands_and_the_applications_stay_in_order);
+    tcase_add_test(tcase, the_applications_first_command_follows_ours);
+    tcase_add_test(tcase, queries_and_events_see_the_applications_commands);
+    tcase_add_loop_test(tcase, a_wait_blocks_the_stream_and_not_the_host, 0, 2);
+    tcase_add_test(tcase, a_signal_is_not_reused_before_its_waiter_has_passed);
+    tcase_add_test(tcase, more_commands_than_one_event_pool_holds_can_wait);
+    tcase_add_test(tcase, a_stream_that_is_never_synced_reuses_its_signals);
+    tcase_add_test(tcase, a_free_waits_for_our_work_on_a_list_that_was_handed_back);
+    tcase_add_loop_test(tcase, a_failed_call_leaves_a_stream_usable, 0, 2);
+}
