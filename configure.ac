@@ -25,10 +25,12 @@ AGATE_SUMMARY_ADD([libagate, agate-info], [yes])
 
 m4_include([components/cuda/configure.m4])
 m4_include([components/null/configure.m4])
+m4_include([components/rocm/configure.m4])
 m4_include([components/sim/configure.m4])
 m4_include([components/ze/configure.m4])
 AGATE_COMPONENT_CUDA
 AGATE_COMPONENT_NULL
+AGATE_COMPONENT_ROCM
 AGATE_COMPONENT_SIM
 AGATE_COMPONENT_ZE
 

@@ -10,6 +10,7 @@ KERNEL_BODIES = \
 
 include %D%/cuda/Makefile.am
 include %D%/null/Makefile.am
+include %D%/rocm/Makefile.am
 include %D%/sim/Makefile.am
 include %D%/ze/Makefile.am
 

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The operations of the rocm component, and the state that they share. */
+#ifndef ROCM_OPS_H
+#define ROCM_OPS_H
+
+#include "runtime.h"
+
+#include <stdatomic.h>
+
+/* A small allocation that hipDeviceReset() takes with it. Nothing else in HIP shows a reset. */
+struct canary {
+    void *ptr;
+    uint32_t id;
+};
+
+/* HIP has no contexts, so ours is one device from one reset to the next. */
+struct agate_vendor_context {
+    int ordinal;
+    struct canary canary;
+    atomic_bool gone;
+};
+
+static inline uintptr_t context_handle(int ordinal)
+{
+    return (uintptr_t) ordinal + 1;
+}
+
+agate_status_t contexts_start(int device_count);
+void contexts_stop(void);
+
+/* Set by our exit handler. HIP's own destructors follow it, and calling HIP after them crashes. */
+extern atomic_bool exiting;
+agate_status_t require_not_exiting(void);
+
+/* Whether HIP claims all of the host's memory as a device's: see pointer.c. */
+extern bool claims_pageable_memory;
+
+/* HIP's number for the allocation that holds `ptr`, or 0. */
+hipError_t buffer_id_of(const void *ptr, uint32_t *id);
+
+#define ROCM_OPS(X)                                                                                \
+    X(device_current)                                                                              \
+    X(pointer_query)                                                                               \
+    X(context_resolve)                                                                             \
+    X(context_open)                                                                                \
+    X(context_close)                                                                               \
+    X(context_alive)                                                                               \
+    X(context_enter)                                                                               \
+    X(context_leave)                                                                               \
+    X(context_sync)                                                                                \
+    X(mem_alloc)                                                                                   \
+    X(mem_free)                                                                                    \
+    X(pool_alloc)                                                                                  \
+    X(pool_free)                                                                                   \
+    X(host_register)                                                                               \
+    X(host_unregister)                                                                             \
+    X(stream_create)                                                                               \
+    X(stream_create_following)                                                                     \
+    X(stream_destroy)                                                                              \
+    X(stream_default)                                                                              \
+    X(stream_context)                                                                              \
+    X(stream_sync)                                                                                 \
+    X(stream_query)                                                                                \
+    X(stream_wait_event)                                                                           \
+    X(event_create)                                                                                \
+    X(event_destroy)                                                                               \
+    X(event_record)                                                                                \
+    X(event_sync)                                                                                  \
+    X(event_query)                                                                                 \
+    X(copy)                                                                                        \
+    X(copy_2d)                                                                                     \
+    X(fill)                                                                                        \
+    X(share_ways)                                                                                  \
+    X(mem_export)                                                                                  \
+    X(mem_import)                                                                                  \
+    X(mem_unimport)                                                                                \
+    X(dmabuf_export)                                                                               \
+    X(event_create_shared)                                                                         \
+    X(event_export)                                                                                \
+    X(event_import)
+
+#define X(name) AGATE_DECLARE_OP(name, rocm_##name);
+ROCM_OPS(X)
+#undef X
+
+/* The only places where a handle regains its type. */
+static inline hipStream_t stream_of(agate_vendor_stream_t stream)
+{
+    return (hipStream_t) stream.handle;
+}
+
+static inline hipEvent_t event_of(agate_vendor_event_t event)
+{
+    return (hipEvent_t) event.handle;
+}
+
+#endif

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The pointer query. hipDrvPointerGetAttributes succeeds for any address in every release, while
+ * hipPointerGetAttributes fails for pageable memory in ROCm 5. */
+#include "ledger.h"
+
+bool claims_pageable_memory;
+
+static hipError_t get_attribute(const void *ptr, hipPointer_attribute attribute, void *value)
+{
+    return runtime.hipDrvPointerGetAttributes(1, &attribute, &value, (void *) ptr);
+}
+
+/* HIP writes 32 bits of it, where CUDA writes 64. */
+hipError_t buffer_id_of(const void *ptr, uint32_t *id)
+{
+    uint64_t value = 0;
+    hipError_t result = get_attribute(ptr, HIP_POINTER_ATTRIBUTE_BUFFER_ID, &value);
+    *id = (uint32_t) value;
+    return result;
+}
+
+/* Not the header's constant: ROCm 6 gave hipMemoryTypeHost the value that meant Device in 5. */
+static bool is_host_type(uint32_t type)
+{
+    return type == (runtime.version < HIP_RELEASE_NUMBER(6, 0) ? 0 : 1);
+}
+
+/* HIP describes memory that it can reach but did not allocate as one endless device allocation. */
+static agate_status_t describe_foreign(const void *ptr)
+{
+    if (claims_pageable_memory) {
+        return AGATE_SUCCESS;
+    }
+    return services->fail(AGATE_ERR_UNSUPPORTED, 0,
+                          "%p was allocated through HSA (by OpenMP offload, say) and not through "
+                          "HIP, which cannot tell its device or its bounds",
+                          ptr);
+}
+
+static agate_status_t describe(void *ptr, int ordinal, agate_vendor_pointer_t *facts)
+{
+    hipPointer_attribute attributes[] = {HIP_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                         HIP_POINTER_ATTRIBUTE_IS_MANAGED,
+                                         HIP_POINTER_ATTRIBUTE_BUFFER_ID};
+    uint32_t type = 0, managed = 0;
+    uint64_t id = 0;
+    void *values[] = {&type, &managed, &id}, *base = NULL;
+    size_t size = 0;
+    /* The attribute for the size is cut to 32 bits. */
+    TRY(HIP(ordinal, hipMemGetAddressRange, &base, &size, ptr));
+    if (size == SIZE_MAX) {
+        return describe_foreign(ptr);
+    }
+    TRY(HIP(ordinal, hipDrvPointerGetAttributes, 3, attributes, values, ptr));
+    agate_memory_kind_t kind = managed ? AGATE_MEMORY_MANAGED : AGATE_MEMORY_DEVICE;
+    if (!managed && is_host_type(type)) {
+        /* That call gives no base for memory that was pinned in place. */
+        TRY(runtime_outcome("hipDrvPointerGetAttributes", ordinal,
+                            get_attribute(ptr, HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR, &base)));
+        kind = AGATE_MEMORY_PINNED;
+    }
+    if ((uintptr_t) ptr - (uintptr_t) base >= size) {
+        return services->fail(AGATE_ERR_UNSUPPORTED, 0,
+                              "%p is a device's alias of the host memory at %p; pass the host's "
+                              "address",
+                              ptr, base);
+    }
+    *facts = (agate_vendor_pointer_t){
+        .kind = kind,
+        .origin = ledger_is_from_pool((uint32_t) id) ? AGATE_ORIGIN_POOL : AGATE_ORIGIN_PLAIN,
+        .host_accessible = kind != AGATE_MEMORY_DEVICE,
+        .ordinal = ordinal,
+        .context = context_handle(ordinal),
+        .base = base,
+        .size = size,
+        .buffer_id = id,
+    };
+    return AGATE_SUCCESS;
+}
+
+/* The device comes first, and alone: asked for the type of an address that it does not know, early
+ * ROCm 5 reads from that address. */
+agate_status_t rocm_pointer_query(const void *ptr, agate_vendor_pointer_t *facts)
+{
+    int ordinal = NO_DEVICE;
+    facts->kind = AGATE_MEMORY_PAGEABLE;
+    TRY(require_not_exiting());
+    if (ptr != NULL) { /* which HIP refuses */
+        TRY(runtime_outcome("hipDrvPointerGetAttributes", NO_DEVICE,
+                            get_attribute(ptr, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, &ordinal)));
+    }
+    return ordinal < 0 ? AGATE_SUCCESS : describe((void *) ptr, ordinal, facts);
+}
