@@ -16,6 +16,7 @@ noinst_LTLIBRARIES += %D%/support/libtesting.la
 endif
 
 include %D%/conformance/Makefile.am
+include %D%/drivers/common/Makefile.am
 include %D%/drivers/cuda/Makefile.am
 include %D%/openmpi5/Makefile.am
 include %D%/drivers/ze/Makefile.am

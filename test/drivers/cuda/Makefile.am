@@ -3,7 +3,7 @@ if HAVE_CUDA
 check_LTLIBRARIES += %D%/libcuda.la
 %C%_libcuda_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir) $(CUDA_CPPFLAGS)
 %C%_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic
-%C%_libcuda_la_LIBADD = components/sim/libsim-engine.la
+%C%_libcuda_la_LIBADD = test/drivers/common/libstandin.la
 %C%_libcuda_la_SOURCES = \
 	%D%/context.c \
 	%D%/device.c \

@@ -8,22 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEVICE_MEMORY ((size_t) 16 << 30)
-
 AGATE_API const struct sim_probe agate_standin_probe = {sim_get_stats, sim_set_failure};
 
 static _Atomic CUresult health = CUDA_ERROR_NOT_INITIALIZED;
 static int device_count;
 
-static long setting(const char *name, long fallback)
-{
-    const char *text = getenv(name);
-    return text != NULL ? strtol(text, NULL, 0) : fallback;
-}
-
 bool pools_supported(void)
 {
-    return setting("STANDIN_CUDA_NO_POOLS", 0) == 0;
+    return standin_setting("STANDIN_CUDA_NO_POOLS", 0) == 0;
 }
 
 bool is_device(int device)
@@ -40,14 +32,8 @@ static void shut_down(void)
 
 static void start(void)
 {
-    struct sim_config config = {.device_count = (int) setting("STANDIN_CUDA_DEVICES", 2),
-                                .seed = (uint64_t) setting("STANDIN_SEED", 1),
-                                .device_memory = DEVICE_MEMORY,
-                                .max_delay_ms = 20};
-    const char *failure = getenv("STANDIN_FAIL");
-    sim_set_failure(failure != NULL ? failure : "");
-    device_count = config.device_count;
-    if (device_count > 0 && sim_call("cuInit") == SIM_OK && sim_start(&config) == SIM_OK) {
+    device_count = (int) standin_setting("STANDIN_CUDA_DEVICES", 2);
+    if (standin_start(device_count, "cuInit")) {
         atexit(shut_down);
         health = CUDA_SUCCESS;
     }
@@ -166,7 +152,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
 {
-    return DEVICE_ENTRY(dev, ANSWER(bytes, DEVICE_MEMORY));
+    return DEVICE_ENTRY(dev, ANSWER(bytes, STANDIN_DEVICE_MEMORY));
 }
 
 CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
@@ -179,7 +165,7 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
     enum { MPS_ENABLED = 133 }; /* cuda.h names it from 12.3 on */
     switch ((int) attribute) {
     case MPS_ENABLED:
-        return ANSWER(value, setting("STANDIN_CUDA_MPS", 0));
+        return ANSWER(value, standin_setting("STANDIN_CUDA_MPS", 0));
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
         return ANSWER(value, pools_supported());
     case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:

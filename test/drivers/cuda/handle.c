@@ -3,9 +3,6 @@
 #include "handle.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 CUresult duplicate_fd(int fd, int *copy)
@@ -14,66 +11,26 @@ CUresult duplicate_fd(int fd, int *copy)
     return *copy >= 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-static CUresult write_handle(int fd, uint64_t size, uint64_t id, void *out)
-{
-    struct stat file;
-    if (fstat(fd, &file) != 0) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    memset(out, 0, CU_IPC_HANDLE_SIZE);
-    memcpy(out, &(struct handle){getpid(), fd, file.st_ino, size, id}, sizeof(struct handle));
-    return CUDA_SUCCESS;
-}
-
-CUresult handle_of_file(int fd, void *out)
-{
-    return write_handle(fd, 0, 0, out);
-}
-
 CUresult handle_of_memory(CUdeviceptr base, agate_memory_origin_t origin, void *out)
 {
     struct sim_region region;
-    int fd;
-    if (!sim_query((void *) (uintptr_t) base, &region) || region.origin != origin ||
-        !region.shareable) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    CHECK(from_engine(sim_lend_file(region.base, &fd)));
-    return write_handle(fd, region.size, region.id, out);
+    return sim_query((void *) (uintptr_t) base, &region) && region.origin == origin
+               ? from_engine(file_handle_of_region(&region, out))
+               : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult handle_open_file(const struct handle *handle, int *fd)
-{
-    char path[64];
-    struct stat file;
-    if (handle->pid == getpid()) {
-        return CUDA_ERROR_INVALID_CONTEXT;
-    }
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", handle->pid, handle->fd);
-    if (stat(path, &file) != 0 || file.st_ino != handle->inode) {
-        return CUDA_ERROR_INVALID_HANDLE;
-    }
-    *fd = open(path, O_RDWR | O_CLOEXEC);
-    return *fd >= 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-}
-
-CUresult handle_open_memory(const struct handle *handle, agate_memory_origin_t origin,
-                            uintptr_t tag, CUdeviceptr *address)
+CUresult handle_open_memory(struct lent_file handle, agate_memory_origin_t origin, uintptr_t tag,
+                            CUdeviceptr *address)
 {
     CUcontext context;
-    int fd;
     void *ptr;
     CHECK(live_current_context(&context));
-    CHECK(handle_open_file(handle, &fd));
     struct sim_region request = {.origin = origin,
                                  .device = context->device,
                                  .context = origin == AGATE_ORIGIN_PLAIN ? context->engine : 0,
-                                 .imported = true,
-                                 .tag = tag,
-                                 .size = handle->size};
-    CUresult result = from_engine(sim_import(&request, fd, &ptr));
-    close(fd);
-    return result == CUDA_SUCCESS ? ANSWER(address, (uintptr_t) ptr) : result;
+                                 .tag = tag};
+    CHECK(from_engine(file_handle_open_region(handle, request, &ptr)));
+    return ANSWER(address, (uintptr_t) ptr);
 }
 
 CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
@@ -83,10 +40,8 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 
 CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)
 {
-    struct handle ours;
-    memcpy(&ours, &handle, sizeof ours);
     return ENTRY(Flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS
-                     ? handle_open_memory(&ours, AGATE_ORIGIN_PLAIN, 0, pdptr)
+                     ? handle_open_memory(file_handle_read(&handle), AGATE_ORIGIN_PLAIN, 0, pdptr)
                      : CUDA_ERROR_INVALID_VALUE);
 }
 
@@ -107,35 +62,23 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
     return ENTRY(close_memory((void *) (uintptr_t) dptr));
 }
 
-static CUresult export_event(CUipcEventHandle *handle, CUevent event)
-{
-    int fd;
-    CHECK(from_engine(sim_event_lend_file((sim_event_t) event, &fd)));
-    return handle_of_file(fd, handle);
-}
-
 CUresult cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
 {
-    return ENTRY(export_event(pHandle, event));
+    return ENTRY(from_engine(file_handle_of_event((sim_event_t) event, pHandle)));
 }
 
-static CUresult import_event(CUevent *event, const struct handle *handle)
+static CUresult import_event(CUevent *event, struct lent_file handle)
 {
     CUcontext context;
     sim_event_t engine;
-    int fd;
     CHECK(live_current_context(&context));
-    CHECK(handle_open_file(handle, &fd));
-    CUresult result = from_engine(sim_event_import(context->engine, fd, &engine));
-    close(fd);
-    return result == CUDA_SUCCESS ? ANSWER(event, (CUevent) engine) : result;
+    CHECK(from_engine(file_handle_open_event(handle, context->engine, &engine)));
+    return ANSWER(event, (CUevent) engine);
 }
 
 CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
 {
-    struct handle ours;
-    memcpy(&ours, &handle, sizeof ours);
-    return ENTRY(import_event(phEvent, &ours));
+    return ENTRY(import_event(phEvent, file_handle_read(&handle)));
 }
 
 /* Not a dma-buf, but a file with the first allocation's bytes. */

@@ -6,7 +6,6 @@
 #include "handle.h"
 
 #include <pthread.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -158,10 +157,9 @@ CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdevicep
 
 static CUresult import_pointer(CUdeviceptr *address, CUmemoryPool pool, const void *data)
 {
-    struct handle handle;
-    memcpy(&handle, data, sizeof handle);
+    struct lent_file handle = file_handle_read(data);
     CHECK(check_pool(pool));
-    CHECK(handle_open_memory(&handle, AGATE_ORIGIN_POOL, (uintptr_t) pool, address));
+    CHECK(handle_open_memory(handle, AGATE_ORIGIN_POOL, (uintptr_t) pool, address));
     bool listed = false;
     pthread_mutex_lock(&lock);
     for (int i = 0; i < MAX_POINTERS; i++) {

@@ -4,12 +4,11 @@
  * may be used only with its own context current.
  *
  * STANDIN_CUDA_DEVICES sets the number of devices (2), STANDIN_CUDA_NO_POOLS takes away memory
- * pools, STANDIN_CUDA_MPS claims to be under MPS, STANDIN_SEED seeds the interleaving, and
- * STANDIN_FAIL is a rule for sim_set_failure(). */
+ * pools, and STANDIN_CUDA_MPS claims to be under MPS. */
 #ifndef TEST_DRIVERS_CUDA_STANDIN_H
 #define TEST_DRIVERS_CUDA_STANDIN_H
 
-#include "components/sim/control.h"
+#include "test/drivers/common/start.h"
 
 #pragma GCC visibility push(default)
 #include <cuda.h>

@@ -1,0 +1,8 @@
+check_LTLIBRARIES += %D%/libstandin.la
+%C%_libstandin_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)
+%C%_libstandin_la_LIBADD = components/sim/libsim-engine.la
+%C%_libstandin_la_SOURCES = \
+	%D%/file_handle.c \
+	%D%/file_handle.h \
+	%D%/start.c \
+	%D%/start.h

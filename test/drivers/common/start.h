@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting a stand-in driver's engine. STANDIN_SEED seeds the interleaving, and STANDIN_FAIL is a
+ * rule for sim_set_failure(). */
+#ifndef TEST_DRIVERS_COMMON_START_H
+#define TEST_DRIVERS_COMMON_START_H
+
+#include "components/sim/control.h"
+
+#define STANDIN_DEVICE_MEMORY ((size_t) 16 << 30)
+
+/* The number in an environment variable. */
+long standin_setting(const char *name, long fallback);
+
+/* False if there is no device, or the vendor's `init_call` is to fail. */
+bool standin_start(int device_count, const char *init_call);
+
+#endif
