@@ -5,6 +5,7 @@ AM_TESTS_ENVIRONMENT = . $(top_srcdir)/test/support/environment.sh; \
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 EXTRA_DIST += %D%/support/environment.sh
+EXTRA_DIST += %D%/support/info.sh
 
 if HAVE_CHECK
 TESTING_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir) $(CHECK_CFLAGS)
@@ -18,6 +19,8 @@ endif
 include %D%/conformance/Makefile.am
 include %D%/drivers/common/Makefile.am
 include %D%/drivers/cuda/Makefile.am
+include %D%/drivers/hip/Makefile.am
 include %D%/openmpi5/Makefile.am
 include %D%/drivers/ze/Makefile.am
 include %D%/ze/Makefile.am
+include %D%/rocm/Makefile.am

@@ -29,6 +29,11 @@ if HAVE_CUDA
 %C%_agate_conformance_SOURCES += %D%/application_cuda.c
 TESTS += %D%/cuda_standin.sh %D%/cuda_gpu.sh
 endif
+if HAVE_ROCM
+%C%_agate_conformance_CPPFLAGS += -DWITH_ROCM $(ROCM_CPPFLAGS)
+%C%_agate_conformance_SOURCES += %D%/application_rocm.c test/support/hip.h
+TESTS += %D%/rocm_standin.sh %D%/rocm_gpu.sh
+endif
 if HAVE_ZE
 %C%_agate_conformance_CPPFLAGS += -DWITH_ZE $(ZE_CPPFLAGS)
 %C%_agate_conformance_SOURCES += %D%/application_ze.c test/ze/native.c test/ze/native.h
@@ -37,3 +42,4 @@ endif
 endif
 
 EXTRA_DIST += %D%/cuda_gpu.sh %D%/cuda_standin.sh %D%/sim.sh %D%/ze_gpu.sh
+EXTRA_DIST += %D%/rocm_gpu.sh %D%/rocm_standin.sh

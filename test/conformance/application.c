@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-extern const struct application cuda_application, sim_application, ze_application;
+extern const struct application cuda_application, rocm_application, sim_application, ze_application;
 
 const struct application *application_for(const char *component)
 {
@@ -11,6 +11,9 @@ const struct application *application_for(const char *component)
     static const struct application *const known[] = {
 #ifdef WITH_CUDA
         &cuda_application,
+#endif
+#ifdef WITH_ROCM
+        &rocm_application,
 #endif
         &sim_application,
 #ifdef WITH_ZE

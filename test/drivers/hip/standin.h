@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A libamdhip64 over the simulator's engine, so that the real rocm component runs without a GPU.
+ * Its quirks are those in the source of HIP 5.2 to 6.3; it was never compared with a GPU. Beyond
+ * that it is stricter: a stream or event may be used only with its own device current.
+ *
+ * STANDIN_HIP_DEVICES    how many (2)
+ * STANDIN_HIP_VERSION    what hipRuntimeGetVersion() says
+ * STANDIN_HIP_COHERENT   1: the devices reach pageable memory
+ * STANDIN_HIP_NO_SERIAL  1: the devices have no UUID */
+#ifndef TEST_DRIVERS_HIP_STANDIN_H
+#define TEST_DRIVERS_HIP_STANDIN_H
+
+#include "test/drivers/common/start.h"
+
+#pragma GCC visibility push(default)
+#include <hip/hip_runtime_api.h>
+#include <hsa/hsa.h>
+#pragma GCC visibility pop
+
+/* Where the major versions differ. These are numbers, since the headers are of one version only. */
+extern const struct abi {
+    int version;
+    uint32_t host_type, device_type; /* as hipMemoryType */
+    hipError_t without_device;       /* what most calls say if there is none */
+    bool reads_unknown_pointers;     /* when asked for their type */
+    bool has_error_words;
+} abi;
+
+/* A region's tag. A device's alias of host memory has the host's address instead. */
+enum { TAG_ALLOCATED, TAG_REGISTERED, TAG_FROM_HSA, TAG_COUNT };
+
+extern int device_count;
+extern _Thread_local int current_device;
+
+int runtime_version(void);
+bool devices_are_coherent(void);
+
+/* Initialises the runtime, counts the call, and says whether it is to fail. Aborts after the
+ * runtime's destructors, where the real one crashes. */
+hipError_t begin_call(const char *function);
+
+/* Every result becomes the thread's last error, hipSuccess too. */
+hipError_t end_call(hipError_t result);
+hipError_t from_engine(sim_result_t result);
+hipError_t misuse(hipError_t result);
+
+/* The body of an entry point. */
+#define ENTRY(expression)                                                                          \
+    __extension__({                                                                                \
+        hipError_t begun_ = begin_call(__func__);                                                  \
+        end_call(begun_ != hipSuccess ? begun_ : (expression));                                    \
+    })
+
+/* The same for a call that waits or releases, which does so even when it is made to fail: after
+ * such a failure on hardware, the work is dead. */
+#define FINAL_ENTRY(expression)                                                                    \
+    __extension__({                                                                                \
+        hipError_t begun_ = begin_call(__func__), result_ = (expression);                          \
+        end_call(begun_ != hipSuccess ? begun_ : result_);                                         \
+    })
+
+#define CHECK(call)                                                                                \
+    do {                                                                                           \
+        hipError_t checked_ = (call);                                                              \
+        if (checked_ != hipSuccess) {                                                              \
+            return checked_;                                                                       \
+        }                                                                                          \
+    } while (0)
+
+/* Stores a result; an expression for ENTRY. */
+#define ANSWER(out, value) (*(out) = (value), hipSuccess)
+
+/* Each device has one context of the engine's, which a reset replaces. */
+hipError_t device_renew(int device);
+sim_context_t current_context(void);
+
+/* The engine's handle, or 0 for one that is stale or of another device. The engine refuses 0. */
+sim_stream_t engine_stream(hipStream_t stream);
+sim_event_t engine_event(hipEvent_t event);
+
+#endif
