@@ -119,6 +119,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/util/log.h \
 	%D%/util/state.c \
 	%D%/util/state.h \
+	%D%/util/streaming_copy.c \
+	%D%/util/streaming_copy.h \
 	%D%/util/text.c \
 	%D%/util/text.h \
 	%D%/util/thread.c \

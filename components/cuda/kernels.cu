@@ -12,7 +12,9 @@ static __device__ uint64_t thread_count()
     return gridDim.x * (uint64_t) blockDim.x;
 }
 
-extern "C" __global__ void agate_layout_copy_kernel(const agate_layout_copy_args_t args)
+/* The bound keeps its registers few enough for the loads in flight that the bandwidth needs. */
+extern "C" __global__ void __launch_bounds__(256, 5)
+    agate_layout_copy_kernel(const agate_layout_copy_args_t args)
 {
     agate_kernel_layout_copy(&args, thread_number(), thread_count());
 }

@@ -49,16 +49,17 @@ static agate_status_t launch(const agate_vendor_context_t *context, enum kernel 
               BLOCK_THREADS, 1, 1, 0, stream_of(stream), arguments, NULL);
 }
 
-static uint64_t blocks_for(uint64_t size)
+static uint64_t blocks_for(uint64_t threads)
 {
-    return agate_kernel_min((agate_kernel_piece_count(size) - 1) / BLOCK_THREADS + 1, MAX_BLOCKS);
+    return agate_kernel_min((threads - 1) / BLOCK_THREADS + 1, MAX_BLOCKS);
 }
 
 agate_status_t cuda_launch_layout_copy(agate_vendor_context_t *context,
                                        const agate_layout_copy_args_t *args,
                                        agate_vendor_stream_t stream)
 {
-    return launch(context, KERNEL_LAYOUT_COPY, blocks_for(args->end - args->begin), args, stream);
+    return launch(context, KERNEL_LAYOUT_COPY, blocks_for(agate_kernel_layout_copy_threads(args)),
+                  args, stream);
 }
 
 agate_status_t cuda_launch_batch_copy(agate_vendor_context_t *context,
@@ -71,5 +72,6 @@ agate_status_t cuda_launch_batch_copy(agate_vendor_context_t *context,
 agate_status_t cuda_launch_reduce(agate_vendor_context_t *context, const agate_reduce_args_t *args,
                                   agate_vendor_stream_t stream)
 {
-    return launch(context, KERNEL_REDUCE, blocks_for(args->size), args, stream);
+    return launch(context, KERNEL_REDUCE, blocks_for(agate_kernel_reduce_threads(args)), args,
+                  stream);
 }

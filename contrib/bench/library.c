@@ -255,7 +255,7 @@ static void set_vector(size_t count, size_t block, size_t stride)
 
 static void compare_packs(void)
 {
-    static const size_t block_sizes[] = {512, 520, 513, 4096, 65536};
+    static const size_t block_sizes[] = {512, 4096, 65536, 520, 516, 513};
     static agate_block_t blocks[65536];
     const struct contender contiguous = {"driver, contiguous", driver_async};
     char label[64];

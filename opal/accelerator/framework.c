@@ -50,6 +50,11 @@ static const agate_param_spec_t specs[] = {
      .help = "The most helper threads for large pageable copies. They run only on idle cores.",
      .min = 0,
      .max = 31},
+    {.name = "accelerator_base_copy_threads_always",
+     .type = AGATE_PARAM_BOOL,
+     .default_text = "false",
+     .help =
+         "Start those threads without looking for idle cores, as where a container hides them."},
 };
 
 const struct param_table accelerator_params = PARAM_TABLE(specs);

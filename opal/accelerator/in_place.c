@@ -38,11 +38,14 @@ static size_t distance_of(const struct operation *move)
     return (size_t) (move->dst < move->src ? move->src - move->dst : move->dst - move->src);
 }
 
-static agate_status_t move_on_device(const struct operation *move, agate_stream_t *stream)
+/* If it is to wait anyway, the scratch needs no marker. */
+static agate_status_t move_on_device(const struct operation *move, agate_stream_t *stream,
+                                     bool wait)
 {
     if (distance_of(move) >= DEVICE_CHUNK_SIZE) {
         route_count(ROUTE_COPY_DRIVER, move->size);
-        return queue_move(move, distance_of(move), NULL, stream);
+        TRY(queue_move(move, distance_of(move), NULL, stream));
+        return wait ? stream_sync(stream) : AGATE_SUCCESS;
     }
     struct chunk *chunk;
     agate_status_t status = scratch_take(stream, SCRATCH_DEVICE, 1, &chunk);
@@ -52,16 +55,21 @@ static agate_status_t move_on_device(const struct operation *move, agate_stream_
     TRY(status);
     route_count(ROUTE_MOVE_SCRATCH, move->size);
     status = queue_move(move, chunk->block.size, chunk->block.ptr, stream);
+    if (wait && status == AGATE_SUCCESS) {
+        return scratch_give(NULL, 1, &chunk, stream_sync(stream));
+    }
     return scratch_give(stream, 1, &chunk, status);
 }
 
-static agate_status_t run_on_device(const struct operation *operation, agate_stream_t *stream)
+static agate_status_t run_on_device(const struct operation *operation, agate_stream_t *stream,
+                                    bool wait)
 {
     if (operation->src != NULL) {
-        return move_on_device(operation, stream);
+        return move_on_device(operation, stream, wait);
     }
-    return IN_CONTEXT(stream->context, fill, operation->dst, operation->value, operation->size,
-                      stream->vendor);
+    TRY(IN_CONTEXT(stream->context, fill, operation->dst, operation->value, operation->size,
+                   stream->vendor));
+    return wait ? stream_sync(stream) : AGATE_SUCCESS;
 }
 
 static agate_status_t run_blocking(const struct operation *operation, const struct pointer *pointer)
@@ -69,7 +77,7 @@ static agate_status_t run_blocking(const struct operation *operation, const stru
     agate_stream_t *stream;
     TRY(blocking_begin(pointer, 1, &stream));
     if (stream != NULL) {
-        return stream_finish(stream, run_on_device(operation, stream));
+        return stream_give_back(stream, run_on_device(operation, stream, true));
     }
     if (operation->src != NULL) {
         memmove(operation->dst, operation->src, operation->size);
@@ -95,7 +103,7 @@ static agate_status_t run(const struct operation *operation, agate_stream_t *str
     bool queued = status == AGATE_SUCCESS && stream != NULL && uniform == size &&
                   pointer_reachable(&pointer, stream->context);
     if (queued) {
-        status = run_on_device(operation, stream);
+        status = run_on_device(operation, stream, false);
     }
     pinned_end();
     if (queued || status != AGATE_SUCCESS) {

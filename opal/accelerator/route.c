@@ -18,7 +18,7 @@ static const struct {
     [ROUTE_WAIT_ON_HOST] = {"wait_on_host", "a wait for another vendor's event, blocking"},
     [ROUTE_ALLOC_POOL] = {"alloc_pool", "a stream-ordered allocation from the vendor's pool"},
     [ROUTE_ALLOC_EMULATED] = {"alloc_emulated", "a stream-ordered allocation made plainly"},
-    [ROUTE_LAYOUT_KERNEL] = {"layout_kernel", "strided data in one kernel launch"},
+    [ROUTE_LAYOUT_KERNEL] = {"layout_kernel", "strided data, by a kernel"},
     [ROUTE_LAYOUT_2D] = {"layout_2d", "strided data in one 2D copy"},
     [ROUTE_LAYOUT_BLOCKS] = {"layout_blocks", "one block of strided data in one copy"},
     [ROUTE_LAYOUT_HOST] = {"layout_host", "strided host data, by the CPU"},

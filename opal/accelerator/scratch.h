@@ -12,7 +12,7 @@
 /* A thread that needs both takes device chunks first, and never takes a kind twice. */
 enum scratch_kind { SCRATCH_DEVICE, SCRATCH_PINNED, SCRATCH_KINDS };
 
-enum { DEVICE_CHUNK_SIZE = 8 << 20, PINNED_CHUNK_SIZE = 1 << 20 };
+enum { DEVICE_CHUNK_SIZE = 8 << 20, PINNED_CHUNK_SIZE = 2 << 20 };
 
 struct chunk {
     struct block block;

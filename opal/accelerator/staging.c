@@ -5,96 +5,118 @@
 #include "accelerator/copy.h"
 #include "accelerator/route.h"
 #include "util/base.h"
+#include "util/streaming_copy.h"
 #include "util/thread.h"
 
 enum {
     MIN_STEP = 128 << 10, /* below this, a driver call costs more than the overlap gains */
-    MIN_SLICE = 4 << 20,  /* and below this, so does starting a thread */
+    MIN_SHARE = 4 << 20,  /* and below this, so does starting a thread */
     MAX_HELPERS = 31
 };
 
 static size_t helper_limit;
+static bool helpers_always;
 static atomic_size_t busy_helpers;
 
-/* One thread's share of a copy. */
-struct slice {
+/* Threads take one step at a time, so a slow or late one holds nobody up. */
+struct job {
     char *host;
     char *device;
     size_t size;
     bool upload;
-    agate_stream_t *stream;
+    size_t step;
+    atomic_size_t taken;
+};
+
+struct step {
+    size_t at, size; /* the size is 0 when none is left */
 };
 
 void staging_configure(void)
 {
     helper_limit = (size_t) param_number("accelerator_base_copy_threads");
+    helpers_always = param_number("accelerator_base_copy_threads_always");
 }
 
-static size_t step_for(size_t size)
+static struct step take_step(struct job *job)
 {
-    return min_size(max_size(size / 4 & ~(size_t) 4095, MIN_STEP), PINNED_CHUNK_SIZE);
+    size_t at = min_size(atomic_fetch_add(&job->taken, job->step), job->size);
+    return (struct step){at, min_size(job->step, job->size - at)};
 }
 
 /* The CPU fills one chunk while the device empties the other. */
-static agate_status_t upload(const struct slice *slice, struct chunk **chunks, size_t step)
+static agate_status_t upload(struct job *job, struct chunk **chunks, agate_stream_t *stream)
 {
-    for (size_t done = 0, turn = 0; done < slice->size; done += step, turn ^= 1) {
+    struct step step;
+    for (size_t turn = 0; (step = take_step(job)).size > 0; turn ^= 1) {
         struct chunk *chunk = chunks[turn];
-        size_t size = min_size(step, slice->size - done);
         TRY(chunk_wait(chunk));
-        memcpy(chunk->block.ptr, slice->host + done, size);
-        TRY(copy_by_driver(slice->device + done, chunk->block.ptr, size,
-                           AGATE_COPY_PINNED_TO_DEVICE, slice->stream));
-        if (done + 2 * step < slice->size) {
-            TRY(chunk_mark_used(chunk, slice->stream));
+        memcpy(chunk->block.ptr, job->host + step.at, step.size);
+        TRY(copy_by_driver(job->device + step.at, chunk->block.ptr, step.size,
+                           AGATE_COPY_PINNED_TO_DEVICE, stream));
+        if (step.at + 2 * job->step < job->size) {
+            TRY(chunk_mark_used(chunk, stream));
         }
     }
-    return stream_sync(slice->stream);
+    return stream_sync(stream);
 }
 
-static agate_status_t fetch(const struct slice *slice, struct chunk *chunk, size_t at, size_t step)
+static agate_status_t fetch_next(struct job *job, const struct chunk *chunk, agate_stream_t *stream,
+                                 struct step *step)
 {
-    return copy_by_driver(chunk->block.ptr, slice->device + at, min_size(step, slice->size - at),
-                          AGATE_COPY_ANY, slice->stream);
+    *step = take_step(job);
+    return step->size == 0 ? AGATE_SUCCESS
+                           : copy_by_driver(chunk->block.ptr, job->device + step->at, step->size,
+                                            AGATE_COPY_ANY, stream);
 }
 
 /* The device fills one chunk while the CPU empties the other. */
-static agate_status_t download(const struct slice *slice, struct chunk **chunks, size_t step)
+static agate_status_t download(struct job *job, struct chunk **chunks, agate_stream_t *stream)
 {
-    TRY(fetch(slice, chunks[0], 0, step));
-    for (size_t done = 0, turn = 0; done < slice->size; done += step, turn ^= 1) {
-        TRY(stream_sync(slice->stream));
-        if (done + step < slice->size) {
-            TRY(fetch(slice, chunks[turn ^ 1], done + step, step));
-        }
-        memcpy(slice->host + done, chunks[turn]->block.ptr, min_size(step, slice->size - done));
+    struct step next;
+    TRY(fetch_next(job, chunks[0], stream, &next));
+    for (size_t turn = 0; next.size > 0; turn ^= 1) {
+        struct step step = next;
+        TRY(stream_sync(stream));
+        TRY(fetch_next(job, chunks[turn ^ 1], stream, &next));
+        (job->size >= 2 * (size_t) MIN_SHARE ? streaming_copy : memcpy)(
+            job->host + step.at, chunks[turn]->block.ptr, step.size);
     }
     return AGATE_SUCCESS;
 }
 
-static agate_status_t copy_slice(const struct slice *slice)
+/* The driver has staging buffers of its own. */
+static agate_status_t leave_to_driver(const struct job *job, struct step step,
+                                      agate_stream_t *stream)
+{
+    char *host = job->host + step.at, *device = job->device + step.at;
+    route_count(ROUTE_COPY_DRIVER, step.size);
+    TRY(copy_by_driver(job->upload ? device : host, job->upload ? host : device, step.size,
+                       AGATE_COPY_ANY, stream));
+    return stream_sync(stream);
+}
+
+/* One thread's part, which leaves its stream idle. */
+static agate_status_t work_on(struct job *job, agate_stream_t *stream)
 {
     struct chunk *chunks[2] = {NULL, NULL};
-    size_t step = step_for(slice->size);
-    size_t count = slice->size > step ? 2 : 1;
-    agate_status_t status = scratch_take(slice->stream, SCRATCH_PINNED, count, chunks);
-    if (status == AGATE_ERR_NO_MEMORY) {
-        /* Nothing more can be pinned, but the driver has staging buffers of its own. */
-        route_count(ROUTE_COPY_DRIVER, slice->size);
-        TRY(copy_by_driver(slice->upload ? slice->device : slice->host,
-                           slice->upload ? slice->host : slice->device, slice->size, AGATE_COPY_ANY,
-                           slice->stream));
-        return stream_sync(slice->stream);
+    size_t count = job->size > job->step ? 2 : 1;
+    agate_status_t status = scratch_take(stream, SCRATCH_PINNED, count, chunks);
+    if (status == AGATE_ERR_NO_MEMORY) { /* nothing more can be pinned */
+        for (struct step step; (step = take_step(job)).size > 0;) {
+            TRY(leave_to_driver(job, step, stream));
+        }
+        return AGATE_SUCCESS;
     }
     TRY(status);
-    status = slice->upload ? upload(slice, chunks, step) : download(slice, chunks, step);
+    status = job->upload ? upload(job, chunks, stream) : download(job, chunks, stream);
     return scratch_give(NULL, count, chunks, status);
 }
 
 struct helper {
     pthread_t thread;
     struct context *context;
-    struct slice slice;
+    struct job *job;
     agate_status_t status;
     struct error error;
 };
@@ -102,9 +124,10 @@ struct helper {
 static void *run_helper(void *argument)
 {
     struct helper *helper = argument;
-    helper->status = stream_borrow(helper->context, STREAM_INDEPENDENT, &helper->slice.stream);
+    agate_stream_t *stream;
+    helper->status = stream_borrow(helper->context, STREAM_INDEPENDENT, &stream);
     if (helper->status == AGATE_SUCCESS) {
-        helper->status = stream_give_back(helper->slice.stream, copy_slice(&helper->slice));
+        helper->status = stream_give_back(stream, work_on(helper->job, stream));
     }
     error_save(&helper->error);
     return NULL;
@@ -113,36 +136,32 @@ static void *run_helper(void *argument)
 /* Concurrent copies share one allowance, so that together they do not oversubscribe the cores. */
 static size_t reserve_helpers(size_t size)
 {
-    if (size < 2 * (size_t) MIN_SLICE || helper_limit == 0) {
+    if (size < 2 * (size_t) MIN_SHARE || helper_limit == 0) {
         return 0;
     }
-    size_t allowance = min_size(helper_limit, thread_spare_cores());
+    size_t allowance = helpers_always ? helper_limit : min_size(helper_limit, thread_spare_cores());
     size_t busy = busy_helpers, count;
     do {
-        count = min_size(allowance - min_size(allowance, busy), size / MIN_SLICE - 1);
+        count = min_size(allowance - min_size(allowance, busy), size / MIN_SHARE - 1);
     } while (!atomic_compare_exchange_weak(&busy_helpers, &busy, busy + count));
     return count;
 }
 
-/* One core's memcpy is several times slower than the bus, so large copies are split. The threads
- * last for one copy: starting one costs a hundredth of the least that it is given. */
-static agate_status_t copy_with_helpers(struct slice whole, size_t count)
+/* One core's memcpy is several times slower than the bus. The threads last for one copy: starting
+ * one costs a few hundredths of its share. */
+static agate_status_t work_with_helpers(struct job *job, size_t count, agate_stream_t *stream)
 {
     struct helper helpers[MAX_HELPERS];
-    size_t share = whole.size / (count + 1) & ~(size_t) 4095;
     size_t started = 0;
     for (; started < count; started++) {
-        struct helper *helper = &helpers[started];
-        size_t at = whole.size - share;
-        helper->context = whole.stream->context;
-        helper->slice =
-            (struct slice){whole.host + at, whole.device + at, share, whole.upload, NULL};
-        if (thread_start(&helper->thread, run_helper, helper) != AGATE_SUCCESS) {
+        helpers[started].context = stream->context;
+        helpers[started].job = job;
+        if (thread_start(&helpers[started].thread, run_helper, &helpers[started]) !=
+            AGATE_SUCCESS) {
             break;
         }
-        whole.size = at;
     }
-    agate_status_t status = copy_slice(&whole);
+    agate_status_t status = work_on(job, stream);
     for (size_t i = 0; i < started; i++) {
         pthread_join(helpers[i].thread, NULL);
         if (status == AGATE_SUCCESS && helpers[i].status != AGATE_SUCCESS) {
@@ -153,28 +172,39 @@ static agate_status_t copy_with_helpers(struct slice whole, size_t count)
     return status;
 }
 
-static agate_status_t copy_staged(struct slice whole)
+static agate_status_t run_job(struct job *job, size_t helpers, agate_stream_t *stream)
 {
-    size_t helpers = reserve_helpers(whole.size);
-    route_count(helpers > 0 ? ROUTE_COPY_THREADED : ROUTE_COPY_STAGED, whole.size);
     /* Earlier work may write the host buffer, and the helpers' streams know nothing of it. */
-    agate_status_t status =
-        whole.upload || helpers > 0 ? stream_sync_default(whole.stream->context) : AGATE_SUCCESS;
-    if (status == AGATE_SUCCESS) {
-        status = helpers > 0 ? copy_with_helpers(whole, helpers) : copy_slice(&whole);
+    if (job->upload || helpers > 0) {
+        TRY(stream_sync_default(stream->context));
     }
+    /* Alone, we gain only the time to fill the pipeline, and the driver's memcpy is often better.
+     */
+    if (helpers == 0 && job->size >= MIN_SHARE) {
+        return leave_to_driver(job, (struct step){0, job->size}, stream);
+    }
+    route_count(helpers > 0 ? ROUTE_COPY_THREADED : ROUTE_COPY_STAGED, job->size);
+    job->step = min_size(max_size(job->size / 4 & ~(size_t) 4095, MIN_STEP), PINNED_CHUNK_SIZE);
+    return helpers > 0 ? work_with_helpers(job, helpers, stream) : work_on(job, stream);
+}
+
+static agate_status_t copy_staged(struct job *job, agate_stream_t *stream)
+{
+    size_t helpers = reserve_helpers(job->size);
+    agate_status_t status = run_job(job, helpers, stream);
     busy_helpers -= helpers;
     return status;
 }
 
 agate_status_t staging_upload(void *dst, const void *host, size_t size, agate_stream_t *stream)
 {
-    return copy_staged((struct slice){(char *) host, dst, size, true, stream});
+    return copy_staged(
+        &(struct job){.host = (char *) host, .device = dst, .size = size, .upload = true}, stream);
 }
 
 agate_status_t staging_download(void *host, const void *src, size_t size, agate_stream_t *stream)
 {
-    return copy_staged((struct slice){host, (char *) src, size, false, stream});
+    return copy_staged(&(struct job){.host = host, .device = (char *) src, .size = size}, stream);
 }
 
 /* The chunk is pinned for the source's vendor, and pageable to the other. */

@@ -112,6 +112,9 @@ static agate_status_t add_edges(struct block_list *list)
 
 agate_status_t block_list_finish(struct block_list *list)
 {
+    for (size_t i = 0; i < list->count; i++) {
+        list->low_bits |= (uint64_t) list->blocks[i].offset | block_list_size_of(list, i);
+    }
     TRY(add_guide(list));
     return add_edges(list);
 }

@@ -18,6 +18,7 @@ struct block_list {
     agate_kernel_block_t *blocks; /* once finished, followed by the end mark and the guide */
     size_t table_size, guide_offset;
     uint32_t guide_shift;
+    uint64_t low_bits; /* of every block's offset and size, or-ed together */
     /* The first and last byte of each group of blocks that lies DEVICE_RANGE_SIZE from the next:
      * the places to ask whether the blocks are in different kinds of memory. */
     int64_t *edges;

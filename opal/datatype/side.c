@@ -94,6 +94,15 @@ agate_status_t side_reachable(const struct side *side, uint64_t begin, uint64_t 
     return AGATE_SUCCESS;
 }
 
+uint64_t side_low_bits(const struct side *side)
+{
+    uint64_t bits = side->shape.base | (side->list != NULL ? side->list->low_bits : 0);
+    for (uint32_t loop = 0; loop < side->shape.rank; loop++) {
+        bits |= (uint64_t) side->shape.stride[loop] | side->shape.element_size;
+    }
+    return bits;
+}
+
 agate_status_t agate_layout_query(const void *base, const agate_layout_t *layout,
                                   agate_pointer_info_t *info)
 {

@@ -25,6 +25,9 @@ struct side side_of_buffer(const void *packed, uint64_t begin, const struct poin
 agate_status_t side_reachable(const struct side *side, uint64_t begin, uint64_t end,
                               const struct context *context, bool *reachable);
 
+/* A power of two divides every block's address and size if it divides this. */
+uint64_t side_low_bits(const struct side *side);
+
 static inline bool side_is_contiguous(const struct side *side)
 {
     return side->list == NULL && side->shape.rank == 0;

@@ -30,13 +30,29 @@ static agate_status_t shape_for_kernel(const struct side *side, struct context *
     return AGATE_SUCCESS;
 }
 
+/* The widest word in which the kernel can move the data. Ends that are not on a word go bytewise.
+ */
 static agate_status_t launch(const struct transfer *transfer, agate_stream_t *stream)
 {
-    agate_layout_copy_args_t args = {.begin = transfer->begin, .end = transfer->end};
+    uint64_t bits =
+        side_low_bits(&transfer->dst) | side_low_bits(&transfer->src) | AGATE_PIECE_SIZE;
+    uint64_t word = bits & -bits;
+    uint64_t first = min_size((transfer->begin + word - 1) / word * word, transfer->end);
+    uint64_t cuts[] = {transfer->begin, first, max_size(transfer->end / word * word, first),
+                       transfer->end};
+    agate_layout_copy_args_t args = {0};
     TRY(shape_for_kernel(&transfer->dst, stream->context, &args.dst));
     TRY(shape_for_kernel(&transfer->src, stream->context, &args.src));
-    route_count(ROUTE_LAYOUT_KERNEL, args.end - args.begin);
-    return IN_CONTEXT(stream->context, launch_layout_copy, &args, stream->vendor);
+    route_count(ROUTE_LAYOUT_KERNEL, transfer->end - transfer->begin);
+    for (size_t part = 0; part + 1 < COUNT_OF(cuts); part++) {
+        args.begin = cuts[part];
+        args.end = cuts[part + 1];
+        args.word_size = part == 1 ? (uint32_t) word : 1;
+        if (args.begin < args.end) {
+            TRY(IN_CONTEXT(stream->context, launch_layout_copy, &args, stream->vendor));
+        }
+    }
+    return AGATE_SUCCESS;
 }
 
 /* A buffer that the data passes through, a part at a time. */

@@ -111,16 +111,17 @@ END_TEST
 START_TEST(large_pageable_copy_stays_within_the_pinned_limit)
 {
     enum { SIZE = 17 * MIB + 12345 };
-    restart_with("accelerator_base_pinned_limit", "4m");
+    restart_with("accelerator_base_pinned_limit", "8m");
     restart_with("accelerator_base_copy_threads", _i == 0 ? "0" : "7");
+    restart_with("accelerator_base_copy_threads_always", "on");
     unsigned char *dst = memory(AGATE_MEMORY_DEVICE, SIZE + 2 * GUARD);
     struct sim_stats before = stats_now();
     expect_exact_copy(dst, memory(AGATE_MEMORY_PAGEABLE, SIZE + 3), SIZE, NULL);
     struct sim_stats after = stats_now();
     ck_assert_int_le(after.pinned_ranges + after.allocations,
                      before.pinned_ranges + before.allocations + 4);
-    ck_assert_uint_ge(route("copy_staged").bytes + route("copy_threaded").bytes, 2 * (size_t) SIZE);
-    ck_assert(_i != 0 || route("copy_threaded").calls == 0);
+    ck_assert_uint_ge(route(_i == 0 ? "copy_driver" : "copy_threaded").bytes, 2 * (size_t) SIZE);
+    ck_assert_int_eq(route("copy_threaded").calls > 0, _i);
 }
 END_TEST
 

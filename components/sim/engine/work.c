@@ -8,6 +8,8 @@
 
 static void *kernel_access(uint64_t address, uint64_t size);
 #define AGATE_KERNEL_ADDRESS(address, size) kernel_access(address, size)
+#define AGATE_KERNEL_WORD(address, size)                                                           \
+    kernel_access((address) % (size) == 0 ? (address) : 0, size)
 #include <agate/kernels.h>
 
 static jmp_buf kernel_exit;

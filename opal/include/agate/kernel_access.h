@@ -14,9 +14,10 @@
 #define AGATE_KERNEL_UNROLL
 #endif
 
-/* A simulator defines this first, to check and translate each access. */
+/* A simulator defines these first, to check and translate each access. A word must be aligned. */
 #ifndef AGATE_KERNEL_ADDRESS
 #define AGATE_KERNEL_ADDRESS(address, size) ((void *) (uintptr_t) (address))
+#define AGATE_KERNEL_WORD(address, size) AGATE_KERNEL_ADDRESS(address, size)
 #endif
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -31,7 +32,39 @@ typedef struct __attribute__((aligned(16), may_alias)) agate_piece {
 
 typedef uint64_t __attribute__((may_alias)) agate_word64_t;
 typedef uint32_t __attribute__((may_alias)) agate_word32_t;
+typedef uint16_t __attribute__((may_alias)) agate_word16_t;
 typedef uint8_t agate_word8_t;
+
+/* One access: `size` is a power of two up to 16, and divides the address. */
+AGATE_KERNEL_FUNCTION agate_piece_t agate_word_load(uint64_t address, uint32_t size)
+{
+    const void *word = AGATE_KERNEL_WORD(address, size);
+    agate_piece_t piece = {0, 0};
+    if (size == 16) {
+        piece = *(const agate_piece_t *) word;
+    } else if (size >= 4) {
+        piece.low = size == 8 ? *(const agate_word64_t *) word : *(const agate_word32_t *) word;
+    } else {
+        piece.low = size == 2 ? *(const agate_word16_t *) word : *(const agate_word8_t *) word;
+    }
+    return piece;
+}
+
+AGATE_KERNEL_FUNCTION void agate_word_store(uint64_t address, uint32_t size, agate_piece_t piece)
+{
+    void *word = AGATE_KERNEL_WORD(address, size);
+    if (size == 16) {
+        *(agate_piece_t *) word = piece;
+    } else if (size == 8) {
+        *(agate_word64_t *) word = piece.low;
+    } else if (size == 4) {
+        *(agate_word32_t *) word = (uint32_t) piece.low;
+    } else if (size == 2) {
+        *(agate_word16_t *) word = (uint16_t) piece.low;
+    } else {
+        *(agate_word8_t *) word = (uint8_t) piece.low;
+    }
+}
 
 /* Constant indices, so that the piece stays in registers. */
 #define AGATE_PIECE_EACH_WORD(word_type, statement)                                                \

@@ -33,6 +33,8 @@ typedef struct agate_kernel_layout {
 typedef struct agate_layout_copy_args {
     agate_kernel_layout_t dst, src;
     uint64_t begin, end;
+    /* 1, 2, 4, 8 or 16. It divides `begin`, `end`, and the address and size of every block. */
+    uint32_t word_size;
 } agate_layout_copy_args_t;
 
 typedef struct agate_kernel_copy {

@@ -9,23 +9,31 @@
 #include <agate/kernel_args.h>
 #include <agate/kernel_ops.h>
 
+enum { AGATE_KERNEL_MAX_WORDS = 4 };
+
 /* Bytes [begin, end) of a packed form are contiguous in memory, and byte 0 would be at `origin`. */
 typedef struct agate_kernel_run {
     uint64_t begin, end, origin;
 } agate_kernel_run_t;
 
-/* Divides `*value`, and returns the remainder. GPUs do 64-bit division in software. */
-AGATE_KERNEL_FUNCTION uint64_t agate_kernel_divide(uint64_t *value, uint64_t divisor)
+AGATE_KERNEL_FUNCTION uint64_t agate_kernel_min(uint64_t a, uint64_t b)
 {
-    uint64_t dividend = *value;
-    if (dividend < divisor) {
-        *value = 0;
-    } else if (dividend >> 32 == 0) {
-        *value = (uint32_t) dividend / (uint32_t) divisor;
-    } else {
-        *value = dividend / divisor;
+    return a < b ? a : b;
+}
+
+/* Divides `*value`, and returns the remainder. `narrow` promises a value below 2^32 - 1, which a
+ * GPU divides several times faster. */
+AGATE_KERNEL_FUNCTION uint64_t agate_kernel_divide(uint64_t *value, uint64_t divisor, bool narrow)
+{
+    if (narrow) {
+        uint32_t dividend = (uint32_t) *value,
+                 by = (uint32_t) agate_kernel_min(divisor, UINT32_MAX);
+        *value = dividend / by;
+        return dividend % by;
     }
-    return dividend - *value * divisor;
+    uint64_t remainder = *value % divisor;
+    *value /= divisor;
+    return remainder;
 }
 
 AGATE_KERNEL_FUNCTION agate_kernel_run_t
@@ -49,59 +57,126 @@ agate_kernel_find_block(const agate_kernel_layout_t *layout, uint64_t position)
     return run;
 }
 
-/* The run that holds byte `position` of the packed form. */
+#define AGATE_FOR_EACH(i, count)                                                                   \
+    AGATE_KERNEL_UNROLL                                                                            \
+    for (uint32_t i = 0; (i) < (count); (i)++)
+
+/* The runs that hold these bytes of the packed form. The bytes take each step together, so that a
+ * GPU branches and prepares a division once for all of them. */
+AGATE_KERNEL_FUNCTION void agate_kernel_locate_all(const agate_kernel_layout_t *layout,
+                                                   const uint64_t *positions, uint32_t count,
+                                                   bool narrow, agate_kernel_run_t *runs)
+{
+    uint64_t elements[AGATE_KERNEL_MAX_WORDS];
+    AGATE_FOR_EACH (i, count) {
+        agate_kernel_run_t whole = {0, layout->element_size, layout->base};
+        runs[i] = whole;
+        elements[i] = positions[i];
+    }
+    if (layout->rank > 0) {
+        AGATE_FOR_EACH (i, count) {
+            runs[i].begin =
+                positions[i] - agate_kernel_divide(&elements[i], layout->element_size, narrow);
+            runs[i].end += runs[i].begin;
+            runs[i].origin -= runs[i].begin;
+        }
+    }
+    AGATE_FOR_EACH (loop, AGATE_KERNEL_MAX_RANK) {
+        if (loop + 1 >= layout->rank) {
+            AGATE_FOR_EACH (i, count) {
+                runs[i].origin += loop < layout->rank ? elements[i] * layout->stride[loop] : 0;
+            }
+            break;
+        }
+        AGATE_FOR_EACH (i, count) {
+            runs[i].origin += agate_kernel_divide(&elements[i], layout->count[loop], narrow) *
+                              layout->stride[loop];
+        }
+    }
+    if (layout->blocks != 0) {
+        AGATE_FOR_EACH (i, count) {
+            agate_kernel_run_t block =
+                agate_kernel_find_block(layout, positions[i] - runs[i].begin);
+            runs[i].end = runs[i].begin + block.end;
+            runs[i].begin += block.begin;
+            runs[i].origin += block.origin;
+        }
+    }
+}
+
 AGATE_KERNEL_FUNCTION agate_kernel_run_t agate_kernel_locate(const agate_kernel_layout_t *layout,
                                                              uint64_t position)
 {
-    uint64_t element = position;
-    uint64_t within = agate_kernel_divide(&element, layout->element_size);
-    agate_kernel_run_t run = {0, layout->element_size, 0};
-    if (layout->blocks != 0) {
-        run = agate_kernel_find_block(layout, within);
-    }
-    run.begin += position - within;
-    run.end += position - within;
-    run.origin += layout->base - (position - within);
-    AGATE_KERNEL_UNROLL
-    for (uint32_t loop = 0; loop < AGATE_KERNEL_MAX_RANK; loop++) {
-        if (loop >= layout->rank) {
-            break;
-        }
-        run.origin +=
-            agate_kernel_divide(&element, layout->count[loop]) * (uint64_t) layout->stride[loop];
-    }
+    agate_kernel_run_t run;
+    agate_kernel_locate_all(layout, &position, 1, position < UINT32_MAX, &run);
     return run;
 }
 
-/* How many threads can be kept busy on `size` bytes. */
-AGATE_KERNEL_FUNCTION uint64_t agate_kernel_piece_count(uint64_t size)
+/* Each thread loads `count` words before it stores any, to keep enough of them in flight. */
+AGATE_KERNEL_FUNCTION void agate_kernel_copy_words(const agate_layout_copy_args_t *args,
+                                                   uint64_t thread, uint64_t threads, uint32_t size,
+                                                   uint32_t count, bool narrow)
 {
-    return (size + AGATE_PIECE_SIZE - 1) / AGATE_PIECE_SIZE;
+    uint64_t step = threads * size;
+    for (uint64_t first = args->begin + thread * size; first < args->end; first += count * step) {
+        uint64_t positions[AGATE_KERNEL_MAX_WORDS];
+        agate_kernel_run_t runs[AGATE_KERNEL_MAX_WORDS];
+        agate_piece_t words[AGATE_KERNEL_MAX_WORDS];
+        AGATE_FOR_EACH (i, count) {
+            uint64_t position = agate_kernel_min(first + i * step, args->end - size);
+            positions[i] = narrow ? (uint32_t) position : position;
+        }
+        agate_kernel_locate_all(&args->src, positions, count, narrow, runs);
+        AGATE_FOR_EACH (i, count) {
+            words[i] = agate_word_load(runs[i].origin + positions[i], size);
+        }
+        agate_kernel_locate_all(&args->dst, positions, count, narrow, runs);
+        AGATE_FOR_EACH (i, count) {
+            if (first + i * step < args->end) {
+                agate_word_store(runs[i].origin + positions[i], size, words[i]);
+            }
+        }
+    }
 }
 
-AGATE_KERNEL_FUNCTION uint64_t agate_kernel_min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
+#undef AGATE_FOR_EACH
 
 AGATE_KERNEL_FUNCTION void agate_kernel_layout_copy(const agate_layout_copy_args_t *args,
                                                     uint64_t thread, uint64_t threads)
 {
-    /* Pieces are aligned in the packed form, as blocks are most likely to be. */
-    uint64_t first = args->begin - args->begin % AGATE_PIECE_SIZE;
-    for (uint64_t piece = first + thread * AGATE_PIECE_SIZE; piece < args->end;
-         piece += threads * AGATE_PIECE_SIZE) {
-        uint64_t at = piece < args->begin ? args->begin : piece;
-        uint64_t end = agate_kernel_min(piece + AGATE_PIECE_SIZE, args->end);
-        while (at < end) {
-            agate_kernel_run_t dst = agate_kernel_locate(&args->dst, at);
-            agate_kernel_run_t src = agate_kernel_locate(&args->src, at);
-            uint32_t size =
-                (uint32_t) (agate_kernel_min(agate_kernel_min(dst.end, src.end), end) - at);
-            agate_piece_store(dst.origin + at, size, agate_piece_load(src.origin + at, size));
-            at += size;
-        }
+    /* Constants, so that each case is compiled on its own. */
+    switch (args->end < UINT32_MAX ? args->word_size : 0) {
+    case 16:
+        agate_kernel_copy_words(args, thread, threads, 16, 2, true);
+        break;
+    case 8:
+        agate_kernel_copy_words(args, thread, threads, 8, AGATE_KERNEL_MAX_WORDS, true);
+        break;
+    case 4:
+        agate_kernel_copy_words(args, thread, threads, 4, AGATE_KERNEL_MAX_WORDS, true);
+        break;
+    case 2:
+        agate_kernel_copy_words(args, thread, threads, 2, AGATE_KERNEL_MAX_WORDS, true);
+        break;
+    case 1:
+        agate_kernel_copy_words(args, thread, threads, 1, AGATE_KERNEL_MAX_WORDS, true);
+        break;
+    default:
+        agate_kernel_copy_words(args, thread, threads, args->word_size, 1, false);
     }
+}
+
+/* The number of threads at which each of them goes round its loop once. */
+AGATE_KERNEL_FUNCTION uint64_t
+agate_kernel_layout_copy_threads(const agate_layout_copy_args_t *args)
+{
+    uint64_t words = (args->end - args->begin) / args->word_size;
+    return (words - 1) / (args->word_size == 16 ? 2 : AGATE_KERNEL_MAX_WORDS) + 1;
+}
+
+AGATE_KERNEL_FUNCTION uint64_t agate_kernel_reduce_threads(const agate_reduce_args_t *args)
+{
+    return (args->size - 1) / AGATE_PIECE_SIZE + 1;
 }
 
 /* One of the `threads` that work on item `index`. */
