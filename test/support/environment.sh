@@ -6,3 +6,7 @@ done
 export AGATE_MCA_mca_base_param_files=none
 # Older ASan runtimes misjudge a plugin's thread-local storage, and the leak check then crashes.
 export ASAN_OPTIONS="${ASAN_OPTIONS:+$ASAN_OPTIONS:}intercept_tls_get_addr=0"
+# Intel's Level Zero driver cannot start under ASan as it is, so only tests that ask get a driver.
+export ZE_ENABLE_ALT_DRIVERS=/nonexistent
+# hwloc's plugins leak, and are unloaded before the leak check could name them.
+export HWLOC_PLUGINS_PATH=/nonexistent

@@ -9,12 +9,13 @@ PATH=$PATH:/sbin ldconfig -p >"$log"
 grep -qF "$intel" "$log" ||
     stop 77 "SKIP: no $intel (Debian 12: intel-opencl-icd; later: libze-intel-gpu1)"
 cd "$work" # for the captures
+export NEOReadDebugKeys=1 DisableDeepBind=1 # which ASan insists on
 
 run_on_intels_driver() {
     if ! grep -qsx 0x8086 /sys/class/drm/render*/device/vendor; then
         expect_silent_skip ZE_ENABLE_ALT_DRIVERS=$intel
     fi
-    ze_test intel ZE_ENABLE_ALT_DRIVERS=$intel NEOReadDebugKeys=1 SetCommandStreamReceiver=1 \
+    ze_test intel ZE_ENABLE_ALT_DRIVERS=$intel SetCommandStreamReceiver=1 \
         ProductFamilyOverride=pvc CreateMultipleRootDevices=2 "$@"
 }
 

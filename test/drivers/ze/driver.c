@@ -2,6 +2,8 @@
 /* Start-up and shutdown, handles, errors, and the driver object. */
 #include "standin.h"
 
+#include "test/drivers/common/start.h"
+
 #include <pthread.h>
 #include <search.h>
 #include <stdio.h>
@@ -96,18 +98,12 @@ ze_result_t end_call(ze_result_t result)
     return result;
 }
 
-static int setting(const char *name, int fallback)
-{
-    const char *text = getenv(name);
-    return text != NULL ? (int) strtol(text, NULL, 10) : fallback;
-}
-
 static void read_settings_once(void)
 {
-    settings = (struct settings){.api_minor = setting("STANDIN_ZE_API", 9),
-                                 .device_count = setting("STANDIN_ZE_DEVICES", 2),
-                                 .tile_count = setting("STANDIN_ZE_TILES", 0),
-                                 .strict_contexts = setting("STANDIN_ZE_STRICT", 0) != 0};
+    settings = (struct settings){.api_minor = (int) standin_setting("STANDIN_ZE_API", 9),
+                                 .device_count = (int) standin_setting("STANDIN_ZE_DEVICES", 2),
+                                 .tile_count = (int) standin_setting("STANDIN_ZE_TILES", 0),
+                                 .strict_contexts = standin_setting("STANDIN_ZE_STRICT", 0) != 0};
     if (settings.device_count > SIM_MAX_DEVICES || settings.tile_count > MAX_TILES) {
         abort();
     }
@@ -131,13 +127,7 @@ static void stop(void)
 static void start(void)
 {
     settings_read();
-    struct sim_config config = {.device_count = settings.device_count,
-                                .seed = (uint64_t) setting("STANDIN_SEED", 1),
-                                .device_memory = (size_t) 16 << 30,
-                                .max_delay_ms = 20};
-    const char *failure = getenv("STANDIN_FAIL");
-    sim_set_failure(failure != NULL ? failure : "");
-    if (settings.device_count > 0 && sim_start(&config) == SIM_OK) {
+    if (standin_start(settings.device_count, "zeInit")) {
         owner = getpid();
         atexit(stop);
         init_result = devices_create();

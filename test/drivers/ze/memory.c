@@ -3,7 +3,6 @@
  * an imported range of host memory. */
 #include "standin.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,24 +10,18 @@ enum { LARGEST_POOLED = 1 << 20 };
 
 ze_result_t memory_add(struct allocation model, struct sim_region request, int fd, void **ptr)
 {
-    struct allocation *allocation = malloc(sizeof *allocation);
-    if (allocation == NULL) {
-        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    }
+    struct allocation *allocation = handle_new(ALLOCATION, sizeof *allocation);
+    model.object.type = ALLOCATION;
     *allocation = model;
     allocation->ipc_fd = -1;
     request.tag = (uintptr_t) allocation;
     request.device = model.device != NULL ? model.device->index : 0;
     request.size += model.offset;
     void *base;
-    sim_result_t result = fd >= 0 ? sim_import(&request, fd, &base) : sim_alloc(&request, &base);
-    if (result != SIM_OK) {
-        free(allocation);
-        return from_engine(result);
-    }
+    CHECK(from_engine(fd >= 0 ? sim_import(&request, fd, &base) : sim_alloc(&request, &base)));
     context_add_child(model.context);
     *ptr = (char *) base + model.offset;
-    return ZE_RESULT_SUCCESS; /* NOLINT(clang-analyzer-unix.Malloc): the tag holds it */
+    return ZE_RESULT_SUCCESS;
 }
 
 /* With no context, finds the memory of any. */
@@ -58,7 +51,6 @@ ze_result_t memory_remove(struct context *context, void *ptr, bool imported)
     if (allocation->ipc_fd >= 0) {
         close(allocation->ipc_fd);
     }
-    free(allocation);
     context->children--;
     return ZE_RESULT_SUCCESS;
 }

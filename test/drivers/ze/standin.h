@@ -8,8 +8,8 @@
  * STANDIN_ZE_STRICT     1: a context knows only its own memory, as specified; 0: all, as Intel's
  * STANDIN_ZE_DEVICES    how many (2); 0 and 1 reach each other, as do 2 and 3
  * STANDIN_ZE_TILES      the sub-devices of each (0)
- * STANDIN_SEED          seeds the interleaving
- * STANDIN_FAIL          a rule for sim_set_failure(), by the API's function names */
+ *
+ * Calls are made to fail by the API's function names. */
 #ifndef TEST_DRIVERS_ZE_STANDIN_H
 #define TEST_DRIVERS_ZE_STANDIN_H
 
@@ -35,7 +35,7 @@ extern struct alive {
 } alive;
 
 /* What a handle names. It is never freed, so a stale handle is recognised. */
-enum object_type { DEVICE, CONTEXT, LIST, POOL, EVENT };
+enum object_type { DEVICE, CONTEXT, LIST, POOL, EVENT, ALLOCATION };
 
 struct object {
     enum object_type type;
@@ -68,6 +68,7 @@ struct context {
 };
 
 struct allocation {
+    struct object object;
     struct context *context;
     struct device *device; /* or NULL */
     size_t offset;         /* of the memory in its region, as if that were a pool */
