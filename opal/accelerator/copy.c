@@ -44,6 +44,21 @@ static bool driver_takes(const struct pointer *pointer, const agate_stream_t *st
     return vendor_owns(pointer, stream) || pointer_on_host(pointer);
 }
 
+/* Unless the stream's vendor has pinned it too: then its driver stops where its own pin ends. */
+static agate_status_t fit_to_own_pins(struct piece *piece, const agate_stream_t *stream)
+{
+    const void *starts[] = {[DST] = piece->dst, [SRC] = piece->src};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        struct pointer own;
+        if (piece->ends[i].facts.kind == AGATE_MEMORY_PINNED &&
+            !vendor_owns(&piece->ends[i], stream)) {
+            TRY(pointer_classify_by(stream->context->device->component, starts[i], &own));
+            TRY(pointer_extent(&own, starts[i], piece->size, &piece->size));
+        }
+    }
+    return AGATE_SUCCESS;
+}
+
 static agate_status_t queue_piece(const struct piece *piece, agate_stream_t *stream)
 {
     bool upload = piece->ends[DST].facts.kind == AGATE_MEMORY_DEVICE &&
@@ -54,7 +69,7 @@ static agate_status_t queue_piece(const struct piece *piece, agate_stream_t *str
                           upload ? AGATE_COPY_PINNED_TO_DEVICE : AGATE_COPY_ANY, stream);
 }
 
-static agate_status_t copy_piece_blocking(const struct piece *piece)
+static agate_status_t copy_piece_blocking(struct piece *piece)
 {
     const struct pointer *dst = &piece->ends[DST], *src = &piece->ends[SRC];
     agate_stream_t *stream;
@@ -67,7 +82,10 @@ static agate_status_t copy_piece_blocking(const struct piece *piece)
     if (vendor_owns(dst, stream) && vendor_owns(src, stream)) {
         return stream_finish(stream, queue_piece(piece, stream));
     }
-    agate_status_t status;
+    agate_status_t status = fit_to_own_pins(piece, stream);
+    if (status != AGATE_SUCCESS) {
+        return stream_give_back(stream, status);
+    }
     if (pointer_on_host(src)) {
         status = staging_upload(piece->dst, piece->src, piece->size, stream);
     } else if (pointer_on_host(dst)) {
@@ -78,9 +96,10 @@ static agate_status_t copy_piece_blocking(const struct piece *piece)
     return stream_give_back(stream, status);
 }
 
-static agate_status_t copy_piece_on_stream(const struct piece *piece, agate_stream_t *stream)
+static agate_status_t copy_piece_on_stream(struct piece *piece, agate_stream_t *stream)
 {
     if (driver_takes(&piece->ends[DST], stream) && driver_takes(&piece->ends[SRC], stream)) {
+        TRY(fit_to_own_pins(piece, stream));
         return queue_piece(piece, stream);
     }
     TRY(stream_catch_up(stream));
