@@ -24,3 +24,4 @@ include %D%/openmpi5/Makefile.am
 include %D%/drivers/ze/Makefile.am
 include %D%/ze/Makefile.am
 include %D%/rocm/Makefile.am
+include %D%/vendors/Makefile.am

@@ -68,6 +68,15 @@ agate_event_t *new_event(void)
     return event;
 }
 
+agate_layout_t *vector(size_t count, size_t block, ptrdiff_t stride)
+{
+    agate_layout_t *inner, *layout;
+    OK(agate_layout_contiguous(block, &inner));
+    OK(agate_layout_repeat(inner, count, stride, &layout));
+    OK(agate_layout_destroy(inner));
+    return layout;
+}
+
 void data_forget_streams(void)
 {
     while (native_count > 0) {

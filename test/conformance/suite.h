@@ -67,6 +67,9 @@ enum flavour { CREATED, WRAPPED, DEFAULT, FLAVOURS };
 agate_stream_t *stream_of(enum flavour flavour);
 agate_event_t *new_event(void);
 
+/* `count` blocks, `stride` apart. The caller destroys it. */
+agate_layout_t *vector(size_t count, size_t block, ptrdiff_t stride);
+
 /* Keeps the stream busy for long enough that work which fails to wait for it runs first. */
 void delay(agate_stream_t *stream);
 

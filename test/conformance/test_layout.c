@@ -169,15 +169,6 @@ START_TEST(random_layouts_move_their_bytes_and_no_others)
 }
 END_TEST
 
-static agate_layout_t *vector(size_t count, size_t block, ptrdiff_t stride)
-{
-    agate_layout_t *inner, *layout;
-    OK(agate_layout_contiguous(block, &inner));
-    OK(agate_layout_repeat(inner, count, stride, &layout));
-    OK(agate_layout_destroy(inner));
-    return layout;
-}
-
 START_TEST(pack_and_unpack_keep_their_place_in_the_stream)
 {
     enum { BLOCKS = 100, SIZE = 16 * BLOCKS };
