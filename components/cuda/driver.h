@@ -3,6 +3,8 @@
 #ifndef CUDA_DRIVER_H
 #define CUDA_DRIVER_H
 
+#include "../try.h"
+
 #include <agate/component.h>
 
 #include <cuda.h>
@@ -105,13 +107,5 @@ static inline agate_status_t driver_outcome(const char *function, int ordinal, C
 
 /* For a call that releases something, whose failure leaves the error detail alone. */
 #define CU_RELEASE(function, ...) driver_log_failure(#function, driver.function(__VA_ARGS__))
-
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        agate_status_t try_status_ = (call);                                                       \
-        if (try_status_ != AGATE_SUCCESS) {                                                        \
-            return try_status_;                                                                    \
-        }                                                                                          \
-    } while (0)
 
 #endif

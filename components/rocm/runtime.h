@@ -4,6 +4,8 @@
 #ifndef ROCM_RUNTIME_H
 #define ROCM_RUNTIME_H
 
+#include "../try.h"
+
 #include <agate/component.h>
 
 #include <hip/hip_runtime_api.h>
@@ -92,13 +94,5 @@ static inline agate_status_t runtime_outcome(const char *function, int ordinal, 
 
 /* For a call whose failure leaves the error detail alone. */
 #define HIP_QUIETLY(function, ...) runtime_log_failure(#function, runtime.function(__VA_ARGS__))
-
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        agate_status_t try_status_ = (call);                                                       \
-        if (try_status_ != AGATE_SUCCESS) {                                                        \
-            return try_status_;                                                                    \
-        }                                                                                          \
-    } while (0)
 
 #endif

@@ -3,6 +3,8 @@
 #ifndef ZE_DRIVER_H
 #define ZE_DRIVER_H
 
+#include "../try.h"
+
 #include <agate/component.h>
 
 #include <errno.h>
@@ -122,14 +124,6 @@ static inline agate_status_t driver_outcome(const char *call, int ordinal, ze_re
 
 /* For cleaning up: logs a failure, and leaves the error detail alone. */
 #define RELEASE(ordinal, call, ...) driver_warn(#call, ordinal, ZE(call, __VA_ARGS__))
-
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        agate_status_t status_ = (call);                                                           \
-        if (status_ != AGATE_SUCCESS) {                                                            \
-            return status_;                                                                        \
-        }                                                                                          \
-    } while (0)
 
 /* Evaluates to `status` in plain sight, for the compiler's and the analyser's sake. */
 #define FAIL(status, ...) (services->fail(status, 0, __VA_ARGS__), (status))
