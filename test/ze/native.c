@@ -135,12 +135,17 @@ void native_event_destroy(struct native_event event)
     ZE_OK(zeEventPoolDestroy, event.pool);
 }
 
-void native_list_destroy(ze_context_handle_t context, ze_command_list_handle_t list)
+void native_list_sync(ze_context_handle_t context, ze_command_list_handle_t list)
 {
     struct native_event idle = native_event(context);
     ZE_OK(zeCommandListAppendBarrier, list, idle.handle, 0, NULL);
     ZE_OK(zeEventHostSynchronize, idle.handle, UINT64_MAX);
     native_event_destroy(idle);
+}
+
+void native_list_destroy(ze_context_handle_t context, ze_command_list_handle_t list)
+{
+    native_list_sync(context, list);
     ZE_OK(zeCommandListDestroy, list);
 }
 

@@ -35,7 +35,9 @@ struct native_event {
 struct native_event native_event(ze_context_handle_t context);
 void native_event_destroy(struct native_event event);
 
-/* Waits for the list's commands, and destroys it. */
+void native_list_sync(ze_context_handle_t context, ze_command_list_handle_t list);
+
+/* Waits for the list's commands first. */
 void native_list_destroy(ze_context_handle_t context, ze_command_list_handle_t list);
 
 /* Intel's extension. */

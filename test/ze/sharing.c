@@ -9,6 +9,9 @@
 /* More records than a shared event has slots. */
 enum { RECORDS = 150 };
 
+/* How many descriptors the owner has in use, up to the first that ze picks for a peer's handle. */
+enum { FIRST_LEVEL = 248, LAST_LEVEL = 256 };
+
 static int line;
 static pid_t peer;
 
@@ -143,7 +146,7 @@ END_TEST
 
 static void read_mappings(void)
 {
-    for (int i = 0; i < 2; i++) {
+    for (int level = FIRST_LEVEL; level <= LAST_LEVEL; level++) {
         agate_descriptor_t descriptor;
         agate_mapping_t *mapping;
         void *ptr;
@@ -156,17 +159,21 @@ static void read_mappings(void)
     }
 }
 
-/* The second time, the owner's descriptor has the number that the peer would pick for its own. */
+/* At one level, the owner's descriptor has the number that the peer would pick for its own. */
 START_TEST(memory_from_the_drivers_pool_is_shared_at_its_offset)
 {
     fork_peer(read_mappings);
     ze_context_handle_t context = adopt_new_context(0);
-    for (int i = 0; i < 2; i++) {
+    for (int level = FIRST_LEVEL; level <= LAST_LEVEL; level++) {
         agate_registration_t *registration;
         agate_descriptor_t descriptor;
         uint64_t offset;
         uint8_t bytes[2];
         int fd;
+        do {
+            fd = dup(line);
+            ck_assert_int_ge(fd, 0);
+        } while (fd < level - 1);
         char *ptr = native_alloc(context, native_device(0), SIZE + 1);
         OK(agate_fill(ptr, 8, 1));
         OK(agate_fill(ptr + 1, 9, SIZE));
@@ -180,9 +187,6 @@ START_TEST(memory_from_the_drivers_pool_is_shared_at_its_offset)
         meet();
         OK(agate_registration_release(registration));
         ZE_OK(zeMemFree, context, ptr);
-        while (i == 0 && (fd = dup(line)) < 255) {
-            ck_assert_int_ge(fd, 0);
-        }
     }
     join_peer();
     finish();

@@ -72,7 +72,7 @@ START_TEST(the_applications_first_command_follows_ours)
         agate_stream_t *stream = new_stream(0); /* kept, so that each is new */
         OK(agate_fill_async(ptr + round, 1, 1, stream));
         append_fill(list_of(stream), ptr + round, 2, 1);
-        OK(agate_stream_sync(stream));
+        native_list_sync(context, list_of(stream)); /* ours would run our command first */
     }
     expect_bytes(ptr, ROUNDS, 2);
 }
