@@ -34,6 +34,7 @@ START_TEST(the_stand_in_finishes_commands_out_of_order)
     for (size_t round = 0; round < ROUNDS; round++) {
         append_fill(list, ptr + round, 1, 1);
         append_fill(list, ptr + round, 2, 1);
+        native_list_sync(context, list);
     }
     native_list_destroy(context, list);
     OK(agate_copy(bytes, ptr, ROUNDS));
