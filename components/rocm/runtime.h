@@ -57,6 +57,9 @@
     X(hipIpcGetEventHandle)                                                                        \
     X(hipIpcOpenEventHandle)
 
+/* Some headers of ROCm 6 deprecate hipHostMalloc for a call that earlier releases lack. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #define X(name) __typeof__(name) *(name);
 extern struct hip_runtime {
     HIP_FUNCTIONS(X)
@@ -69,6 +72,7 @@ extern struct hip_runtime {
     int version; /* as HIP_VERSION */
 } runtime;
 #undef X
+#pragma GCC diagnostic pop
 
 #define HIP_RELEASE_NUMBER(major, minor) (10000000 * (major) + 100000 * (minor))
 

@@ -22,7 +22,7 @@ check() {
 }
 
 if [[ -n ${AGATE_TEST_ROCM6:-} ]]; then
-    check 6 "ROCM_PATH=$AGATE_TEST_ROCM6"
+    check 6 "LD_LIBRARY_PATH=$AGATE_TEST_ROCM6/lib"
 else
     echo "ROCm 6 is not checked apart: AGATE_TEST_ROCM6 is not set"
 fi

@@ -20,6 +20,16 @@ expect 0 'dmabuf' 'bound HIP 6\.3'
 run_info "$rocm6" "$rocm5" "$verbose"
 expect 0 'HIP stand-in' 'bound HIP 5\.2'
 
+# Unless the system has a ROCm 6 on its library path, which comes first.
+run_info "$verbose" ROCM_PATH=/nonexistent
+if [[ $messages != *'bound HIP 6'* ]]; then
+    root=$(mktemp -d)
+    trap 'rm -rf "$root"' EXIT
+    ln -s "$standins/rocm6/.libs" "$root/lib"
+    run_info "ROCM_PATH=$root"
+    expect 0 'HIP stand-in' '^$'
+fi
+
 run_info "$library=/nonexistent/libamdhip64.so.6" "$demanded"
 expect 1 '^$' 'accelerator_rocm_library: /nonexistent/libamdhip64.so.6: cannot open'
 run_info "$library=libm.so.6" "$demanded"
