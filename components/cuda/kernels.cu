@@ -2,19 +2,17 @@
 /* Compiled at build time, and embedded by launch.c. */
 #include <agate/kernels.h>
 
-static __device__ uint64_t thread_number()
+static __device__ uint32_t thread_number()
 {
-    return blockIdx.x * (uint64_t) blockDim.x + threadIdx.x;
+    return blockIdx.x * blockDim.x + threadIdx.x;
 }
 
-static __device__ uint64_t thread_count()
+static __device__ uint32_t thread_count()
 {
-    return gridDim.x * (uint64_t) blockDim.x;
+    return gridDim.x * blockDim.x;
 }
 
-/* The bound keeps its registers few enough for the loads in flight that the bandwidth needs. */
-extern "C" __global__ void __launch_bounds__(256, 5)
-    agate_layout_copy_kernel(const agate_layout_copy_args_t args)
+extern "C" __global__ void agate_layout_copy_kernel(const agate_layout_copy_args_t args)
 {
     agate_kernel_layout_copy(&args, thread_number(), thread_count());
 }

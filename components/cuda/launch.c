@@ -4,7 +4,7 @@
 
 #include <agate/kernels.h>
 
-enum { BLOCK_THREADS = 256, MAX_BLOCKS = 1 << 20 };
+enum { BLOCK_THREADS = 256, MAX_BLOCKS = AGATE_KERNEL_MAX_THREADS / BLOCK_THREADS };
 
 #ifdef KERNEL_IMAGE
 __asm__(".pushsection .rodata\n"

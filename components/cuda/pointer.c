@@ -59,13 +59,15 @@ __attribute__((noinline)) static agate_status_t query_in_full(const void *ptr,
 agate_status_t cuda_pointer_query(const void *ptr, agate_vendor_pointer_t *facts)
 {
     struct hint *hint = &hints[(uintptr_t) ptr * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
+    __asm__("" : "+r"(hint)); /* or the compiler looks the thread's storage up again at each use */
     if (hint->ptr == ptr) {
-        CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                            CU_POINTER_ATTRIBUTE_BUFFER_ID};
+        static const CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                                         CU_POINTER_ATTRIBUTE_BUFFER_ID};
         unsigned type = 0;
         unsigned long long id = 0;
         void *values[] = {&type, &id};
-        TRY(CU(NO_DEVICE, cuPointerGetAttributes, 2, attributes, values, device_pointer(ptr)));
+        TRY(CU(NO_DEVICE, cuPointerGetAttributes, 2, (CUpointer_attribute *) attributes, values,
+               device_pointer(ptr)));
         if (type == 0) {
             facts->kind = AGATE_MEMORY_PAGEABLE;
             return AGATE_SUCCESS;

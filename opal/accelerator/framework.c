@@ -109,7 +109,8 @@ static agate_status_t find_components(void)
                     plugin_install_folder());
     }
     framework.components = calloc(count, sizeof *framework.components);
-    if (framework.components == NULL) {
+    framework.opened = calloc(count + 1, sizeof(struct component *));
+    if (framework.components == NULL || framework.opened == NULL) {
         return FAIL_NO_MEMORY();
     }
     for (const struct plugin *plugin = plugins; plugin != NULL; plugin = plugin->next) {
@@ -247,8 +248,12 @@ agate_status_t framework_open(void)
     if (read_selection(&selection) != AGATE_SUCCESS) {
         return param_blame(AGATE_ERR_CONFIG, SELECTION_PARAM);
     }
-    for (int i = 0; i < framework.count; i++) {
-        TRY(select_component(&framework.components[i], &selection));
+    for (int i = 0, opened = 0; i < framework.count; i++) {
+        struct component *component = &framework.components[i];
+        TRY(select_component(component, &selection));
+        if (component->state != COMPONENT_SKIPPED && component->ops.start != NULL) {
+            framework.opened[opened++] = component;
+        }
     }
     params_warn_of_unknown(is_param_of_unloaded_component);
     if (check_demands(&selection) != AGATE_SUCCESS) {
@@ -265,7 +270,9 @@ void framework_close(void)
         framework.count--;
     }
     free(framework.components);
+    free(framework.opened);
     framework.components = NULL;
+    framework.opened = NULL;
     plugins_free(plugins);
     plugins = NULL;
     log_set_verbosity(AGATE_LOG_ERROR);

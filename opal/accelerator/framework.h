@@ -8,6 +8,8 @@
 struct framework {
     struct component *components; /* all that were found, in order of name */
     int count;
+    /* Those that were opened, so that a pointer query passes over no others. Ends with NULL. */
+    struct component **opened;
     /* How many might own a pointer. With one, a copy need not ask whose its buffers are. */
     atomic_int vendors;
 };

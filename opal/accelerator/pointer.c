@@ -24,10 +24,9 @@ agate_status_t pointer_classify_by(struct component *component, const void *ptr,
 
 agate_status_t pointer_classify(const void *ptr, struct pointer *pointer)
 {
-    for (int i = 0; i < framework.count; i++) {
-        struct component *component = &framework.components[i];
-        if (component->ops.pointer_query != NULL && framework_in_use(component)) {
-            TRY(pointer_classify_by(component, ptr, pointer));
+    for (struct component *const *next = framework.opened; *next != NULL; next++) {
+        if (framework_in_use(*next)) {
+            TRY(pointer_classify_by(*next, ptr, pointer));
             if (pointer->device != NULL) {
                 return AGATE_SUCCESS;
             }
@@ -83,18 +82,19 @@ bool pointer_reachable(const struct pointer *pointer, const struct context *cont
            (pointer->facts.context == 0 || pointer->facts.context == context->key.handle);
 }
 
+/* Field by field: reading a struct back just after writing it stalls the processor. */
 void pointer_store(const struct pointer *pointer, agate_pointer_info_t *info)
 {
-    agate_pointer_info_t ours = {
-        .kind = pointer->facts.kind,
-        .origin = pointer->facts.origin,
-        .host_accessible = pointer->facts.host_accessible,
-        .device = pointer->device,
-        .base = pointer->facts.base,
-        .size = pointer->facts.size,
-        .buffer_id = pointer->facts.buffer_id,
-    };
-    sized_store(info, &ours, sizeof ours);
+    info->kind = pointer->facts.kind;
+    info->origin = pointer->facts.origin;
+    info->host_accessible = pointer->facts.host_accessible;
+    info->device = pointer->device;
+    info->base = pointer->facts.base;
+    info->size = pointer->facts.size;
+    info->buffer_id = pointer->facts.buffer_id;
+    if (info->struct_size > sizeof *info) {
+        memset(info + 1, 0, info->struct_size - sizeof *info);
+    }
 }
 
 /* Flattened: an MPI library calls this for every message. */

@@ -59,7 +59,8 @@ static inline uint64_t digest(uint64_t seed, const void *bytes, size_t size)
 #define REQUIRE_SIZED(pointer, type, last)                                                         \
     do {                                                                                           \
         REQUIRE(pointer);                                                                          \
-        if ((pointer)->struct_size <= offsetof(type, last) || (pointer)->struct_size > 4096) {     \
+        if ((pointer)->struct_size < offsetof(type, last) + sizeof(__typeof__((pointer)->last)) || \
+            (pointer)->struct_size > 4096) {                                                       \
             return FAIL(AGATE_ERR_INVALID_ARGUMENT,                                                \
                         "%s: `%s` has a struct_size of %zu; start it as AGATE_SIZED(%s)",          \
                         __func__, #pointer, (pointer)->struct_size, #type);                        \
@@ -72,10 +73,6 @@ static inline void sized_store(void *theirs, const void *ours, size_t our_size)
     size_t their_size = *(size_t *) theirs;
     char *dst = (char *) theirs + sizeof(size_t);
     const char *src = (const char *) ours + sizeof(size_t);
-    if (their_size == our_size) { /* a constant size, for the pointer query's sake */
-        memcpy(dst, src, our_size - sizeof(size_t));
-        return;
-    }
     memset(dst, 0, their_size - sizeof(size_t));
     memcpy(dst, src, min_size(their_size, our_size) - sizeof(size_t));
 }

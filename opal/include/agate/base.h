@@ -73,8 +73,10 @@ template <class Handle> struct agate_exactly {
     template <class Other> static Handle only(Other) = delete;
 };
 #else
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them */
 #define AGATE_NATIVE(type_name, c_type, handle)                                                    \
     ((agate_native_t){type_name, (uintptr_t) _Generic((handle), c_type : (handle))})
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 struct CUstream_st;

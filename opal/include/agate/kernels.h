@@ -9,7 +9,7 @@
 #include <agate/kernel_args.h>
 #include <agate/kernel_ops.h>
 
-enum { AGATE_KERNEL_MAX_WORDS = 4 };
+enum { AGATE_KERNEL_MAX_WORDS = 8, AGATE_KERNEL_MAX_THREADS = 1 << 24 };
 
 /* Bytes [begin, end) of a packed form are contiguous in memory, and byte 0 would be at `origin`. */
 typedef struct agate_kernel_run {
@@ -19,21 +19,6 @@ typedef struct agate_kernel_run {
 AGATE_KERNEL_FUNCTION uint64_t agate_kernel_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
-}
-
-/* Divides `*value`, and returns the remainder. `narrow` promises a value below 2^32 - 1, which a
- * GPU divides several times faster. */
-AGATE_KERNEL_FUNCTION uint64_t agate_kernel_divide(uint64_t *value, uint64_t divisor, bool narrow)
-{
-    if (narrow) {
-        uint32_t dividend = (uint32_t) *value,
-                 by = (uint32_t) agate_kernel_min(divisor, UINT32_MAX);
-        *value = dividend / by;
-        return dividend % by;
-    }
-    uint64_t remainder = *value % divisor;
-    *value /= divisor;
-    return remainder;
 }
 
 AGATE_KERNEL_FUNCTION agate_kernel_run_t
@@ -61,79 +46,99 @@ agate_kernel_find_block(const agate_kernel_layout_t *layout, uint64_t position)
     AGATE_KERNEL_UNROLL                                                                            \
     for (uint32_t i = 0; (i) < (count); (i)++)
 
-/* The runs that hold these bytes of the packed form. The bytes take each step together, so that a
- * GPU branches and prepares a division once for all of them. */
-AGATE_KERNEL_FUNCTION void agate_kernel_locate_all(const agate_kernel_layout_t *layout,
-                                                   const uint64_t *positions, uint32_t count,
-                                                   bool narrow, agate_kernel_run_t *runs)
+/* The run that holds byte `position` of the packed form. */
+AGATE_KERNEL_FUNCTION agate_kernel_run_t agate_kernel_locate(const agate_kernel_layout_t *layout,
+                                                             uint64_t position)
 {
-    uint64_t elements[AGATE_KERNEL_MAX_WORDS];
-    AGATE_FOR_EACH (i, count) {
-        agate_kernel_run_t whole = {0, layout->element_size, layout->base};
-        runs[i] = whole;
-        elements[i] = positions[i];
+    uint64_t element = layout->rank > 0 ? position / layout->element_size : 0;
+    uint64_t start = element * layout->element_size;
+    agate_kernel_run_t run = {0, layout->element_size, 0};
+    if (layout->blocks != 0) {
+        run = agate_kernel_find_block(layout, position - start);
     }
-    if (layout->rank > 0) {
-        AGATE_FOR_EACH (i, count) {
-            runs[i].begin =
-                positions[i] - agate_kernel_divide(&elements[i], layout->element_size, narrow);
-            runs[i].end += runs[i].begin;
-            runs[i].origin -= runs[i].begin;
-        }
-    }
+    run.begin += start;
+    run.end += start;
+    run.origin += layout->base - start;
     AGATE_FOR_EACH (loop, AGATE_KERNEL_MAX_RANK) {
-        if (loop + 1 >= layout->rank) {
-            AGATE_FOR_EACH (i, count) {
-                runs[i].origin += loop < layout->rank ? elements[i] * layout->stride[loop] : 0;
-            }
+        if (loop >= layout->rank) {
             break;
         }
+        uint64_t outer = loop + 1 < layout->rank ? element / layout->count[loop] : 0;
+        run.origin += (element - outer * layout->count[loop]) * layout->stride[loop];
+        element = outer;
+    }
+    return run;
+}
+
+/* The same arithmetic for the addresses of several bytes below 2^32 - 1, in the form that a GPU
+ * is quick at: it is in 32 bits, and each branch is taken and each divisor prepared only once. */
+AGATE_KERNEL_FUNCTION void agate_kernel_addresses(const agate_kernel_layout_t *layout,
+                                                  const uint32_t *positions, uint32_t count,
+                                                  uint64_t *addresses)
+{
+    uint32_t elements[AGATE_KERNEL_MAX_WORDS], within[AGATE_KERNEL_MAX_WORDS];
+    AGATE_FOR_EACH (i, count) {
+        addresses[i] = layout->base;
+        within[i] = positions[i];
+    }
+    if (layout->rank > 0) {
+        uint32_t size = (uint32_t) agate_kernel_min(layout->element_size, UINT32_MAX);
         AGATE_FOR_EACH (i, count) {
-            runs[i].origin += agate_kernel_divide(&elements[i], layout->count[loop], narrow) *
-                              layout->stride[loop];
+            elements[i] = positions[i] / size;
+            within[i] -= elements[i] * size;
+        }
+        AGATE_FOR_EACH (loop, AGATE_KERNEL_MAX_RANK) {
+            uint32_t rounds = (uint32_t) agate_kernel_min(layout->count[loop], UINT32_MAX);
+            if (loop + 1 == layout->rank) {
+                AGATE_FOR_EACH (i, count) {
+                    addresses[i] += elements[i] * (uint64_t) layout->stride[loop];
+                }
+                break;
+            }
+            AGATE_FOR_EACH (i, count) {
+                addresses[i] += elements[i] % rounds * (uint64_t) layout->stride[loop];
+                elements[i] /= rounds;
+            }
         }
     }
     if (layout->blocks != 0) {
         AGATE_FOR_EACH (i, count) {
-            agate_kernel_run_t block =
-                agate_kernel_find_block(layout, positions[i] - runs[i].begin);
-            runs[i].end = runs[i].begin + block.end;
-            runs[i].begin += block.begin;
-            runs[i].origin += block.origin;
+            addresses[i] += agate_kernel_find_block(layout, within[i]).origin;
         }
+    }
+    AGATE_FOR_EACH (i, count) {
+        addresses[i] += within[i];
     }
 }
 
-AGATE_KERNEL_FUNCTION agate_kernel_run_t agate_kernel_locate(const agate_kernel_layout_t *layout,
-                                                             uint64_t position)
+AGATE_KERNEL_FUNCTION uint32_t agate_kernel_words_per_thread(uint32_t word_size)
 {
-    agate_kernel_run_t run;
-    agate_kernel_locate_all(layout, &position, 1, position < UINT32_MAX, &run);
-    return run;
+    return word_size >= 8 ? 32 / word_size : AGATE_KERNEL_MAX_WORDS;
 }
 
-/* Each thread loads `count` words before it stores any, to keep enough of them in flight. */
+/* Each thread loads several words before it stores any, to keep enough of them in flight. Below
+ * 2^31 bytes and 2^24 threads, no position wraps around. */
 AGATE_KERNEL_FUNCTION void agate_kernel_copy_words(const agate_layout_copy_args_t *args,
-                                                   uint64_t thread, uint64_t threads, uint32_t size,
-                                                   uint32_t count, bool narrow)
+                                                   uint32_t thread, uint32_t threads, uint32_t size)
 {
-    uint64_t step = threads * size;
-    for (uint64_t first = args->begin + thread * size; first < args->end; first += count * step) {
-        uint64_t positions[AGATE_KERNEL_MAX_WORDS];
-        agate_kernel_run_t runs[AGATE_KERNEL_MAX_WORDS];
+    uint32_t count = agate_kernel_words_per_thread(size);
+    uint32_t step = threads * size, last = (uint32_t) args->end - size;
+    for (uint32_t first = (uint32_t) args->begin + thread * size; first <= last;
+         first += count * step) {
+        uint32_t positions[AGATE_KERNEL_MAX_WORDS];
+        uint64_t addresses[AGATE_KERNEL_MAX_WORDS];
         agate_piece_t words[AGATE_KERNEL_MAX_WORDS];
         AGATE_FOR_EACH (i, count) {
-            uint64_t position = agate_kernel_min(first + i * step, args->end - size);
-            positions[i] = narrow ? (uint32_t) position : position;
+            positions[i] = first + i * step < last ? first + i * step : last;
         }
-        agate_kernel_locate_all(&args->src, positions, count, narrow, runs);
+        agate_kernel_addresses(&args->src, positions, count, addresses);
         AGATE_FOR_EACH (i, count) {
-            words[i] = agate_word_load(runs[i].origin + positions[i], size);
+            words[i] = agate_word_load(addresses[i], size);
         }
-        agate_kernel_locate_all(&args->dst, positions, count, narrow, runs);
+        agate_kernel_addresses(&args->dst, positions, count, addresses);
         AGATE_FOR_EACH (i, count) {
-            if (first + i * step < args->end) {
-                agate_word_store(runs[i].origin + positions[i], size, words[i]);
+            if (first + i * step <= last) {
+                agate_word_store(addresses[i], size, words[i]);
             }
         }
     }
@@ -141,28 +146,34 @@ AGATE_KERNEL_FUNCTION void agate_kernel_copy_words(const agate_layout_copy_args_
 
 #undef AGATE_FOR_EACH
 
+/* `threads` is at most AGATE_KERNEL_MAX_THREADS. */
 AGATE_KERNEL_FUNCTION void agate_kernel_layout_copy(const agate_layout_copy_args_t *args,
-                                                    uint64_t thread, uint64_t threads)
+                                                    uint32_t thread, uint32_t threads)
 {
     /* Constants, so that each case is compiled on its own. */
-    switch (args->end < UINT32_MAX ? args->word_size : 0) {
+    switch (args->end <= INT32_MAX ? args->word_size : 0) {
     case 16:
-        agate_kernel_copy_words(args, thread, threads, 16, 2, true);
+        agate_kernel_copy_words(args, thread, threads, 16);
         break;
     case 8:
-        agate_kernel_copy_words(args, thread, threads, 8, AGATE_KERNEL_MAX_WORDS, true);
+        agate_kernel_copy_words(args, thread, threads, 8);
         break;
     case 4:
-        agate_kernel_copy_words(args, thread, threads, 4, AGATE_KERNEL_MAX_WORDS, true);
+        agate_kernel_copy_words(args, thread, threads, 4);
         break;
     case 2:
-        agate_kernel_copy_words(args, thread, threads, 2, AGATE_KERNEL_MAX_WORDS, true);
+        agate_kernel_copy_words(args, thread, threads, 2);
         break;
     case 1:
-        agate_kernel_copy_words(args, thread, threads, 1, AGATE_KERNEL_MAX_WORDS, true);
+        agate_kernel_copy_words(args, thread, threads, 1);
         break;
     default:
-        agate_kernel_copy_words(args, thread, threads, args->word_size, 1, false);
+        for (uint64_t size = args->word_size, at = args->begin + thread * size; at < args->end;
+             at += threads * size) {
+            agate_piece_t word =
+                agate_word_load(agate_kernel_locate(&args->src, at).origin + at, size);
+            agate_word_store(agate_kernel_locate(&args->dst, at).origin + at, size, word);
+        }
     }
 }
 
@@ -171,7 +182,7 @@ AGATE_KERNEL_FUNCTION uint64_t
 agate_kernel_layout_copy_threads(const agate_layout_copy_args_t *args)
 {
     uint64_t words = (args->end - args->begin) / args->word_size;
-    return (words - 1) / (args->word_size == 16 ? 2 : AGATE_KERNEL_MAX_WORDS) + 1;
+    return (words - 1) / agate_kernel_words_per_thread(args->word_size) + 1;
 }
 
 AGATE_KERNEL_FUNCTION uint64_t agate_kernel_reduce_threads(const agate_reduce_args_t *args)
