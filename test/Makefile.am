@@ -16,6 +16,7 @@ noinst_LTLIBRARIES += %D%/support/libtesting.la
 %C%_support_libtesting_la_SOURCES = %D%/support/testing.c %D%/support/testing.h
 endif
 
+include %D%/commands/Makefile.am
 include %D%/conformance/Makefile.am
 include %D%/drivers/common/Makefile.am
 include %D%/drivers/cuda/Makefile.am
@@ -25,4 +26,5 @@ include %D%/openmpi5/Makefile.am
 include %D%/drivers/ze/Makefile.am
 include %D%/ze/Makefile.am
 include %D%/rocm/Makefile.am
+include %D%/unit/Makefile.am
 include %D%/vendors/Makefile.am

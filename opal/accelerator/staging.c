@@ -102,13 +102,13 @@ static agate_status_t work_on(struct job *job, agate_stream_t *stream)
     struct chunk *chunks[2] = {NULL, NULL};
     size_t count = job->size > job->step ? 2 : 1;
     agate_status_t status = scratch_take(stream, SCRATCH_PINNED, count, chunks);
-    if (status == AGATE_ERR_NO_MEMORY) { /* nothing more can be pinned */
+    if (status !=
+        AGATE_SUCCESS) { /* nothing more can be pinned, or the driver will say what is wrong */
         for (struct step step; (step = take_step(job)).size > 0;) {
             TRY(leave_to_driver(job, step, stream));
         }
         return AGATE_SUCCESS;
     }
-    TRY(status);
     status = job->upload ? upload(job, chunks, stream) : download(job, chunks, stream);
     return scratch_give(NULL, count, chunks, status);
 }

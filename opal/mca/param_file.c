@@ -73,12 +73,13 @@ static agate_status_t cut_value(char **value, char **rest)
             return AGATE_SUCCESS;
         }
     }
-    /* Only after white space, since a path may hold "#" or "//". */
+    /* The comments that begin with a slash need white space first, since a path may hold them. */
     char *end = *value;
-    while (*end != '\0' && !((*end == ' ' || *end == '\t') && begins_comment(end + 1))) {
+    while (*end != '\0' && *end != '#' &&
+           !((*end == ' ' || *end == '\t') && begins_comment(end + 1))) {
         end++;
     }
-    *rest = *end == '\0' ? end : end + 1;
+    *rest = *end == '#' || *end == '\0' ? end + strlen(end) : end + 1;
     *end = '\0';
     *value = text_trim(*value);
     return AGATE_SUCCESS;

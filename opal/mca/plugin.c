@@ -134,15 +134,12 @@ void plugins_free(struct plugin *plugins)
     }
 }
 
-/* libltdl reports every failure as "file not found", so ask the loader itself. */
-static agate_status_t explain_open_failure(const char *path)
+/* libltdl reports every failure as "file not found", and binds lazily, so that a missing symbol
+ * would end the process at its first use. So the system's loader is asked first. */
+static agate_status_t try_binding(const char *path, void **handle)
 {
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (handle == NULL) {
-        return FAIL(AGATE_ERR_CONFIG, "%s", dlerror());
-    }
-    dlclose(handle);
-    return FAIL(AGATE_ERR_CONFIG, "%s", lt_dlerror());
+    *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return *handle != NULL ? AGATE_SUCCESS : FAIL(AGATE_ERR_CONFIG, "%s", dlerror());
 }
 
 /* libltdl is never shut down and nothing is unloaded: a component's threads, thread-local state
@@ -159,7 +156,7 @@ static agate_status_t open_file(const char *path, lt_dlhandle *handle)
     lt_dladvise_resident(&advice);
     *handle = lt_dlopenadvise(path, advice);
     lt_dladvise_destroy(&advice);
-    return *handle != NULL ? AGATE_SUCCESS : explain_open_failure(path);
+    return *handle != NULL ? AGATE_SUCCESS : FAIL(AGATE_ERR_CONFIG, "%s", lt_dlerror());
 }
 
 static agate_status_t check_descriptor(const agate_component_t *found, const char *name)
@@ -185,8 +182,12 @@ agate_status_t plugin_load(const struct plugin *plugin, agate_component_t *descr
                            agate_component_ops_t *ops)
 {
     lt_dlhandle handle;
+    void *bound;
     TRY(elf_check(plugin->path));
-    TRY(open_file(plugin->path, &handle));
+    TRY(try_binding(plugin->path, &bound));
+    agate_status_t status = open_file(plugin->path, &handle);
+    dlclose(bound);
+    TRY(status);
 
     char symbol[COMPONENT_NAME_SIZE + 32];
     snprintf(symbol, sizeof symbol, FILE_PREFIX "%s_component", plugin->name);

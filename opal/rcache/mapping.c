@@ -138,10 +138,11 @@ static agate_status_t add(const struct descriptor *wanted, struct context *conte
     if (entry == NULL) {
         return FAIL_NO_MEMORY();
     }
-    *entry = (struct entry){.range = {wanted->key.base, wanted->key.base + wanted->key.size},
-                            .owner = wanted->owner,
-                            .key = wanted->key,
-                            .references = 1};
+    *entry = (struct entry){
+        .range = {.start = wanted->key.base, .end = wanted->key.base + wanted->key.size},
+        .owner = wanted->owner,
+        .key = wanted->key,
+        .references = 1};
     agate_status_t status = peer_import(entry->owner, &entry->key, context, &entry->import);
     if (status != AGATE_SUCCESS) {
         free(entry);

@@ -60,12 +60,13 @@ agate_status_t registration_new(const struct span_key *key, agate_memory_kind_t 
     if (*registration == NULL) {
         return FAIL_NO_MEMORY();
     }
-    **registration = (agate_registration_t){.key = *key,
-                                            .references = 1,
-                                            .magic = REGISTRATION_MAGIC,
-                                            .range = {key->base, key->base + key->size},
-                                            .kind = kind,
-                                            .device = device};
+    **registration =
+        (agate_registration_t){.key = *key,
+                               .references = 1,
+                               .magic = REGISTRATION_MAGIC,
+                               .range = {.start = key->base, .end = key->base + key->size},
+                               .kind = kind,
+                               .device = device};
     return AGATE_SUCCESS;
 }
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_CHANGED = 32, TIME_LIMIT_S = 120 };
+enum { MAX_CHANGED = 64, TIME_LIMIT_S = 120 };
 
 static struct {
     char variable[128];
@@ -52,6 +52,12 @@ size_t random_below(size_t bound)
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     return (bits ^ bits >> 31) % bound;
+}
+
+size_t fuzz_rounds(void)
+{
+    const char *rounds = getenv("AGATE_TEST_FUZZ_ROUNDS");
+    return rounds != NULL ? strtoull(rounds, NULL, 0) : 20000;
 }
 
 agate_route_info_t route(const char *name)

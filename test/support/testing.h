@@ -38,6 +38,9 @@ void restore_params(void);
 void random_seed(int round);
 size_t random_below(size_t bound);
 
+/* 20000, or AGATE_TEST_FUZZ_ROUNDS for a longer run. */
+size_t fuzz_rounds(void);
+
 agate_route_info_t route(const char *name);
 int open_descriptor_count(void);
 

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the cuda component asks of its driver, seen from inside the stand-in. */
+#include "test/support/testing.h"
+
+#include "components/sim/control.h"
+
+#include <cuda.h>
+#include <stdlib.h>
+
+extern const struct sim_probe agate_standin_probe;
+
+static bool driver_is_initialised(void)
+{
+    CUcontext context;
+    return cuCtxGetCurrent(&context) == CUDA_SUCCESS;
+}
+
+static agate_memory_kind_t kind_of(const void *ptr)
+{
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    OK(agate_pointer_query(ptr, &info));
+    return info.kind;
+}
+
+START_TEST(passive_start_leaves_the_driver_to_the_application)
+{
+    CUcontext context;
+    CUdeviceptr address;
+    int count;
+    set_param("accelerator", "^rocm,ze");
+    OK(agate_init_with(AGATE_INIT_PASSIVE));
+    ck_assert_int_eq(kind_of(&count), AGATE_MEMORY_PAGEABLE);
+    ck_assert(!driver_is_initialised());
+
+    setenv("STANDIN_CUDA_DEVICES", "3", 1); /* as a program sets CUDA_VISIBLE_DEVICES */
+    ck_assert(cuInit(0) == 0 && cuDevicePrimaryCtxRetain(&context, 2) == 0 &&
+              cuCtxSetCurrent(context) == 0 && cuMemAlloc(&address, 8) == 0);
+    ck_assert_int_eq(kind_of((void *) address), AGATE_MEMORY_DEVICE);
+    OK(agate_device_count(&count));
+    ck_assert_int_eq(count, 3);
+    OK(agate_finalize());
+}
+END_TEST
+
+static struct sim_stats stats(void)
+{
+    struct sim_stats now;
+    agate_standin_probe.get_stats(&now);
+    return now;
+}
+
+START_TEST(copies_of_host_memory_make_no_failing_driver_call)
+{
+    agate_device_t *device;
+    void *on_device, *pinned;
+    char pageable[100] = "";
+    set_param("accelerator", "cuda");
+    OK(agate_init());
+    OK(agate_device_get(0, &device));
+    OK(agate_mem_alloc(device, sizeof pageable, &on_device));
+    OK(agate_mem_alloc_pinned(device, sizeof pageable, &pinned));
+    for (int i = 0; i < 10; i++) {
+        OK(agate_copy(on_device, pageable + i, 50));
+        OK(agate_copy(pinned, on_device, 50));
+    }
+    OK(agate_finalize());
+    ck_assert_uint_eq(stats().failed_calls, 0);
+    ck_assert_int_eq(stats().contexts, 0);
+}
+END_TEST
+
+static agate_status_t upload_while_2d_copies_fail(const char *limit, size_t size)
+{
+    agate_device_t *device;
+    void *on_device;
+    char pageable[100] = "";
+    set_param("accelerator", "cuda");
+    set_param("accelerator_cuda_two_row_limit", limit);
+    OK(agate_init());
+    OK(agate_device_get(0, &device));
+    OK(agate_mem_alloc(device, size, &on_device));
+    agate_standin_probe.set_failure("cuMemcpy2DAsync");
+    agate_status_t status = agate_copy(on_device, pageable, size);
+    OK(agate_finalize());
+    return status;
+}
+
+START_TEST(uploads_below_the_limit_are_2d_copies)
+{
+    FAILS(upload_while_2d_copies_fail("50", 49), AGATE_ERR_DRIVER,
+          "cuMemcpy2DAsync failed on cuda device 0: CUDA_ERROR_UNKNOWN (unknown error)");
+    ck_assert_int_eq(agate_error_vendor_code(), CUDA_ERROR_UNKNOWN);
+    OK(upload_while_2d_copies_fail("50", 50));
+    OK(upload_while_2d_copies_fail("0", 49));
+    setenv("STANDIN_CUDA_MPS", "1", 1);
+    OK(upload_while_2d_copies_fail("50", 49));
+}
+END_TEST
+
+int main(void)
+{
+    const TTest *tests[] = {
+        passive_start_leaves_the_driver_to_the_application,
+        copies_of_host_memory_make_no_failing_driver_call,
+        uploads_below_the_limit_are_2d_copies,
+    };
+    return run_tests("cuda_driver", tests, COUNT_OF(tests));
+}
