@@ -28,4 +28,4 @@ include mpi/layer/Makefile.am
 include mpi/openmpi5/Makefile.am
 include test/Makefile.am
 include test/mpi/Makefile.am
-include contrib/bench/Makefile.am
+include contrib/Makefile.am

@@ -1,0 +1,12 @@
+EXTRA_DIST += %D%/check %D%/quickstart %D%/setup.sh %D%/test_setup.sh
+
+include %D%/bench/Makefile.am
+
+# Flags under which any C file of the project can be parsed, for .ci/lint.
+.PHONY: lint-flags
+lint-flags:
+	@echo $(AM_CFLAGS) -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/opal \
+		-I$(abs_top_srcdir)/opal/include -I$(abs_top_builddir) $(HWLOC_CFLAGS) \
+		$(CUDA_CPPFLAGS) $(ZE_CPPFLAGS) $(ROCM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS) \
+		-DWITH_CUDA -DWITH_ROCM -DWITH_ZE -DTABLE_SLOTS=17 \
+		$(foreach name,AGATE_SYSCONFDIR AGATE_COMPONENTDIR TOP_BUILDDIR TWO_SOCKETS_XML,'-D$(name)="/"')

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash disable=SC2154 # its variables come from setup.sh
+# Sourced after setup.sh: what the tests need, and running them.
+
+provide_for_tests() {
+    local wrappers=mpicc.openmpi,mpicc.mpich
+    install_packages "${build_packages[@]}" check jq gfortran python3-mpi4py openssh-client \
+        libopenmpi-dev openmpi-bin libmpich-dev mpich \
+        'libze-dev?' 'intel-opencl-icd?' 'libamdhip64-dev?'
+    provide_cuda_header
+    if conda_install openmpi5 openmpi=5.0; then
+        export AGATE_TEST_OPENMPI5=$deps/openmpi5
+    fi
+    if conda_install level-zero level-zero=1.33; then
+        export AGATE_TEST_ZE_LOADER=$deps/level-zero
+    fi
+    if conda_install rocm6 hip-runtime-amd=6.3; then
+        export AGATE_TEST_ROCM6=$deps/rocm6
+    fi
+    if command -v mpicc.mpich >/dev/null && conda_install mpich5 mpich=5.0; then
+        configure_arguments+=("--with-mpi=$wrappers,$deps/mpich5/bin/mpicc_abi")
+    fi
+}
+
+# run_tests [MAKE-ARGUMENT...]: runs `make check` in this folder, and explains each skip and failure.
+run_tests() {
+    local result log reason status=0 passed=0 failed=0 skipped=0
+    say "Building the tests"
+    quietly "$PWD/make.log" make -j"$(nproc)" check TESTS=
+    say "Running the tests"
+    find test -name '*.trs' -delete
+    make -j"$(nproc)" check "$@" >check.log 2>&1 || status=$?
+    while read -r result; do
+        log=${result%.trs}.log
+        case $(sed -n 's/^:test-result: //p' "$result") in
+        PASS)
+            passed=$((passed + 1))
+            echo "pass  ${log%.log}"
+            ;;
+        SKIP)
+            reason=$(grep -i -m 1 '^skip' "$log" || echo "it gives no reason")
+            echo "skip  ${log%.log}: ${reason#*: }"
+            if [ "${CI:-}" = true ] && [[ $reason != *"no GPU"* ]]; then
+                echo "FAIL  ${log%.log}: in CI only the lack of a GPU may skip"
+                failed=$((failed + 1))
+            else
+                skipped=$((skipped + 1))
+            fi
+            ;;
+        *)
+            failed=$((failed + 1))
+            echo "FAIL  ${log%.log}; the end of $PWD/$log:"
+            tail -n 30 "$log" | sed 's/^/      /'
+            ;;
+        esac
+    done < <(find test -name '*.trs' | sort)
+    echo "$passed passed, $failed failed, $skipped skipped"
+    [ "$status" = 0 ] || [ "$failed" != 0 ] || tail -n 30 check.log
+    [ "$status" = 0 ] && [ "$failed" = 0 ] && [ "$passed" != 0 ]
+}
