@@ -17,8 +17,8 @@ static agate_status_t probe(uint64_t address, struct pointer *found)
     return AGATE_SUCCESS;
 }
 
-/* Looks for device memory without asking about every block. A loop cannot step from host memory
- * through an allocation and back at an even stride, so its first and last rounds tell. */
+/* Looks for device memory without asking about every block. A loop that the caller wrote does not
+ * step from host memory through an allocation and back, so its first and last rounds tell. */
 static agate_status_t probe_corners(const struct side *side, uint32_t rank, uint64_t address,
                                     struct pointer *found)
 {
@@ -38,7 +38,24 @@ static agate_status_t probe_corners(const struct side *side, uint32_t rank, uint
     return AGATE_SUCCESS;
 }
 
-agate_status_t side_of_layout(const void *base, const agate_layout_t *layout, struct side *side)
+/* Separate allocations that touch, or are evenly spaced, look like one block or one loop. */
+static agate_status_t probe_runs(struct side *side, uint64_t begin, uint64_t end)
+{
+    uint64_t probed = UINT64_MAX;
+    for (uint64_t at = begin; at < end && pointer_on_host(&side->pointer);) {
+        agate_kernel_run_t run = agate_kernel_locate(&side->shape, at);
+        uint64_t address = run.origin + at;
+        if (address / DEVICE_RANGE_SIZE != probed) {
+            probed = address / DEVICE_RANGE_SIZE;
+            TRY(probe(address, &side->pointer));
+        }
+        at += min_size(run.end - at, DEVICE_RANGE_SIZE - address % DEVICE_RANGE_SIZE);
+    }
+    return AGATE_SUCCESS;
+}
+
+agate_status_t side_of_layout(const void *base, const agate_layout_t *layout, uint64_t begin,
+                              uint64_t end, struct side *side)
 {
     const void *lowest = address_at(base, (uintptr_t) layout->lower);
     size_t span = (size_t) (layout->upper - layout->lower), extent;
@@ -57,6 +74,9 @@ agate_status_t side_of_layout(const void *base, const agate_layout_t *layout, st
         if (span >= DEVICE_RANGE_SIZE) {
             TRY(probe_corners(side, side->shape.rank, side->shape.base, &side->pointer));
         }
+    }
+    if (base == NULL) {
+        TRY(probe_runs(side, begin, end));
     }
     side->mixed = !pointer_on_host(&side->pointer);
     return AGATE_SUCCESS;
@@ -89,7 +109,32 @@ agate_status_t side_reachable(const struct side *side, uint64_t begin, uint64_t 
             TRY(pointer_classify((const void *) address, &pointer));
             *reachable = pointer_reachable(&pointer, context);
         }
-        at += min_size(run.end - at, pointer_end(&pointer) - address);
+        size_t left = pointer_end(&pointer) - address;
+        /* Pins can meet in the middle of a word. */
+        *reachable = *reachable && (run.end - at <= left || !pointer_on_host(&pointer));
+        at += min_size(run.end - at, left);
+    }
+    return AGATE_SUCCESS;
+}
+
+agate_status_t side_fit_copy(const struct side *side, const void *ptr, size_t *size)
+{
+    struct pointer first, next;
+    if (!side->mixed) {
+        return AGATE_SUCCESS;
+    }
+    TRY(pointer_classify(ptr, &first));
+    size_t extent = DEVICE_RANGE_SIZE - (uintptr_t) ptr % DEVICE_RANGE_SIZE;
+    if (first.device != NULL) {
+        TRY(pointer_extent(&first, ptr, *size, &extent));
+    }
+    for (; extent < *size; extent += DEVICE_RANGE_SIZE) {
+        TRY(pointer_classify(address_at(ptr, extent), &next));
+        if (next.device != NULL) {
+            *size = extent;
+        } else if (!pointer_on_host(&first)) {
+            break; /* an overrun, which the copy will report */
+        }
     }
     return AGATE_SUCCESS;
 }
@@ -111,7 +156,7 @@ agate_status_t agate_layout_query(const void *base, const agate_layout_t *layout
     REQUIRE_SIZED(info, agate_pointer_info_t, buffer_id);
     struct side side = {.pointer = PAGEABLE_POINTER};
     if (layout->size > 0) {
-        TRY(side_of_layout(base, layout, &side));
+        TRY(side_of_layout(base, layout, 0, layout->size, &side));
     }
     pointer_store(&side.pointer, info);
     return AGATE_SUCCESS;

@@ -13,7 +13,9 @@ struct side {
     bool mixed;             /* it has device memory, and is not all in that allocation */
 };
 
-agate_status_t side_of_layout(const void *base, const agate_layout_t *layout, struct side *side);
+/* The result holds for bytes [begin, end) of the packed form. */
+agate_status_t side_of_layout(const void *base, const agate_layout_t *layout, uint64_t begin,
+                              uint64_t end, struct side *side);
 
 /* Contiguous memory that holds bytes [begin, end) of the packed form. */
 agate_status_t side_of_packed(const void *packed, uint64_t begin, uint64_t end, struct side *side);
@@ -24,6 +26,9 @@ struct side side_of_buffer(const void *packed, uint64_t begin, const struct poin
 /* Whether a kernel in the context may touch all of bytes [begin, end). */
 agate_status_t side_reachable(const struct side *side, uint64_t begin, uint64_t end,
                               const struct context *context, bool *reachable);
+
+/* Shortens a run at `ptr` to where it passes into another allocation, as no one copy may. */
+agate_status_t side_fit_copy(const struct side *side, const void *ptr, size_t *size);
 
 /* A power of two divides every block's address and size if it divides this. */
 uint64_t side_low_bits(const struct side *side);

@@ -96,6 +96,11 @@ static bool is_one_run(const struct transfer *transfer)
            agate_kernel_locate(&transfer->src.shape, transfer->begin).end >= transfer->end;
 }
 
+static bool is_one_copy(const struct transfer *transfer)
+{
+    return !transfer->dst.mixed && !transfer->src.mixed && is_one_run(transfer);
+}
+
 static agate_status_t copy_one_run(const struct transfer *transfer, agate_stream_t *stream)
 {
     uint64_t at = transfer->begin;
@@ -182,7 +187,7 @@ static agate_status_t run_on_stream(const struct transfer *transfer, agate_strea
 
 static agate_status_t run_blocking(const struct transfer *transfer)
 {
-    if (is_one_run(transfer)) {
+    if (is_one_copy(transfer)) {
         return copy_one_run(transfer, NULL);
     }
     struct pointer operands[] = {transfer->dst.pointer, transfer->src.pointer};
@@ -224,8 +229,9 @@ static agate_status_t check_end(struct end end, size_t offset, size_t size)
 static agate_status_t classify_end(struct end end, const struct transfer *transfer,
                                    struct side *side)
 {
-    return end.layout != NULL ? side_of_layout(end.ptr, end.layout, side)
-                              : side_of_packed(end.ptr, transfer->begin, transfer->end, side);
+    return end.layout != NULL
+               ? side_of_layout(end.ptr, end.layout, transfer->begin, transfer->end, side)
+               : side_of_packed(end.ptr, transfer->begin, transfer->end, side);
 }
 
 static struct side unclassified(struct end end, size_t offset)
@@ -243,7 +249,10 @@ static agate_status_t classify_and_run(struct end dst, struct end src, struct tr
 {
     TRY(classify_end(dst, transfer, &transfer->dst));
     TRY(classify_end(src, transfer, &transfer->src));
-    return stream != NULL ? run_on_stream(transfer, stream) : run_blocking(transfer);
+    if (stream == NULL) {
+        return run_blocking(transfer);
+    }
+    return is_one_copy(transfer) ? copy_one_run(transfer, stream) : run_on_stream(transfer, stream);
 }
 
 /* Without a stream, blocking. */
@@ -257,7 +266,8 @@ static agate_status_t run(struct end dst, struct end src, size_t offset, size_t 
     }
     struct transfer transfer = {unclassified(dst, offset), unclassified(src, offset), offset,
                                 offset + size};
-    if (is_one_run(&transfer)) {
+    /* With absolute addresses, even one run may be several allocations. */
+    if (dst.ptr != NULL && src.ptr != NULL && is_one_run(&transfer)) {
         return copy_one_run(&transfer, stream);
     }
     pinned_begin_use();

@@ -22,6 +22,16 @@ static struct stretch stretch_at(const struct transfer *transfer, uint64_t at)
                             min_size(min_size(dst.end, src.end), transfer->end) - at};
 }
 
+static agate_status_t one_copy_at(const struct transfer *transfer, uint64_t at,
+                                  struct stretch *stretch)
+{
+    *stretch = stretch_at(transfer, at);
+    TRY(side_fit_copy(&transfer->dst, stretch->dst, &stretch->size));
+    TRY(side_fit_copy(&transfer->src, stretch->src, &stretch->size));
+    route_count(ROUTE_LAYOUT_BLOCKS, stretch->size);
+    return AGATE_SUCCESS;
+}
+
 void walk_on_host(const struct transfer *transfer)
 {
     route_count(ROUTE_LAYOUT_HOST, transfer->end - transfer->begin);
@@ -35,8 +45,8 @@ void walk_on_host(const struct transfer *transfer)
 agate_status_t walk_by_copies(const struct transfer *transfer, agate_stream_t *stream)
 {
     for (uint64_t at = transfer->begin; at < transfer->end;) {
-        struct stretch stretch = stretch_at(transfer, at);
-        route_count(ROUTE_LAYOUT_BLOCKS, stretch.size);
+        struct stretch stretch;
+        TRY(one_copy_at(transfer, at, &stretch));
         TRY(stream != NULL ? copy_on_stream(stretch.dst, stretch.src, stretch.size, stream)
                            : copy_blocking(stretch.dst, stretch.src, stretch.size));
         at += stretch.size;
@@ -89,8 +99,8 @@ agate_status_t walk_by_2d_copies(const struct transfer *transfer, agate_stream_t
             TRY(copy_rows(transfer, strided, at, rows, stream));
             at += rows * strided->shape.element_size;
         } else {
-            struct stretch stretch = stretch_at(transfer, at);
-            route_count(ROUTE_LAYOUT_BLOCKS, stretch.size);
+            struct stretch stretch;
+            TRY(one_copy_at(transfer, at, &stretch));
             TRY(copy_by_driver(stretch.dst, stretch.src, stretch.size, AGATE_COPY_ANY, stream));
             at += stretch.size;
         }

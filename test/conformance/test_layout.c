@@ -3,6 +3,7 @@
 #include "suite.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum { MAX_BYTES = 6000, ARENA = 1 << 17, BLOCKING = FLAVOURS, CASES = 60 };
 
@@ -263,6 +264,89 @@ START_TEST(absolute_addresses_may_lie_in_different_kinds_of_memory)
 }
 END_TEST
 
+/* Through each kind of packed buffer, with and without a stream. */
+static void expect_absolute_round_trip(const agate_block_t *blocks, size_t count)
+{
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    agate_layout_t *layout;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        size += blocks[i].size;
+    }
+    OK(agate_layout_blocks(blocks, count, &layout));
+    OK(agate_layout_query(NULL, layout, &info));
+    ck_assert_int_eq(info.kind, AGATE_MEMORY_DEVICE);
+    for (int round = 0; round < 2 * KINDS; round++) {
+        agate_stream_t *stream = round < KINDS ? NULL : stream_of(CREATED);
+        unsigned char *packed = memory(round % KINDS, 2 * size);
+        write_pattern(packed, size, round);
+        OK(transfer(UNPACK, NULL, layout, packed, NULL, 0, size, stream));
+        OK(transfer(PACK, packed + size, NULL, NULL, layout, 0, size, stream));
+        OK(stream != NULL ? agate_stream_sync(stream) : AGATE_SUCCESS);
+        EXPECT_PATTERN((void *) blocks[0].offset, blocks[0].size, round);
+        EXPECT_PATTERN(packed + size, size, round);
+    }
+    OK(agate_layout_destroy(layout));
+}
+
+START_TEST(blocks_may_touch_where_allocations_or_pins_meet)
+{
+    enum { ALLOCATION = 2 << 20, PART = 96, TRIES = 8 };
+    restart_with("accelerator_base_kernels", _i == 0 ? "on" : "off");
+    unsigned char *apart = memory(AGATE_MEMORY_DEVICE, PART);
+    unsigned char *low = NULL, *high = memory(AGATE_MEMORY_DEVICE, ALLOCATION);
+    for (int i = 0; i < TRIES && (uintptr_t) low + ALLOCATION != (uintptr_t) high; i++) {
+        low = high;
+        high = memory(AGATE_MEMORY_DEVICE, ALLOCATION);
+    }
+    agate_block_t blocks[] = {{(ptrdiff_t) low + ALLOCATION - PART, PART},
+                              {(ptrdiff_t) high, PART},
+                              {(ptrdiff_t) apart, PART}};
+    expect_absolute_round_trip(blocks, 2);
+    expect_absolute_round_trip(blocks, 3);
+    if (HAS(HOST_REGISTER)) {
+        agate_registration_t *registration;
+        unsigned char *host = memory(AGATE_MEMORY_PAGEABLE, PART);
+        OK(agate_mem_register(device, host, 5, &registration));
+        OK(agate_mem_register(device, host, PART, &registration));
+        blocks[1].offset = (ptrdiff_t) host;
+        expect_absolute_round_trip(blocks + 1, 2);
+    }
+}
+END_TEST
+
+static bool map_page_at(uintptr_t address)
+{
+    void *page =
+        mmap((void *) address, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page != MAP_FAILED && page != (void *) address) {
+        munmap(page, 1);
+    }
+    return page == (void *) address;
+}
+
+START_TEST(device_block_midway_between_host_blocks_is_found)
+{
+    enum { PART = 64, ALIGNMENT = 64 << 10 };
+    uintptr_t middle = (uintptr_t) memory(AGATE_MEMORY_DEVICE, 2 * (size_t) ALIGNMENT);
+    middle += ALIGNMENT - middle % ALIGNMENT;
+    bool done = false;
+    for (uintptr_t stride = 1 << 20; !done && stride < middle; stride *= 2) {
+        if (map_page_at(middle - stride)) {
+            done = map_page_at(middle + stride);
+            if (done) {
+                agate_block_t blocks[] = {{(ptrdiff_t) (middle - stride), PART},
+                                          {(ptrdiff_t) middle, PART},
+                                          {(ptrdiff_t) (middle + stride), PART}};
+                expect_absolute_round_trip(blocks, COUNT_OF(blocks));
+                munmap((void *) (middle + stride), 1);
+            }
+            munmap((void *) (middle - stride), 1);
+        }
+    }
+}
+END_TEST
+
 START_TEST(batch_copies_each_item_in_stream_order)
 {
     enum { ITEMS = 200, SLOT = 80, LARGE = 100000, TOTAL = ITEMS * SLOT + LARGE };
@@ -307,5 +391,7 @@ void add_layout_tests(void)
     ADD_IF(HAS(COPY_2D), launches_do_not_grow_with_the_blocks, 2);
     ADD(strided_data_larger_than_the_staging_chunks_is_whole, 2);
     ADD(absolute_addresses_may_lie_in_different_kinds_of_memory, 2);
+    ADD(blocks_may_touch_where_allocations_or_pins_meet, 2);
+    ADD(device_block_midway_between_host_blocks_is_found, 1);
     ADD(batch_copies_each_item_in_stream_order, 2 * FLAVOURS);
 }
