@@ -64,13 +64,44 @@ static agate_status_t stage_copy(const struct staging *staging, void *dst, const
                                    : copy_blocking(dst, src, size);
 }
 
+/* The caller may round another way, flush subnormals or trap on overflow, and no device does. */
+#if defined(__x86_64__)
+enum { DEFAULT_FLOAT_MODE = 0x1f80 };
+
+static uint64_t exchange_float_mode(uint64_t mode)
+{
+    uint32_t before, after = (uint32_t) mode;
+    __asm__ volatile("stmxcsr %0" : "=m"(before));
+    __asm__ volatile("ldmxcsr %0" : : "m"(after) : "memory");
+    return before;
+}
+#elif defined(__aarch64__)
+enum { DEFAULT_FLOAT_MODE = 0 };
+
+static uint64_t exchange_float_mode(uint64_t mode)
+{
+    uint64_t before;
+    __asm__ volatile("mrs %0, fpcr; msr fpcr, %1" : "=&r"(before) : "r"(mode) : "memory");
+    return before;
+}
+#else
+enum { DEFAULT_FLOAT_MODE = 0 };
+
+static uint64_t exchange_float_mode(uint64_t mode)
+{
+    return mode;
+}
+#endif
+
 static agate_status_t compute(const agate_reduce_args_t *args, agate_stream_t *stream)
 {
     route_count(stream != NULL ? ROUTE_REDUCE_KERNEL : ROUTE_REDUCE_HOST, args->size);
     if (stream != NULL) {
         return IN_CONTEXT(stream->context, launch_reduce, args, stream->vendor);
     }
+    uint64_t callers_mode = exchange_float_mode(DEFAULT_FLOAT_MODE);
     agate_kernel_reduce(args, 0, 1);
+    exchange_float_mode(callers_mode);
     return AGATE_SUCCESS;
 }
 

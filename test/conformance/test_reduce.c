@@ -3,7 +3,12 @@
 
 #include "reduce_reference.h"
 
+#include <fenv.h>
+#include <float.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
 enum { MAX_COUNT = 200, ROOM = 16 * MAX_COUNT + 2 * GUARD, BLOCKING = FLAVOURS };
 
@@ -123,9 +128,35 @@ START_TEST(large_reduction_keeps_its_place_in_the_stream)
 }
 END_TEST
 
+START_TEST(host_route_ignores_and_keeps_the_callers_floating_point_mode)
+{
+    static const float a[] = {1, FLT_TRUE_MIN, FLT_MAX}, b[] = {0x1p-30F, FLT_TRUE_MIN, FLT_MAX};
+    static const uint32_t expected[] = {0x3f800000, 2, 0x7f800000};
+    uint32_t sum[COUNT_OF(a)];
+    fenv_t before;
+    fegetenv(&before);
+    feclearexcept(FE_ALL_EXCEPT);
+    fesetround(FE_UPWARD);
+#ifdef __x86_64__ /* as -ffast-math and -ffpe-trap leave it */
+    _mm_setcsr((_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON) & ~_MM_MASK_OVERFLOW);
+    unsigned mode = _mm_getcsr();
+#endif
+    agate_status_t status = agate_reduce(sum, a, b, COUNT_OF(a), AGATE_FLOAT, AGATE_OP_SUM);
+    bool kept = fegetround() == FE_UPWARD;
+#ifdef __x86_64__
+    kept = kept && _mm_getcsr() == mode;
+#endif
+    fesetenv(&before);
+    OK(status);
+    ck_assert(kept);
+    ck_assert_mem_eq(sum, expected, sizeof sum);
+}
+END_TEST
+
 void add_reduce_tests(void)
 {
     ADD(every_type_and_operation_matches_the_reference, 2 * (BLOCKING + 1));
     ADD(every_16_bit_float_is_rounded_to_nearest_even, 4);
+    ADD(host_route_ignores_and_keeps_the_callers_floating_point_mode, 1);
     ADD(large_reduction_keeps_its_place_in_the_stream, 2 * FLAVOURS);
 }
