@@ -112,18 +112,25 @@ static void *serve_until_stopped(void *unused)
 
 static void close_descriptors(void)
 {
-    if (listener >= 0) {
-        close(listener);
-    }
-    if (stop_signal >= 0) {
-        close(stop_signal);
-    }
+    /* Forgotten first, or a fork in between could close whatever has the number by then. */
+    int descriptors[] = {listener, stop_signal};
     listener = stop_signal = -1;
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
+        if (descriptors[i] >= 0) {
+            close(descriptors[i]);
+        }
+    }
 }
 
 static agate_status_t start_thread(void)
 {
+    static bool watching_forks;
     uint64_t name;
+    /* A forked worker's copy of the socket would take peers' calls long after we had gone. */
+    if (!watching_forks && pthread_atfork(NULL, NULL, close_descriptors) != 0) {
+        return FAIL_NO_MEMORY();
+    }
+    watching_forks = true;
     if (getrandom(&name, sizeof name, 0) != sizeof name) {
         return FAIL_ERRNO("cannot draw a name for the sharing socket");
     }

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { SIZE = 2 << 20 };
 
@@ -255,6 +256,30 @@ START_TEST(open_fails_clearly_when_the_owner_has_let_go_stopped_or_died)
 }
 END_TEST
 
+START_TEST(owners_forked_worker_does_not_keep_peers_waiting)
+{
+    agate_registration_t *registration;
+    agate_descriptor_t descriptor;
+    agate_mapping_t *mapping;
+    siginfo_t stopped;
+    void *ptr = memory(AGATE_MEMORY_DEVICE, SIZE);
+    OK(agate_mem_register(NULL, ptr, SIZE, &registration));
+    OK(agate_registration_export(registration, ptr, SIZE, &descriptor));
+    pid_t worker = fork();
+    if (worker == 0) {
+        raise(SIGSTOP);
+        _exit(0);
+    }
+    ck_assert_int_gt(worker, 0);
+    waitid(P_PID, worker, &stopped, WSTOPPED);
+    restart_with("rcache_timeout_ms", "1000");
+    agate_status_t status = agate_mapping_open(NULL, &descriptor, sizeof descriptor, &mapping);
+    kill(worker, SIGKILL);
+    waitpid(worker, NULL, 0);
+    FAILS(status, AGATE_ERR_NOT_FOUND, "exited or finalized");
+}
+END_TEST
+
 START_TEST(shared_event_orders_the_work_of_two_processes)
 {
     enum { ROUNDS = FLAVOURS + 1 };
@@ -338,6 +363,7 @@ void add_sharing_tests(void)
     ADD_IF(shares, one_entry_caches_stay_right_with_several_transfers_in_flight, 1);
     ADD_IF(shares, mappings_are_bounded_in_bytes_and_dropped_once_freed, 1);
     ADD_IF(shares, open_fails_clearly_when_the_owner_has_let_go_stopped_or_died, 1);
+    ADD_IF(shares, owners_forked_worker_does_not_keep_peers_waiting, 1);
     ADD_IF(shares && HAS(SHARE_EVENTS), shared_event_orders_the_work_of_two_processes, 1);
     ADD_IF(shares, a_process_can_open_its_own_descriptors, 1);
 }
