@@ -16,7 +16,7 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE autogen.sh
+EXTRA_DIST = LICENSE README.md autogen.sh docs
 
 # Everything sees the public headers. Only libagate's own sources see its internal ones.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/opal/include

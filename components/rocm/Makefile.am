@@ -19,4 +19,3 @@ component_LTLIBRARIES += %D%/agate_accelerator_rocm.la
 	%D%/runtime.h \
 	%D%/stream.c
 endif
-EXTRA_DIST += docs/rocm.md

@@ -9,7 +9,13 @@ agate_status_t pointer_classify_by(struct component *component, const void *ptr,
                                    struct pointer *pointer)
 {
     *pointer = (struct pointer){0};
-    TRY(component->ops.pointer_query(ptr, &pointer->facts));
+    agate_status_t status = component->ops.pointer_query(ptr, &pointer->facts);
+    if (status == AGATE_ERR_CONTEXT_GONE) {
+        /* The driver has shut down, and its memory with it. Exit handlers still use the host's. */
+        pointer->facts = (agate_vendor_pointer_t){.kind = AGATE_MEMORY_PAGEABLE};
+    } else if (status != AGATE_SUCCESS) {
+        return status;
+    }
     if (pointer->facts.kind == AGATE_MEMORY_PAGEABLE) {
         pointer->facts.host_accessible = true;
         return AGATE_SUCCESS;

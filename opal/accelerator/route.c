@@ -6,6 +6,9 @@
 
 #include <agate/runtime.h>
 
+#include <pthread.h>
+#include <stdlib.h>
+
 static const struct {
     const char *name, *description;
 } routes[ROUTE_COUNT] = {
@@ -31,22 +34,70 @@ static const struct {
     [ROUTE_MAPPING_MISS] = {"mapping_miss", "a peer's memory newly mapped"},
 };
 
-static struct {
-    _Atomic uint64_t calls, bytes;
-} counters[ROUTE_COUNT];
+/* Each thread counts on its own: a locked addition would be a third of a queued copy's overhead. */
+struct tally {
+    struct tally *next;
+    bool taken; /* by a living thread; when that ends, its counts stay for the next to add to */
+    _Atomic uint64_t calls[ROUTE_COUNT], bytes[ROUTE_COUNT];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct tally *tallies;
+static pthread_key_t thread_end;
+static _Thread_local struct tally *own;
+
+static void give_up_tally(void *tally)
+{
+    pthread_mutex_lock(&lock);
+    ((struct tally *) tally)->taken = false;
+    own = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+/* NULL if resources are short, and then nothing is counted. */
+static struct tally *take_tally(void)
+{
+    static bool has_key;
+    pthread_mutex_lock(&lock);
+    has_key = has_key || pthread_key_create(&thread_end, give_up_tally) == 0;
+    struct tally **link = &tallies;
+    while (*link != NULL && (*link)->taken) {
+        link = &(*link)->next;
+    }
+    *link = *link != NULL ? *link : calloc(1, sizeof **link);
+    if (has_key && *link != NULL && pthread_setspecific(thread_end, *link) == 0) {
+        own = *link;
+        own->taken = true;
+    }
+    pthread_mutex_unlock(&lock);
+    return own;
+}
+
+static void add(_Atomic uint64_t *counter, uint64_t amount)
+{
+    uint64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
+    atomic_store_explicit(counter, sum, memory_order_relaxed);
+}
 
 void route_count(enum route route, size_t bytes)
 {
-    atomic_fetch_add_explicit(&counters[route].calls, 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&counters[route].bytes, bytes, memory_order_relaxed);
+    struct tally *tally = own != NULL ? own : take_tally();
+    if (tally != NULL) {
+        add(&tally->calls[route], 1);
+        add(&tally->bytes[route], bytes);
+    }
 }
 
 void routes_reset(void)
 {
-    for (int route = 0; route < ROUTE_COUNT; route++) {
-        counters[route].calls = 0;
-        counters[route].bytes = 0;
+    pthread_mutex_lock(&lock);
+    for (struct tally *tally = tallies; tally != NULL; tally = tally->next) {
+        for (int route = 0; route < ROUTE_COUNT; route++) {
+            tally->calls[route] = 0;
+            tally->bytes[route] = 0;
+        }
     }
+    pthread_mutex_unlock(&lock);
 }
 
 agate_status_t agate_route_count(int *count)
@@ -67,9 +118,13 @@ agate_status_t agate_route_get_info(int index, agate_route_info_t *info)
     agate_route_info_t ours = {
         .name = routes[index].name,
         .description = routes[index].description,
-        .calls = counters[index].calls,
-        .bytes = counters[index].bytes,
     };
+    pthread_mutex_lock(&lock);
+    for (const struct tally *tally = tallies; tally != NULL; tally = tally->next) {
+        ours.calls += tally->calls[index];
+        ours.bytes += tally->bytes[index];
+    }
+    pthread_mutex_unlock(&lock);
     sized_store(info, &ours, sizeof ours);
     return AGATE_SUCCESS;
 }

@@ -23,6 +23,7 @@ static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct interval_tree pieces, handles;
 static pthread_mutex_t count_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table handles_by_base;
+static atomic_bool ever_used; /* until then, a device registration need not take that lock */
 
 static struct piece *next_piece(const struct component *component, uintptr_t start, uintptr_t end,
                                 const struct piece *after)
@@ -163,6 +164,9 @@ bool host_cache_find(const agate_device_t *device, const void *ptr, size_t size,
                      agate_registration_t **registration)
 {
     agate_registration_t *found = NULL;
+    if (!ever_used) {
+        return false;
+    }
     pthread_mutex_lock(&count_lock);
     for (struct hash_node *node = hash_find(&handles_by_base, (uintptr_t) ptr);
          node != NULL && found == NULL; node = hash_find_next(node)) {
@@ -184,6 +188,7 @@ agate_status_t host_cache_add(agate_device_t *device, const void *ptr, size_t si
     TRY(registration_new(&(struct span_key){(uintptr_t) ptr, size, 0}, AGATE_MEMORY_PINNED, device,
                          &handle));
     handle->on_host = true;
+    ever_used = true;
     route_count(ROUTE_REGISTER_MISS, size);
     pthread_mutex_lock(&change_lock);
     agate_status_t status = context_get(device, 0, &handle->context);

@@ -212,7 +212,8 @@ static struct resources left_for_exit;
 static void destroy_at_exit(void)
 {
     uint64_t misuses = stats_now().misuses;
-    if (destroy_resources(&left_for_exit) != NULL || agate_finalize() != AGATE_SUCCESS ||
+    if (agate_copy(host_buffer[0], host_buffer[1], SIZE) != AGATE_SUCCESS ||
+        destroy_resources(&left_for_exit) != NULL || agate_finalize() != AGATE_SUCCESS ||
         stats_now().misuses != misuses) {
         _exit(EXIT_FAILURE);
     }

@@ -280,6 +280,8 @@ START_TEST(eight_threads_copying_at_once_all_get_their_own_data)
         wrong += workers[i].wrong;
     }
     ck_assert_int_eq(wrong, 0);
+    ck_assert_uint_eq(route("copy_driver").calls + route("copy_staged").calls,
+                      2 * THREADS * WORKER_ROUNDS);
 }
 END_TEST
 

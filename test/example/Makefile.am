@@ -8,4 +8,3 @@ endif
 
 EXTRA_DIST += %D%/out_of_tree.sh contrib/examples/component/Makefile \
 	contrib/examples/component/example.c
-EXTRA_DIST += docs/components.md

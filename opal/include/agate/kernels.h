@@ -113,7 +113,7 @@ AGATE_KERNEL_FUNCTION void agate_kernel_addresses(const agate_kernel_layout_t *l
 
 AGATE_KERNEL_FUNCTION uint32_t agate_kernel_words_per_thread(uint32_t word_size)
 {
-    return word_size >= 8 ? 32 / word_size : AGATE_KERNEL_MAX_WORDS;
+    return word_size >= 8 ? AGATE_KERNEL_MAX_WORDS / 2 : AGATE_KERNEL_MAX_WORDS;
 }
 
 /* Each thread loads several words before it stores any, to keep enough of them in flight. Below
