@@ -142,7 +142,7 @@ agate_status_t cuda_context_open(int ordinal, agate_context_key_t key,
 
 void cuda_context_close(agate_vendor_context_t *context)
 {
-    uintptr_t saved;
+    uintptr_t saved = 0;
     if (cuda_context_alive(context) && cuda_context_enter(context, &saved) == AGATE_SUCCESS) {
         if (context->module != NULL) {
             CU_RELEASE(cuModuleUnload, context->module);

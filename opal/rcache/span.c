@@ -23,8 +23,8 @@ agate_status_t span_of(const struct pointer *first, const void *ptr, size_t size
                         "%zu bytes at %p run past the end of their allocation on %s", size, ptr,
                         first->device->label);
         }
-        uint64_t identity[] = {span->key.fingerprint, end, next.facts.buffer_id};
-        span->key.fingerprint = digest(DIGEST_SEED, identity, sizeof identity);
+        span->key.fingerprint = digest(DIGEST_SEED ^ span->key.fingerprint ^ end,
+                                       &next.facts.buffer_id, sizeof next.facts.buffer_id);
         span->allocations++;
         end = pointer_end(&next);
     }

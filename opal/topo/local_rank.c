@@ -52,7 +52,7 @@ agate_status_t agate_device_for_local_rank(int local_rank, int local_size, agate
     bool near;
     for (; device_at(count) != NULL; count++) {
         TRY(is_near(device_at(count), &binding, &near));
-        near_count += near;
+        near_count += near ? 1 : 0;
     }
     if (near_count == 0 || near_count == count) {
         *device = device_at((int) ((int64_t) local_rank * count / local_size));

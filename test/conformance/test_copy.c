@@ -226,10 +226,9 @@ END_TEST
 
 struct worker {
     pthread_t thread;
-    int number;
     agate_stream_t *shared_stream; /* or NULL */
     unsigned char *on_device, *sent, *received;
-    int wrong;
+    int number, wrong;
 };
 
 enum { WORKER_SIZE = 200000, WORKER_ROUNDS = 40 };

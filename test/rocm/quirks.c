@@ -308,7 +308,7 @@ static void expect_quiet_runtime(void)
 {
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
     if (host[SIZE - 1] != 3 || stats().pinned_ranges != 0 ||
-        agate_pointer_query(host, &info) != AGATE_ERR_CONTEXT_GONE) {
+        agate_pointer_query(host, &info) != AGATE_SUCCESS || info.kind != AGATE_MEMORY_PAGEABLE) {
         _exit(EXIT_FAILURE);
     }
 }

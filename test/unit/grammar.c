@@ -222,7 +222,9 @@ START_TEST(fuzzed_files_are_read_or_refused_by_name)
             const char *splice = splices[random_below(COUNT_OF(splices))];
             size_t at = random_below(size + 1), length = strlen(splice);
             memmove(text + at + length, text + at, size - at);
-            memmove(text + at, splice, length);
+            for (size_t i = 0; i < length; i++) {
+                text[at + i] = splice[i];
+            }
             size += length;
             text[random_below(random_below(8) == 0 ? size : sizeof text)] =
                 (char) random_below(256);
