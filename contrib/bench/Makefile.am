@@ -1,4 +1,4 @@
-EXTRA_DIST += %D%/run
+EXTRA_DIST += %D%/peer.sh %D%/run %D%/run-mpi
 
 if HAVE_CUDA
 noinst_PROGRAMS += %D%/bench-library
@@ -18,5 +18,10 @@ noinst_PROGRAMS += %D%/bench-latency
 %C%_bench_latency_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS)
 %C%_bench_latency_LDADD = $(MPI_OPENMPI_LIBS) -ldl
 %C%_bench_latency_SOURCES = %D%/compare.c %D%/latency.c
+
+noinst_PROGRAMS += %D%/bench-messages
+%C%_bench_messages_CPPFLAGS = $(%C%_bench_latency_CPPFLAGS)
+%C%_bench_messages_LDADD = $(%C%_bench_latency_LDADD)
+%C%_bench_messages_SOURCES = %D%/compare.c %D%/messages.c
 endif
 endif
