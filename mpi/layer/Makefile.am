@@ -45,6 +45,8 @@ mpi_layer_sources = \
 	%D%/library.h \
 	%D%/message.c \
 	%D%/message.h \
+	%D%/plain_memory.c \
+	%D%/plain_memory.h \
 	%D%/region.c \
 	%D%/region.h \
 	%D%/report.c \

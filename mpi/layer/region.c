@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "region.h"
 
+#include "plain_memory.h"
+
 static bool needs_staging(const agate_pointer_info_t *info)
 {
     /* The CPU can reach managed memory, but by page faults, and a network card may not. */
@@ -22,8 +24,13 @@ static agate_status_t query_scattered(const void *address, MPI_Count count,
 agate_status_t region_locate(const void *address, MPI_Count count, const struct datatype *type,
                              agate_device_t **device)
 {
+    const char *lowest = address_plus(address, type->true_lower);
+    if (!type->scattered && is_plain_memory(lowest)) {
+        *device = NULL;
+        return AGATE_SUCCESS;
+    }
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    agate_status_t status = agate_pointer_query(address_plus(address, type->true_lower), &info);
+    agate_status_t status = agate_pointer_query(lowest, &info);
     if (status == AGATE_SUCCESS && type->scattered && !needs_staging(&info)) {
         status = query_scattered(address, count, type, &info);
     }

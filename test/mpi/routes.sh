@@ -56,5 +56,10 @@ for mpi in "${mpis[@]}"; do
         # The first registration is libagate's own.
         run_case sizes AGATE_MCA_accelerator_sim_fail=host_register:2
         expect_route fallback-unpinned 1 4
+
+        if ! sanitized; then # which moves the heap and the stack
+            run_case plain AGATE_MCA_accelerator_sim_fail=pointer_query
+            expect_route failed 1 0
+        fi
     fi
 done

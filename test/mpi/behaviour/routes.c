@@ -3,6 +3,8 @@
 #include "behaviour.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* 64 requests of 64 KiB each way are open at once. */
 START_TEST(more_is_in_flight_than_may_be_pinned)
@@ -55,6 +57,21 @@ START_TEST(contiguous_strided_and_self_messages_are_sent)
 
     ASSERT_MPI(MPI_Type_free(&strided));
     ASSERT_AGATE(agate_mem_free(memory));
+}
+END_TEST
+
+/* The script makes every pointer query fail. */
+START_TEST(only_mapped_memory_needs_a_query_and_its_failure_is_an_error)
+{
+    static int variable;
+    int local = 0;
+    int *heap = (int *) sbrk(0) - 1;
+    int *mapped = mmap(NULL, sizeof *mapped, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ASSERT_MPI(MPI_Sendrecv(&variable, 1, MPI_INT, peer, 0, &local, 1, MPI_INT, peer, 0, WORLD,
+                            MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Bcast(heap, 1, MPI_INT, 0, MPI_COMM_SELF));
+    assert_error(MPI_Send(mapped, 1, MPI_INT, peer, 0, WORLD), MPI_ERR_OTHER, "injected failure");
+    munmap(mapped, sizeof *mapped);
 }
 END_TEST
 
@@ -135,6 +152,8 @@ void add_route_cases(Suite *suite)
     tcase_add_test(scripted_case(suite, "flood"), more_is_in_flight_than_may_be_pinned);
     tcase_add_test(scripted_case(suite, "sizes"), idle_pinned_memory_makes_way_for_another_size);
     tcase_add_test(scripted_case(suite, "direct"), contiguous_strided_and_self_messages_are_sent);
+    tcase_add_test(scripted_case(suite, "plain"),
+                   only_mapped_memory_needs_a_query_and_its_failure_is_an_error);
     TCase *large = scripted_case(suite, "large");
     tcase_add_test(large, a_message_of_over_4_gib_arrives);
     tcase_add_test(large, alltoallw_reaches_a_block_past_2_gib);
