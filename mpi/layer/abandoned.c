@@ -62,7 +62,7 @@ static void finish(struct transfer *transfer, int error, const MPI_Status *statu
     if (transfer->request != MPI_REQUEST_NULL) {
         REAL(MPI_Request_free)(&transfer->request);
     }
-    transfer_release(transfer);
+    transfer_destroy(transfer);
     abandoned_count--;
 }
 
@@ -128,7 +128,7 @@ void abandoned_stop(void)
 {
     for (struct transfer *transfer;
          (transfer = pop(&concluded)) || (transfer = pop(&sends)) || (transfer = pop(&receives));) {
-        transfer_release(transfer);
+        transfer_destroy(transfer);
     }
     abandoned_count = 0;
 }

@@ -50,7 +50,7 @@ static void settle_companion(struct batch *batch, struct transfer *transfer)
     transfer->companion = NULL;
     if (batch->flags & BATCH_WAITS) {
         REAL(MPI_Wait)(&companion->request, MPI_STATUS_IGNORE);
-        transfer_release(companion);
+        transfer_destroy(companion);
     } else {
         abandoned_add(companion);
     }
@@ -90,7 +90,7 @@ static void return_transfers(struct batch *batch)
         if (transfer->companion) {
             settle_companion(batch, transfer);
         }
-        transfer_release(transfer);
+        transfer_destroy(transfer);
     }
 }
 

@@ -168,11 +168,8 @@ void call_watch_status(struct call *call, MPI_Status **status)
 
 void call_defer(struct call *call, int target)
 {
-    if (call->transfer) {
-        call->deferred = deferred_create(call->subject, target);
-        if (!call->deferred) {
-            call_out_of_memory(call);
-        }
+    if (call->transfer && !deferred_create(call->transfer, call->subject, target)) {
+        call_out_of_memory(call);
     }
 }
 
@@ -189,15 +186,20 @@ void call_conclude(struct call *call, const MPI_Request *request)
 {
     struct transfer *transfer = call->transfer;
     bool issued = call->error == MPI_SUCCESS;
-    if (call->deferred) {
-        deferred_add(call->deferred, issued ? transfer : NULL);
-    }
-    if (request && issued && !is_complete_already(transfer, *request)) {
-        requests_add(transfer, *request);
+    bool pending =
+        issued && (request ? !is_complete_already(transfer, *request) : transfer->deferred != NULL);
+    if (!pending) {
+        /* A blocking receive that was truncated has data too. */
+        if (issued || !request) {
+            call_check(call, transfer_deliver(transfer, call->error, call->status));
+        }
+        transfer_destroy(transfer);
         return;
     }
-    if (request ? issued : !call->deferred) {
-        call_check(call, transfer_deliver(transfer, call->error, call->status));
+    if (transfer->deferred) {
+        deferred_list(transfer, request != NULL);
     }
-    transfer_release(transfer);
+    if (request) {
+        requests_add(transfer, *request);
+    }
 }

@@ -23,7 +23,6 @@ struct call {
     int error;
     bool persistent;
     struct transfer *transfer; /* NULL while every buffer is in host memory */
-    struct deferred *deferred;
     MPI_Status *status;
     MPI_Status own_status;
 };

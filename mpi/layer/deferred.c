@@ -10,32 +10,51 @@ struct deferred {
     int target;
     uint64_t number;
     struct transfer *transfer;
+    bool is_listed;
+    bool has_request;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(, deferred) pending = TAILQ_HEAD_INITIALIZER(pending);
 static _Atomic uint64_t listed;
 
-struct deferred *deferred_create(struct subject owner, int target)
+bool deferred_create(struct transfer *transfer, struct subject owner, int target)
 {
-    struct deferred *deferred = malloc(sizeof *deferred);
-    if (deferred) {
-        *deferred = (struct deferred){.owner = owner, .target = target};
+    transfer->deferred = malloc(sizeof *transfer->deferred);
+    if (transfer->deferred) {
+        *transfer->deferred =
+            (struct deferred){.owner = owner, .target = target, .transfer = transfer};
     }
-    return deferred;
+    return transfer->deferred != NULL;
 }
 
-void deferred_add(struct deferred *deferred, struct transfer *transfer)
+void deferred_list(struct transfer *transfer, bool has_request)
 {
-    if (!transfer) {
-        free(deferred);
-        return;
-    }
-    deferred->transfer = transfer_retain(transfer);
+    struct deferred *deferred = transfer->deferred;
     pthread_mutex_lock(&lock);
     deferred->number = listed++;
+    deferred->is_listed = true;
+    deferred->has_request = has_request;
     TAILQ_INSERT_TAIL(&pending, deferred, link);
     pthread_mutex_unlock(&lock);
+}
+
+static void unlist(struct deferred *deferred)
+{
+    if (deferred->is_listed) {
+        TAILQ_REMOVE(&pending, deferred, link);
+        deferred->is_listed = false;
+    }
+}
+
+void deferred_destroy(struct deferred *deferred)
+{
+    if (deferred) {
+        pthread_mutex_lock(&lock);
+        unlist(deferred);
+        pthread_mutex_unlock(&lock);
+        free(deferred);
+    }
 }
 
 uint64_t deferred_mark(void)
@@ -54,6 +73,7 @@ agate_status_t deferred_complete(struct subject owner, int target, uint64_t mark
         return AGATE_SUCCESS;
     }
     agate_status_t result = AGATE_SUCCESS;
+    struct transfer *finished = NULL;
     /* Held throughout: a thread that finds its operation gone must find its data there. */
     pthread_mutex_lock(&lock);
     struct deferred *deferred = TAILQ_FIRST(&pending);
@@ -63,12 +83,15 @@ agate_status_t deferred_complete(struct subject owner, int target, uint64_t mark
             (target == EVERY_TARGET || target == deferred->target)) {
             agate_status_t status = transfer_deliver(deferred->transfer, MPI_SUCCESS, NULL);
             result = result == AGATE_SUCCESS ? status : result;
-            transfer_release(deferred->transfer);
-            TAILQ_REMOVE(&pending, deferred, link);
-            free(deferred);
+            unlist(deferred);
+            if (!deferred->has_request) {
+                deferred->transfer->next = finished;
+                finished = deferred->transfer;
+            }
         }
         deferred = next;
     }
     pthread_mutex_unlock(&lock);
+    transfers_destroy(finished);
     return result;
 }

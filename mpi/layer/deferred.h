@@ -10,16 +10,19 @@
 
 enum { EVERY_TARGET = INT_MIN }; /* no ABI has a special rank there */
 
-/* Made before the operation is issued, so that listing it afterwards cannot fail. */
-struct deferred *deferred_create(struct subject owner, int target);
+/* Gives `transfer` its entry before the operation is issued, so that listing it cannot fail. */
+bool deferred_create(struct transfer *transfer, struct subject owner, int target);
 
-/* Lists it with a reference of its own to `transfer`; with NULL, just frees it. */
-void deferred_add(struct deferred *deferred, struct transfer *transfer);
+/* The list owns the transfer, unless it has a request too: then either may deliver the data. */
+void deferred_list(struct transfer *transfer, bool has_request);
+
+/* Takes an entry off the list, if it is there. NULL is ignored. */
+void deferred_destroy(struct deferred *deferred);
 
 /* Taken before a synchronisation: another thread's later operations are not completed by it. */
 uint64_t deferred_mark(void);
 
-/* Delivers and releases the owner's operations on `target` that were listed before `mark`. */
+/* Delivers the owner's operations on `target` that were listed before `mark`. */
 agate_status_t deferred_complete(struct subject owner, int target, uint64_t mark);
 
 #endif

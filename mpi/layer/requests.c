@@ -114,11 +114,6 @@ struct transfer *requests_claim(MPI_Request request)
 
 void requests_stop(void)
 {
-    struct transfer *transfer = replace_buckets(first_buckets, FIRST_BUCKETS);
-    while (transfer) {
-        struct transfer *next = transfer->next;
-        transfer_release(transfer);
-        transfer = next;
-    }
+    transfers_destroy(replace_buckets(first_buckets, FIRST_BUCKETS));
     requests_listed = 0;
 }

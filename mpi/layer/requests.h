@@ -13,7 +13,7 @@ static inline bool requests_any(void)
     return atomic_load_explicit(&requests_listed, memory_order_relaxed) > 0;
 }
 
-/* Lists `transfer` under `request`, and takes over the caller's reference. */
+/* Lists `transfer` under `request`, which then owns it. */
 void requests_add(struct transfer *transfer, MPI_Request request);
 void requests_remove(struct transfer *transfer);
 

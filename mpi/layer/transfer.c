@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transfer.h"
 
-#include "error.h"
+#include "deferred.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,15 +10,8 @@ struct transfer *transfer_create(void)
 {
     struct transfer *transfer = calloc(1, sizeof *transfer);
     if (transfer) {
-        transfer->references = 1;
         pthread_mutex_init(&transfer->lock, NULL);
     }
-    return transfer;
-}
-
-struct transfer *transfer_retain(struct transfer *transfer)
-{
-    transfer->references++;
     return transfer;
 }
 
@@ -35,18 +28,28 @@ static void stage_release(struct stage *stage)
     free(stage->displacements);
 }
 
-void transfer_release(struct transfer *transfer)
+void transfer_destroy(struct transfer *transfer)
 {
-    if (!transfer || --transfer->references > 0) {
+    if (!transfer) {
         return;
     }
+    deferred_destroy(transfer->deferred);
     for (int i = 0; i < transfer->stage_count; i++) {
         stage_release(&transfer->stages[i]);
     }
-    transfer_release(transfer->companion);
+    transfer_destroy(transfer->companion);
     pthread_mutex_destroy(&transfer->lock);
     free(transfer->partition_delivered);
     free(transfer);
+}
+
+void transfers_destroy(struct transfer *list)
+{
+    while (list) {
+        struct transfer *next = list->next;
+        transfer_destroy(list);
+        list = next;
+    }
 }
 
 agate_status_t transfer_load(const struct transfer *transfer)

@@ -33,7 +33,6 @@ struct transfer {
     int stage_count;
     bool is_receive; /* the status says how much of `store` arrived */
     bool persistent;
-    atomic_int references;
 
     pthread_mutex_t lock; /* held while delivering, so no thread returns ahead of the data */
     bool in_flight;       /* started, and not yet delivered */
@@ -43,13 +42,14 @@ struct transfer {
 
     MPI_Request request;
     struct transfer *next;      /* in the table of requests, or among the abandoned */
+    struct deferred *deferred;  /* set if a call on its window or file may complete it */
     struct transfer *companion; /* the send half of an MPI_Isendrecv */
 };
 
 /* NULL if memory ran out. */
 struct transfer *transfer_create(void);
-struct transfer *transfer_retain(struct transfer *transfer);
-void transfer_release(struct transfer *transfer);
+void transfer_destroy(struct transfer *transfer);
+void transfers_destroy(struct transfer *list);
 
 /* Copies the operation's input to the host. */
 agate_status_t transfer_load(const struct transfer *transfer);

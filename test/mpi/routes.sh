@@ -33,6 +33,9 @@ for mpi in "${mpis[@]}"; do
     run_case sizes AGATE_MCA_mpi_pinned_limit=1m
     reject fallback- "$report"
 
+    run_case epoch AGATE_MCA_mpi_pinned_limit=1m
+    reject fallback- "$report"
+
     run_case asserted
     expect_route host 1 8
     expect 'pinned-peak 0 ' "$report"

@@ -83,7 +83,7 @@ INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
     }
     int error = REAL(MPI_Request_free)(request);
     if (error == MPI_SUCCESS) {
-        transfer_release(transfer);
+        transfer_destroy(transfer);
     } else {
         requests_add(transfer, *request);
     }

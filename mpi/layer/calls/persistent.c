@@ -12,9 +12,10 @@ static int start(const char *call, MPI_Request *request)
 {
     struct transfer *transfer = request ? requests_find(*request) : NULL;
     /* Starting any other request is an error for the library to report. */
-    if (!transfer || !transfer->persistent || transfer->in_flight) {
+    if (!transfer || !transfer->persistent) {
         return REAL(MPI_Start)(request);
     }
+    bool was_in_flight = transfer->in_flight;
     int error = raise_unless_success(call, transfer_start(transfer));
     if (error != MPI_SUCCESS) {
         return error;
@@ -22,7 +23,7 @@ static int start(const char *call, MPI_Request *request)
     /* Open MPI hands back another request if the last buffered send is still under way. */
     requests_remove(transfer);
     error = REAL(MPI_Start)(request);
-    transfer->in_flight = error == MPI_SUCCESS;
+    transfer->in_flight = error == MPI_SUCCESS || was_in_flight;
     requests_add(transfer, *request);
     return error;
 }

@@ -139,13 +139,14 @@ static int exchange_in_halves(struct call *receiving, const struct half *send,
     if (receiving->error == MPI_SUCCESS) {
         receiving->error = POST(MPI_Isend, send, comm, &sending.transfer->request);
         if (receiving->error == MPI_SUCCESS) {
-            receiving->transfer->companion = transfer_retain(sending.transfer);
+            receiving->transfer->companion = sending.transfer;
+            sending.transfer = NULL;
         } else {
             REAL(MPI_Cancel)(request);
             REAL(MPI_Wait)(request, MPI_STATUS_IGNORE);
         }
     }
-    transfer_release(sending.transfer);
+    transfer_destroy(sending.transfer);
     return call_end_with(receiving, request);
 }
 
@@ -177,6 +178,8 @@ EACH_WIDTH(ISENDRECV_REPLACE, MPI_Isendrecv_replace, NONBLOCKING)
 /* clang-format off */
 WRAP(MPI_Barrier, BLOCKING, ON_COMM(comm), (MPI_Comm comm), (comm), )
 WRAP(MPI_Comm_disconnect, BLOCKING, ON_NOTHING, (MPI_Comm *comm), (comm), )
+WRAP(MPI_Win_wait, BLOCKING, ON_WINDOW(window), (MPI_Win window), (window), )
+WRAP(MPI_Win_test, BLOCKING, ON_WINDOW(window), (MPI_Win window, int *flag), (window, flag), )
 WRAP(MPI_Probe, BLOCKING, ON_COMM(comm),
      (int source, int tag, MPI_Comm comm, MPI_Status *status), (source, tag, comm, status), )
 WRAP(MPI_Iprobe, BLOCKING, ON_COMM(comm),

@@ -35,6 +35,30 @@ START_TEST(idle_pinned_memory_makes_way_for_another_size)
 }
 END_TEST
 
+/* An epoch may last the whole run, with no flush to release anything. */
+START_TEST(a_one_sided_request_gives_its_memory_back_on_completion)
+{
+    enum { COUNT = 16384 };
+    int *out = device_ramp(COUNT, 3), *in = device_ramp(COUNT, 0), *exposed;
+    MPI_Win window;
+    MPI_Request request;
+    ASSERT_MPI(MPI_Win_allocate(sizeof(int[2 * COUNT]), sizeof(int), MPI_INFO_NULL, WORLD, &exposed,
+                                &window));
+    ASSERT_AGATE(agate_copy(exposed, out, sizeof(int[COUNT])));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Win_lock_all(0, window));
+    for (int round = 0; round < 40; round++) {
+        ASSERT_MPI(MPI_Rget(in, COUNT, MPI_INT, peer, 0, COUNT, MPI_INT, window, &request));
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        ASSERT_MPI(MPI_Rput(out, COUNT, MPI_INT, peer, COUNT, COUNT, MPI_INT, window, &request));
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    }
+    assert_ramp(in, COUNT, 3);
+    ASSERT_MPI(MPI_Win_unlock_all(window));
+    ASSERT_MPI(MPI_Win_free(&window));
+}
+END_TEST
+
 /* Managed memory, because a library that is not GPU-aware can be handed that and survive. */
 START_TEST(contiguous_strided_and_self_messages_are_sent)
 {
@@ -154,6 +178,8 @@ void add_route_cases(Suite *suite)
     tcase_add_test(scripted_case(suite, "direct"), contiguous_strided_and_self_messages_are_sent);
     tcase_add_test(scripted_case(suite, "plain"),
                    only_mapped_memory_needs_a_query_and_its_failure_is_an_error);
+    tcase_add_test(scripted_case(suite, "epoch"),
+                   a_one_sided_request_gives_its_memory_back_on_completion);
     TCase *large = scripted_case(suite, "large");
     tcase_add_test(large, a_message_of_over_4_gib_arrives);
     tcase_add_test(large, alltoallw_reaches_a_block_past_2_gib);

@@ -239,7 +239,8 @@ void step_neighbors(void)
     }
 }
 
-/* In MPI_Reduce, the libraries overrun their own scratch memory with any other. */
+/* In MPI_Reduce, and MPICH in MPI_Allreduce, the libraries overrun their own scratch memory with
+ * any other. */
 static MPI_Datatype random_type_starting_at_zero(void)
 {
     MPI_Datatype type = random_type();
@@ -252,8 +253,9 @@ void step_reduction(void)
 {
     int kind = pick(7), flavour = pick(4);
     struct group g = random_group(kind < 2);
-    const MPI_Datatype types[] = {MPI_DOUBLE, MPI_UNSIGNED, MPI_SHORT_INT,
-                                  kind == 0 ? random_type_starting_at_zero() : random_type()};
+    const MPI_Datatype types[] = {
+        MPI_DOUBLE, MPI_UNSIGNED, MPI_SHORT_INT,
+        kind == 0 || (ANY_MPICH && kind == 1) ? random_type_starting_at_zero() : random_type()};
     const MPI_Op ops[] = {MPI_MAX, MPI_SUM, MPI_MAXLOC, user_op};
     MPI_Datatype type = types[flavour];
     MPI_Op op = ops[flavour];

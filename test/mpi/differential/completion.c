@@ -3,13 +3,30 @@
 
 enum { MAX_REQUESTS = 64 };
 
-enum form { WAIT, TEST, PEEK, WAITANY, TESTANY, WAITSOME, TESTSOME, WAITALL, TESTALL, FORMS };
+enum form {
+    WAIT,
+    TEST,
+    WAITANY,
+    TESTANY,
+    WAITSOME,
+    TESTSOME,
+    WAITALL,
+    TESTALL,
+    PEEK,
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+    PEEK_ANY,
+    PEEK_SOME,
+    PEEK_ALL,
+#endif
+    FORMS
+};
 
 /* One call of that form. Returns how many requests it reported, and which. */
 static int call_once(enum form form, int count, MPI_Request *requests, int next, int *indices,
                      MPI_Status *statuses)
 {
     int done = 1;
+    __attribute__((unused)) int index;
     indices[0] = next;
     switch (form) {
     case WAIT:
@@ -21,6 +38,17 @@ static int call_once(enum form form, int count, MPI_Request *requests, int next,
     case PEEK:
         MUST(MPI_Request_get_status(requests[next], &done, statuses));
         return done;
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+    case PEEK_ANY:
+        MUST(MPI_Request_get_status_any(1, &requests[next], &index, &done, statuses));
+        return done;
+    case PEEK_SOME:
+        MUST(MPI_Request_get_status_some(1, &requests[next], &done, &index, statuses));
+        return done;
+    case PEEK_ALL:
+        MUST(MPI_Request_get_status_all(1, &requests[next], &done, statuses));
+        return done;
+#endif
     case WAITANY:
         MUST(MPI_Waitany(count, requests, indices, statuses));
         return 1;
@@ -58,7 +86,7 @@ void complete(int count, MPI_Request *requests, completed_function *completed, v
         }
         finished += reported;
     }
-    if (form == PEEK) {
+    if (form >= PEEK) {
         MUST(MPI_Waitall(count, requests, ignored_statuses));
     }
 }

@@ -238,15 +238,18 @@ static void truncate_message(struct route route)
     int count = 1 + pick(3), sent = count * size_of(type) / (int) sizeof(int) + 1 + pick(4);
     struct buffer *out = buffer_for(sent, MPI_INT), *in = buffer_for(count, type);
     MPI_Request requests[2];
-    MPI_Status statuses[2];
+    MPI_Status statuses[1] = {{.MPI_SOURCE = 0}};
     MUST(MPI_Isend(out->data, sent, MPI_INT, route.to, 0, world, &requests[1]));
-    int form = pick(3);
+    int form = pick(6), done, index;
     if (form == 0) {
         note_error("receive", MPI_Recv(in->data, count, type, route.from, 0, world, statuses));
     } else {
         MUST(MPI_Irecv(in->data, count, type, route.from, 0, world, &requests[0]));
-        note_error("wait",
-                   form == 1 ? MPI_Wait(requests, statuses) : MPI_Waitall(1, requests, statuses));
+        note_error("wait", form == 1   ? MPI_Wait(requests, statuses)
+                           : form == 2 ? MPI_Waitany(1, requests, &index, statuses)
+                           : form == 3
+                               ? MPI_Waitsome(1, requests, &done, &index, statuses)
+                               : MPI_Waitall(1, requests, form == 4 ? statuses : ignored_statuses));
     }
     note("  source %d, guards %016" PRIx64, statuses[0].MPI_SOURCE, buffer_guard_digest(in));
     buffer_refill(in);
