@@ -6,6 +6,10 @@
 #include <stdint.h>
 #include <unistd.h>
 
+/* What sbrk(0) returns. UCX and Open MPI hook that call, which then costs more than the driver's.
+ */
+extern void *__curbrk; /* NOLINT(bugprone-reserved-identifier): glibc's name */
+
 struct span {
     uintptr_t start, end;
 };
@@ -68,5 +72,5 @@ bool is_plain_memory(const void *address)
 {
     uintptr_t number = (uintptr_t) address;
     return holds(program_data, number) || is_on_own_stack(number) ||
-           holds((struct span){heap_start, (uintptr_t) sbrk(0)}, number);
+           holds((struct span){heap_start, (uintptr_t) __curbrk}, number);
 }
