@@ -35,7 +35,8 @@ bool call_may_have_device_buffers(const struct call *call)
            !(call->subject.kind == SUBJECT_COMM && comm_is_host_only(call->subject.comm));
 }
 
-struct place call_locate(struct call *call, const struct operand *operand)
+/* Flattened: with the pointer query, this is all that a host message pays. */
+__attribute__((flatten)) struct place call_locate(struct call *call, const struct operand *operand)
 {
     struct place place = {NULL, NULL};
     MPI_Datatype handle = *operand->type;

@@ -23,9 +23,9 @@ static int keyval;
 /* Searched without a lock on every message, as it must beat the pointer query that it saves. A
  * communicator that finds no slot just has its buffers queried. */
 static _Atomic(MPI_Comm) host_only[HOST_ONLY_SLOTS];
-static atomic_int host_only_used;
+atomic_int host_only_used;
 
-bool comm_is_host_only(MPI_Comm comm)
+bool comm_is_listed_host_only(MPI_Comm comm)
 {
     for (int i = 0; i < host_only_used; i++) {
         if (host_only[i] == comm) {

@@ -18,7 +18,13 @@ void comm_assert_kinds(MPI_Comm comm, const char *kinds, bool only_host);
 /* A copy of that value for the caller to free, or NULL. */
 char *comm_asserted_kinds(MPI_Comm comm);
 
-bool comm_is_host_only(MPI_Comm comm);
+extern atomic_int host_only_used;
+bool comm_is_listed_host_only(MPI_Comm comm);
+
+static inline bool comm_is_host_only(MPI_Comm comm)
+{
+    return host_only_used > 0 && comm_is_listed_host_only(comm);
+}
 
 void comms_start(void);
 

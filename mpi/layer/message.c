@@ -5,8 +5,8 @@
 #include "vendor.h"
 
 /* A GPU-aware library may reach the network straight from the device, which staging cannot. */
-static bool goes_direct(const struct call *call, const struct operand *operand, struct place place,
-                        int peer)
+__attribute__((noinline)) static bool
+goes_direct(const struct call *call, const struct operand *operand, struct place place, int peer)
 {
     if (layer.direct == SETTING_OFF || peer == PEER_MATCHED ||
         (layer.direct == SETTING_AUTO && !device_known_to_library(place.device)) ||
@@ -18,7 +18,8 @@ static bool goes_direct(const struct call *call, const struct operand *operand, 
     return contiguous;
 }
 
-static struct stage *route(struct call *call, const struct operand *operand, int peer, unsigned how)
+static inline struct stage *route(struct call *call, const struct operand *operand, int peer,
+                                  unsigned how)
 {
     if (peer == MPI_PROC_NULL) {
         return NULL;

@@ -42,7 +42,7 @@ __attribute__((constructor)) static void find_bounds(void)
 }
 
 /* Never zero, so that a failure is not tried again. */
-static struct span find_own_stack(void)
+__attribute__((cold, noinline)) static struct span find_own_stack(void)
 {
     pthread_attr_t attributes;
     void *start;
@@ -60,7 +60,8 @@ static struct span find_own_stack(void)
 /* Only the part in use is certain to be mapped, and a coroutine runs on some other stack. */
 static bool is_on_own_stack(uintptr_t address)
 {
-    static _Thread_local struct span stack;
+    /* The layer is loaded with the program, so it can do without a call to find this. */
+    static _Thread_local struct span stack __attribute__((tls_model("initial-exec")));
     if (stack.end == 0) {
         stack = find_own_stack();
     }

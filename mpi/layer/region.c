@@ -9,8 +9,10 @@ static bool needs_staging(const agate_pointer_info_t *info)
     return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
 }
 
-static agate_status_t query_scattered(const void *address, MPI_Count count,
-                                      const struct datatype *type, agate_pointer_info_t *info)
+__attribute__((noinline)) static agate_status_t query_scattered(const void *address,
+                                                                MPI_Count count,
+                                                                const struct datatype *type,
+                                                                agate_pointer_info_t *info)
 {
     struct region region;
     agate_status_t status = region_init(&region, address, count, type);

@@ -8,32 +8,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum {
-    PREDEFINED_SLOTS = 1024,
-    /* Host and device memory never share a page, so a type this small lies in one kind. */
-    SMALLEST_PAGE = 4096
-};
+/* Host and device memory never share a page, so a type this small lies in one kind. */
+enum { SMALLEST_PAGE = 4096 };
 
-/* Every host message looks its type up, and an attribute is too slow for that. Predefined types
- * never go away, so they live in a table that is read without a lock. */
-static _Atomic(struct datatype *) predefined[PREDEFINED_SLOTS];
+_Atomic(struct datatype *) predefined_types[PREDEFINED_SLOTS];
 static size_t predefined_count;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int keyval;
-
-/* The slot that holds `handle`, or the empty one where it belongs. */
-static _Atomic(struct datatype *) *predefined_slot(MPI_Datatype handle, struct datatype **type)
-{
-    size_t index = (uintptr_t) handle * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-    for (;; index++) {
-        _Atomic(struct datatype *) *slot = &predefined[index % PREDEFINED_SLOTS];
-        *type = atomic_load_explicit(slot, memory_order_acquire);
-        if (!*type || (*type)->handle == handle) {
-            return slot;
-        }
-    }
-}
 
 static struct datatype *lookup(MPI_Datatype handle)
 {
@@ -94,7 +76,7 @@ static void remember(struct datatype *type)
     }
 }
 
-struct datatype *datatype_of(MPI_Datatype handle)
+struct datatype *datatype_find_or_describe(MPI_Datatype handle)
 {
     struct datatype *type = lookup(handle);
     if (type) {
@@ -171,8 +153,8 @@ void datatypes_start(void)
 void datatypes_free_twins(void)
 {
     for (size_t i = 0; i < PREDEFINED_SLOTS; i++) {
-        if (predefined[i]) {
-            free_twin(predefined[i]);
+        if (predefined_types[i]) {
+            free_twin(predefined_types[i]);
         }
     }
 }
@@ -180,7 +162,7 @@ void datatypes_free_twins(void)
 void datatypes_stop(void)
 {
     for (size_t i = 0; i < PREDEFINED_SLOTS; i++) {
-        destroy(atomic_exchange(&predefined[i], NULL));
+        destroy(atomic_exchange(&predefined_types[i], NULL));
     }
     predefined_count = 0;
 }

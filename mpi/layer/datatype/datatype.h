@@ -20,8 +20,34 @@ struct datatype {
     _Atomic(MPI_Datatype) twin;
 };
 
+/* Every host message looks its type up, and an attribute is too slow for that. Predefined types
+ * never go away, so they live in a table that is read without a lock. */
+enum { PREDEFINED_SLOTS = 1024 };
+extern _Atomic(struct datatype *) predefined_types[PREDEFINED_SLOTS];
+
+/* The slot that holds `handle`, or the empty one where it belongs. */
+static inline _Atomic(struct datatype *) *predefined_slot(MPI_Datatype handle,
+                                                          struct datatype **type)
+{
+    size_t index = (uintptr_t) handle * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    for (;; index++) {
+        _Atomic(struct datatype *) *slot = &predefined_types[index % PREDEFINED_SLOTS];
+        *type = atomic_load_explicit(slot, memory_order_acquire);
+        if (!*type || (*type)->handle == handle) {
+            return slot;
+        }
+    }
+}
+
+struct datatype *datatype_find_or_describe(MPI_Datatype handle);
+
 /* Valid until the user frees the type, so for the current call. NULL if memory ran out. */
-struct datatype *datatype_of(MPI_Datatype handle);
+static inline struct datatype *datatype_of(MPI_Datatype handle)
+{
+    struct datatype *type;
+    predefined_slot(handle, &type);
+    return type ? type : datatype_find_or_describe(handle);
+}
 
 /* Whether `count` elements are one block. */
 static inline bool datatype_is_contiguous(const struct datatype *type, MPI_Count count)
