@@ -150,7 +150,10 @@ static agate_status_t import(const agate_vendor_context_t *context, char *first,
         return refuse_overlap(first, size);
     }
     TRY(driver_outcome("zexDriverImportExternalPointer", context->ordinal, result));
-    agate_status_t status = add(context, first, size, true);
+    /* An import of the application's that lies inside ours shows only now, by hiding our end. */
+    agate_status_t status = import_holding(last) == import_holding(first)
+                                ? add(context, first, size, true)
+                                : refuse_overlap(first, size);
     if (status != AGATE_SUCCESS) {
         RELEASE(context->ordinal, zexDriverReleaseImportedPointer, driver.handle, first);
     }

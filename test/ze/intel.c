@@ -74,6 +74,22 @@ START_TEST(host_memory_is_imported)
 }
 END_TEST
 
+/* The driver accepts an import around another, and then does not know the bytes after that one. */
+START_TEST(a_registration_around_the_applications_import_is_known_to_its_last_byte)
+{
+    static char bytes[3 * SIZE];
+    agate_registration_t *registration;
+    native_import(bytes + SIZE, SIZE);
+    OK(agate_mem_register(device(0), bytes, sizeof bytes, &registration));
+    for (size_t at = 0; at < sizeof bytes; at += SIZE) {
+        ck_assert(native_is_imported(bytes + at) && native_is_imported(bytes + at + SIZE - 1));
+    }
+    OK(agate_registration_release(registration));
+    ck_assert(!native_is_imported(bytes) && !native_is_imported(bytes + sizeof bytes - 1));
+    native_release_import(bytes + SIZE);
+}
+END_TEST
+
 /* In this mode the driver does a small copy of pageable memory with the CPU. */
 START_TEST(a_small_copy_goes_there_and_back)
 {
@@ -117,6 +133,7 @@ void add_intel_tests(Suite *suite)
     tcase_add_loop_test(tcase, each_kind_is_allocated_and_recognised, 0, COUNT_OF(kinds));
     tcase_add_loop_test(tcase, the_applications_memory_is_recognised, 0, 2);
     tcase_add_loop_test(tcase, host_memory_is_imported, 0, 2);
+    tcase_add_test(tcase, a_registration_around_the_applications_import_is_known_to_its_last_byte);
     tcase_add_test(tcase, a_small_copy_goes_there_and_back);
     tcase_add_test(tcase, what_the_driver_cannot_do_is_reported);
 }

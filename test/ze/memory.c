@@ -100,6 +100,9 @@ START_TEST(the_applications_import_outlives_our_registration)
     OK(agate_copy_async(ptr, new_memory(0, size, 7), size, stream));
     OK(agate_stream_sync(stream));
     expect_bytes(ptr, size, 7);
+    OK(agate_fill_async(ptr + size - 1, 8, 1, stream));
+    OK(agate_stream_sync(stream));
+    ck_assert_int_eq(ptr[size - 1], 8);
     OK(agate_registration_release(registration));
     native_release_import(bytes + SIZE);
     finish();

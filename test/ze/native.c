@@ -169,3 +169,11 @@ void native_release_import(void *ptr)
     release = (__typeof__(release)) extension("zexDriverReleaseImportedPointer");
     ck_assert_uint_eq(release(native_driver(), ptr), ZE_RESULT_SUCCESS);
 }
+
+bool native_is_imported(void *ptr)
+{
+    void *base;
+    ze_result_t (*find)(ze_driver_handle_t, void *, void **);
+    find = (__typeof__(find)) extension("zexDriverGetHostPointerBaseAddress");
+    return find(native_driver(), ptr, &base) == ZE_RESULT_SUCCESS;
+}

@@ -43,5 +43,6 @@ void native_list_destroy(ze_context_handle_t context, ze_command_list_handle_t l
 /* Intel's extension. */
 void native_import(void *ptr, size_t size);
 void native_release_import(void *ptr);
+bool native_is_imported(void *ptr);
 
 #endif

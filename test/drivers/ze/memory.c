@@ -167,7 +167,8 @@ static bool find_import(const void *ptr, struct sim_region *region)
     return sim_query(ptr, region) && region->tag == 0;
 }
 
-/* As with Intel's, importing part of an import succeeds, and is not counted. */
+/* As with Intel's, importing part of an import succeeds, and is not counted. So does importing
+ * around one, which then hides the bytes that follow it. */
 ENTRY(zexDriverImportExternalPointer, (ze_driver_handle_t driver, void *ptr, size_t size),
       (driver, ptr, size))
 {
@@ -176,8 +177,13 @@ ENTRY(zexDriverImportExternalPointer, (ze_driver_handle_t driver, void *ptr, siz
     if (find_import(ptr, &region) && (char *) ptr + size <= (char *) region.base + region.size) {
         return ZE_RESULT_SUCCESS;
     }
-    return from_engine(
-        sim_pin(&(struct sim_region){.kind = AGATE_MEMORY_PINNED, .base = ptr, .size = size}));
+    struct sim_region request = {.kind = AGATE_MEMORY_PINNED, .base = ptr, .size = size};
+    bool ends_free = !sim_query(ptr, &region) && !sim_query((char *) ptr + size - 1, &region);
+    sim_result_t result;
+    while ((result = sim_pin(&request)) == SIM_ALREADY_PINNED && ends_free && request.size > 1) {
+        request.size /= 2;
+    }
+    return from_engine(result);
 }
 
 FINAL_ENTRY(zexDriverReleaseImportedPointer, (ze_driver_handle_t driver, void *ptr), (driver, ptr))
