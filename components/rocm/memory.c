@@ -49,7 +49,11 @@ agate_status_t rocm_pool_free(agate_vendor_context_t *context, void *ptr,
                               agate_vendor_stream_t stream)
 {
     ledger_remove(ptr);
-    return HIP(context->ordinal, hipFreeAsync, ptr, stream_of(stream));
+    hipError_t result = runtime.hipFreeAsync(ptr, stream_of(stream));
+    if (result != hipSuccess) {
+        (void) ledger_add(context, ptr, HOLDING_POOL); /* it is still the caller's */
+    }
+    return runtime_outcome("hipFreeAsync", context->ordinal, result);
 }
 
 static agate_status_t refuse_overlap(const agate_vendor_context_t *context, void *ptr, size_t size)

@@ -166,6 +166,22 @@ START_TEST(memory_pools_are_used_only_if_the_parameter_says_so)
 }
 END_TEST
 
+START_TEST(pool_memory_that_could_not_be_freed_is_still_from_a_pool)
+{
+    agate_stream_t *stream;
+    void *ptr;
+    set_param("accelerator_rocm_memory_pools", "true");
+    start();
+    OK(agate_stream_create(devices[0], &stream));
+    OK(agate_mem_alloc_async(SIZE, NULL, stream, &ptr));
+    probe()->set_failure("hipFreeAsync");
+    FAILS(agate_mem_free_async(ptr, stream), AGATE_ERR_DRIVER, "hipFreeAsync");
+    probe()->set_failure("");
+    ck_assert_int_eq(query(ptr).origin, AGATE_ORIGIN_POOL);
+    finish();
+}
+END_TEST
+
 START_TEST(allocation_over_4_gib_has_its_whole_size)
 {
     const size_t size = ((size_t) 4 << 30) + SIZE;
@@ -376,6 +392,7 @@ int main(void)
         passive_start_waits_until_the_application_has_initialised_hip,
         applications_runtime_is_preferred_to_the_parameter,
         memory_pools_are_used_only_if_the_parameter_says_so,
+        pool_memory_that_could_not_be_freed_is_still_from_a_pool,
         allocation_over_4_gib_has_its_whole_size,
         pageable_memory_is_pageable_where_the_gpu_can_reach_it,
         memory_that_hip_cannot_describe_is_an_error_and_never_host_memory,
