@@ -10,14 +10,14 @@ enum { RELAY_STEP = 4 << 20 };
 
 struct end {
     agate_vendor_pointer_t pointer;
-    bool reached; /* a copy on the context's lists may name it */
+    bool reached; /* a copy on the stream may name it */
 };
 
-static agate_status_t check_end(const agate_vendor_context_t *context, const void *ptr, size_t size,
+static agate_status_t check_end(struct stream *stream, const void *ptr, size_t size,
                                 struct end *end)
 {
     agate_vendor_pointer_t *pointer = &end->pointer;
-    TRY(memory_identify(ptr, context->domain, pointer));
+    TRY(memory_identify(ptr, stream->domain, pointer));
     end->reached = true;
     if (pointer->kind == AGATE_MEMORY_PAGEABLE) {
         return AGATE_SUCCESS;
@@ -32,9 +32,14 @@ static agate_status_t check_end(const agate_vendor_context_t *context, const voi
     if (pointer->kind == AGATE_MEMORY_PINNED) {
         return AGATE_SUCCESS; /* another context's is as good as pageable */
     }
-    end->reached = pointer->context == (uintptr_t) context->domain->handle;
-    return end->reached ? device_can_access(context->ordinal, pointer->ordinal, &end->reached)
-                        : AGATE_SUCCESS;
+    end->reached = false;
+    if (pointer->context == (uintptr_t) stream->domain->handle) {
+        TRY(device_can_access(stream->ordinal, pointer->ordinal, &end->reached));
+    }
+    if (end->reached && pointer->ordinal != stream->ordinal) {
+        stream->devices_used |= device_bit(pointer->ordinal);
+    }
+    return AGATE_SUCCESS;
 }
 
 /* A stream that reaches this end: `stream` itself, or one that is kept for the purpose. */
@@ -112,11 +117,12 @@ static agate_status_t queue_rows(const agate_copy_2d_t *rows, struct stream *str
 agate_status_t copy_2d(agate_vendor_context_t *context, const agate_copy_2d_t *rows,
                        agate_vendor_stream_t handle)
 {
+    (void) context;
     struct stream *stream = stream_of(handle);
     size_t last = rows->height - 1;
     struct end to, from;
-    TRY(check_end(context, rows->dst, last * rows->dst_pitch + rows->width, &to));
-    TRY(check_end(context, rows->src, last * rows->src_pitch + rows->width, &from));
+    TRY(check_end(stream, rows->dst, last * rows->dst_pitch + rows->width, &to));
+    TRY(check_end(stream, rows->src, last * rows->src_pitch + rows->width, &from));
     if (!to.reached || !from.reached) {
         return relay(rows, &to, &from, stream);
     }
@@ -138,7 +144,7 @@ agate_status_t fill(agate_vendor_context_t *context, void *dst, uint8_t value, s
 {
     struct stream *stream = stream_of(handle);
     struct end end;
-    TRY(check_end(context, dst, size, &end));
+    TRY(check_end(stream, dst, size, &end));
     /* Unlike a copy, a fill takes only memory that the list's context knows. */
     if (end.pointer.host_accessible &&
         (!end.reached || end.pointer.context != (uintptr_t) context->domain->handle)) {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LOADER_SONAME "libze_loader.so.1"
 
@@ -56,8 +57,14 @@ bool driver_in_use(void)
     return ZE(zelLoaderGetVersions, &parts, NULL) == ZE_RESULT_SUCCESS && parts > 0;
 }
 
+static _Atomic pid_t started_in;
+
+/* From here on the core takes all work for finished, and unmaps the host memory that it used. */
 static void note_exit(void)
 {
+    if (getpid() == started_in) { /* a forked child may not call the driver */
+        streams_finish();
+    }
     driver_gone = true;
 }
 
@@ -73,11 +80,10 @@ agate_status_t driver_init(void)
     TRY(driver_outcome("zeInit", NO_DEVICE, result));
 
     /* Exit handlers run last first, so this one precedes those that the driver has just added. */
-    static bool watching_exit;
-    if (!watching_exit && atexit(note_exit) != 0) {
+    if (started_in == 0 && atexit(note_exit) != 0) {
         return FAIL_NO_MEMORY();
     }
-    watching_exit = true;
+    started_in = getpid();
     return AGATE_SUCCESS;
 }
 

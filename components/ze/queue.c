@@ -44,6 +44,7 @@ agate_status_t queue_open(struct domain *domain, int ordinal, ze_command_list_ha
                               .ordinal = ordinal,
                               .wrapped = list != NULL,
                               .exposed = list != NULL,
+                              .devices_used = device_bit(ordinal),
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     agate_status_t status = stream->wrapped ? AGATE_SUCCESS : create_list(stream);
     if (status != AGATE_SUCCESS) {

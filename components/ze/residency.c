@@ -10,17 +10,10 @@
 
 #define PARAM "accelerator_ze_resident"
 
-_Static_assert(MAX_DEVICES <= 64, "a set of devices is one word");
-
 static struct {
     uint64_t listed;
     bool own, all;
 } wanted;
-
-static uint64_t bit(int ordinal)
-{
-    return UINT64_C(1) << ordinal;
-}
 
 static bool is_word(const char *item, size_t length, const char *word)
 {
@@ -39,7 +32,7 @@ static bool read_item(const char *item, size_t length)
         if (!isdigit((unsigned char) *item) || end != item + length || ordinal >= MAX_DEVICES) {
             return false;
         }
-        wanted.listed |= bit((int) ordinal);
+        wanted.listed |= device_bit((int) ordinal);
     }
     return true;
 }
@@ -72,7 +65,7 @@ agate_status_t residency_read_param(void)
 agate_status_t residency_check_param(void)
 {
     for (int ordinal = device_count; ordinal < MAX_DEVICES; ordinal++) {
-        if (wanted.listed & bit(ordinal)) {
+        if (wanted.listed & device_bit(ordinal)) {
             return FAIL(AGATE_ERR_CONFIG, PARAM " = \"%s\": there is no ze device %d, only 0 to %d",
                         services->param_text(PARAM), ordinal, device_count - 1);
         }
@@ -86,17 +79,17 @@ static agate_status_t choose_devices(int owner, const agate_vendor_allocation_t 
     if (allocation->resident_on != NULL) {
         *chosen = 0;
         for (size_t i = 0; i < allocation->resident_count; i++) {
-            *chosen |= bit(allocation->resident_on[i]);
+            *chosen |= device_bit(allocation->resident_on[i]);
         }
         return AGATE_SUCCESS;
     }
-    *chosen = wanted.listed | (wanted.own ? bit(owner) : 0);
+    *chosen = wanted.listed | (wanted.own ? device_bit(owner) : 0);
     for (int ordinal = 0; wanted.all && ordinal < device_count; ordinal++) {
         bool reaches = true;
         if (allocation->kind != AGATE_MEMORY_PINNED) {
             TRY(device_can_access(ordinal, owner, &reaches));
         }
-        *chosen |= reaches ? bit(ordinal) : 0;
+        *chosen |= reaches ? device_bit(ordinal) : 0;
     }
     return AGATE_SUCCESS;
 }
@@ -108,7 +101,7 @@ agate_status_t residency_apply(const agate_vendor_context_t *context,
     uint64_t chosen;
     TRY(choose_devices(context->ordinal, allocation, &chosen));
     for (int ordinal = 0; ordinal < device_count; ordinal++) {
-        if (chosen & bit(ordinal)) {
+        if (chosen & device_bit(ordinal)) {
             TRY(CALL(ordinal, zeContextMakeMemoryResident, context->domain->handle,
                      devices[ordinal].handle, ptr, allocation->size));
         }

@@ -4,12 +4,20 @@
 
 #include <stdlib.h>
 
-/* With the context locked. */
+static const uint64_t EXIT_WAIT_NS = UINT64_C(5) * 1000 * 1000 * 1000;
+
+/* Those of all contexts, since one may work on another's memory. */
+static LIST_HEAD(, stream) streams = LIST_HEAD_INITIALIZER(streams);
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* taken before a stream's */
+
 static agate_status_t add_stream(agate_vendor_context_t *context, ze_command_list_handle_t list,
                                  struct stream **stream)
 {
     TRY(queue_open(context->domain, context->ordinal, list, stream));
-    LIST_INSERT_HEAD(&context->streams, *stream, link);
+    (*stream)->context = context;
+    pthread_mutex_lock(&lock);
+    LIST_INSERT_HEAD(&streams, *stream, link);
+    pthread_mutex_unlock(&lock);
     return AGATE_SUCCESS;
 }
 
@@ -17,9 +25,7 @@ static agate_status_t hand_out(agate_vendor_context_t *context, ze_command_list_
                                agate_vendor_stream_t *handle)
 {
     struct stream *stream = NULL;
-    pthread_mutex_lock(&context->lock);
     agate_status_t status = add_stream(context, list, &stream);
-    pthread_mutex_unlock(&context->lock);
     handle->handle = (uintptr_t) stream;
     return status;
 }
@@ -31,9 +37,10 @@ agate_status_t stream_create(agate_vendor_context_t *context, agate_vendor_strea
 
 void stream_destroy(agate_vendor_context_t *context, agate_vendor_stream_t stream)
 {
-    pthread_mutex_lock(&context->lock);
+    (void) context;
+    pthread_mutex_lock(&lock);
     LIST_REMOVE(stream_of(stream), link);
-    pthread_mutex_unlock(&context->lock);
+    pthread_mutex_unlock(&lock);
     queue_close(stream_of(stream));
 }
 
@@ -49,7 +56,39 @@ agate_status_t stream_default(agate_vendor_context_t *context, agate_vendor_stre
     return status;
 }
 
-/* Before API 1.9 a list cannot be asked anything, and is taken to be of the default context. */
+static agate_status_t require_device(int found, int ordinal)
+{
+    return found == ordinal
+               ? AGATE_SUCCESS
+               : FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                      "the command list is on ze device %d, not on ze device %d", found, ordinal);
+}
+
+/* Before API 1.9 a list cannot be asked anything. One that we did not make cannot be of our own
+ * context, and is taken to be of the adopted one. */
+static agate_status_t infer_context(int ordinal, ze_command_list_handle_t list, uintptr_t *context)
+{
+    const struct domain *domain = domain_default(ordinal);
+    const struct stream *stream;
+    int found = domain != domains ? ordinal : NO_DEVICE;
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH (stream, &streams, link) {
+        if (!stream->wrapped && stream->list == list) {
+            domain = stream->domain;
+            found = stream->ordinal;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    if (found == NO_DEVICE) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                    "the command list is of a context of the application's; first hand that to ze "
+                    "device %d with agate_device_adopt_context",
+                    ordinal);
+    }
+    *context = (uintptr_t) domain->handle;
+    return require_device(found, ordinal);
+}
+
 agate_status_t stream_context(int ordinal, uintptr_t native, uintptr_t *context)
 {
     ze_command_list_handle_t list = (ze_command_list_handle_t) native;
@@ -58,10 +97,9 @@ agate_status_t stream_context(int ordinal, uintptr_t native, uintptr_t *context)
                     "ze device %d cannot wrap a NULL command list; use agate_stream_default",
                     ordinal);
     }
-    *context = 0;
     if (driver.zeCommandListIsImmediate == NULL || driver.zeCommandListGetDeviceHandle == NULL ||
         driver.zeCommandListGetContextHandle == NULL) {
-        return AGATE_SUCCESS;
+        return infer_context(ordinal, list, context);
     }
     ze_bool_t immediate;
     ze_device_handle_t device;
@@ -73,13 +111,8 @@ agate_status_t stream_context(int ordinal, uintptr_t native, uintptr_t *context)
         return FAIL(AGATE_ERR_INVALID_ARGUMENT,
                     "ze device %d wraps only a list from zeCommandListCreateImmediate", ordinal);
     }
-    if (device_ordinal(device) != ordinal) {
-        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
-                    "the command list is on ze device %d, not on ze device %d",
-                    device_ordinal(device), ordinal);
-    }
     *context = (uintptr_t) owner;
-    return AGATE_SUCCESS;
+    return require_device(device_ordinal(device), ordinal);
 }
 
 agate_status_t stream_wrap(agate_vendor_context_t *context, uintptr_t native,
@@ -88,26 +121,20 @@ agate_status_t stream_wrap(agate_vendor_context_t *context, uintptr_t native,
     return hand_out(context, (ze_command_list_handle_t) native, stream);
 }
 
-/* With the context locked. */
-static void close_unwrapped_streams(agate_vendor_context_t *context)
+/* The list runs on, so we keep track of our commands on it until they have finished. */
+void stream_unwrap(agate_vendor_context_t *context, agate_vendor_stream_t handle)
 {
-    for (struct stream *stream = LIST_FIRST(&context->streams), *next; stream != NULL;
-         stream = next) {
+    (void) context;
+    pthread_mutex_lock(&lock);
+    stream_of(handle)->list = NULL;
+    for (struct stream *stream = LIST_FIRST(&streams), *next; stream != NULL; stream = next) {
         next = LIST_NEXT(stream, link);
         if (stream->list == NULL && queue_drained(stream)) {
             LIST_REMOVE(stream, link);
             queue_close(stream);
         }
     }
-}
-
-/* The list runs on, so we keep track of our commands on it until they have finished. */
-void stream_unwrap(agate_vendor_context_t *context, agate_vendor_stream_t stream)
-{
-    pthread_mutex_lock(&context->lock);
-    stream_of(stream)->list = NULL;
-    close_unwrapped_streams(context);
-    pthread_mutex_unlock(&context->lock);
+    pthread_mutex_unlock(&lock);
 }
 
 uintptr_t stream_native(agate_vendor_stream_t stream)
@@ -137,26 +164,30 @@ static agate_status_t wait_and_release(int ordinal, struct signal *signal, agate
 }
 
 /* Covers our own commands only: another thread may be appending to a list that the application
- * holds. Memory is freed after this whatever it returns, so it waits for all that it can. */
+ * holds. Memory is freed after this whatever it returns, and zeMemFree() waits for nothing, so it
+ * waits for all that it can, on every stream that may use the device's memory. */
 agate_status_t context_sync(agate_vendor_context_t *context)
 {
     agate_status_t status = AGATE_SUCCESS;
     struct stream *stream;
     size_t count = 0;
-    pthread_mutex_lock(&context->lock);
-    LIST_FOREACH (stream, &context->streams, link) {
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH (stream, &streams, link) {
         count++;
     }
     struct signal **tails = calloc(count + 1, sizeof(struct signal *));
     count = 0;
-    LIST_FOREACH (stream, &context->streams, link) {
+    LIST_FOREACH (stream, &streams, link) {
+        if ((stream->devices_used & device_bit(context->ordinal)) == 0) {
+            continue;
+        }
         if (tails != NULL) {
             tails[count++] = queue_tail(stream);
         } else {
             status = wait_and_release(context->ordinal, queue_tail(stream), status);
         }
     }
-    pthread_mutex_unlock(&context->lock);
+    pthread_mutex_unlock(&lock);
     for (size_t i = 0; i < count; i++) {
         status = wait_and_release(context->ordinal, tails[i], status);
     }
@@ -164,11 +195,34 @@ agate_status_t context_sync(agate_vendor_context_t *context)
     return status;
 }
 
+/* A list may be waiting for an event that nobody is left to set, so the first delay ends it. */
+void streams_finish(void)
+{
+    struct stream *stream;
+    ze_result_t result = ZE_RESULT_SUCCESS;
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH (stream, &streams, link) {
+        struct signal *tail = queue_tail(stream);
+        if (tail != NULL && result != ZE_RESULT_NOT_READY) {
+            result = ZE(zeEventHostSynchronize, tail->event, EXIT_WAIT_NS);
+        }
+        signal_release(tail);
+    }
+    pthread_mutex_unlock(&lock);
+    if (result == ZE_RESULT_NOT_READY) {
+        services->log(AGATE_LOG_WARN, "the process exits with work still queued on a ze device");
+    }
+}
+
 void streams_close(agate_vendor_context_t *context)
 {
-    for (struct stream *stream = LIST_FIRST(&context->streams), *next; stream != NULL;
-         stream = next) {
+    pthread_mutex_lock(&lock);
+    for (struct stream *stream = LIST_FIRST(&streams), *next; stream != NULL; stream = next) {
         next = LIST_NEXT(stream, link);
-        queue_close(stream);
+        if (stream->context == context) {
+            LIST_REMOVE(stream, link);
+            queue_close(stream);
+        }
     }
+    pthread_mutex_unlock(&lock);
 }

@@ -31,6 +31,13 @@ struct device {
 extern struct device devices[MAX_DEVICES];
 extern int device_count;
 
+_Static_assert(MAX_DEVICES <= 64, "a set of devices is one word");
+
+static inline uint64_t device_bit(int ordinal)
+{
+    return UINT64_C(1) << ordinal;
+}
+
 agate_status_t devices_find(void);
 
 /* The device that has this handle, or a tile with it; else NO_DEVICE. */
@@ -53,9 +60,8 @@ struct domain {
 struct agate_vendor_context {
     struct domain *domain;
     int ordinal;
-    pthread_mutex_t lock; /* for the rest; taken before a stream's */
+    pthread_mutex_t lock; /* for the rest; taken before any other */
     struct stream *default_stream;
-    LIST_HEAD(, stream) streams;
     LIST_HEAD(, event) events;
 };
 
@@ -132,6 +138,8 @@ struct stream {
     pthread_mutex_t lock;       /* for appending, and for the rest */
     struct signal *head, *tail; /* of our commands that may be unfinished */
     uint64_t queued;
+    _Atomic uint64_t devices_used; /* its own, and those whose memory its commands have named */
+    const agate_vendor_context_t *context;
     LIST_ENTRY(stream) link;
 };
 
@@ -185,6 +193,9 @@ static inline struct stream *stream_of(agate_vendor_stream_t stream)
 }
 
 /* stream.c and event.c */
+
+/* Waits, for a limited time, for our commands on every list. */
+void streams_finish(void);
 
 void streams_close(agate_vendor_context_t *context);
 void events_close(agate_vendor_context_t *context);

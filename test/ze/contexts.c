@@ -79,6 +79,73 @@ START_TEST(work_crosses_contexts_in_order)
 }
 END_TEST
 
+/* The stream is on another device, or with _i in a context that was adopted since. */
+START_TEST(a_free_waits_for_every_stream_that_uses_the_memory)
+{
+    start_with_contexts(false);
+    unsigned char *src = new_memory(0, SIZE, 5);
+    if (_i) {
+        adopt_new_context(0);
+    }
+    unsigned char *dst = new_memory(!_i, SIZE, 0);
+    agate_stream_t *stream = new_stream(!_i);
+    for (size_t at = 0; at < SIZE; at += SIZE / 32) {
+        OK(agate_copy_async(dst + at, src + at, SIZE / 32, stream));
+    }
+    OK(agate_mem_free(src));
+    ck_assert(stream_done(stream));
+    expect_bytes(dst, SIZE, 5);
+    finish();
+}
+END_TEST
+
+START_TEST(a_free_does_not_wait_for_another_devices_own_work)
+{
+    start();
+    struct gate gate = gate_new(adopt_new_context(0));
+    void *ptr = new_memory(1, SIZE, 0);
+    gate_hold(&gate, new_stream(0));
+    OK(agate_mem_free(ptr));
+    gate_open(&gate);
+    gate_destroy(&gate);
+    finish();
+}
+END_TEST
+
+START_TEST(an_old_drivers_list_is_refused_until_a_context_is_adopted)
+{
+    set("STANDIN_ZE_API", "3");
+    start();
+    agate_stream_t *stream;
+    ze_context_handle_t context = new_context();
+    ze_command_list_handle_t list = native_list(context, 0);
+    FAILS(agate_stream_wrap(device(0), AGATE_ZE_COMMAND_LIST(list), &stream),
+          AGATE_ERR_INVALID_ARGUMENT, "agate_device_adopt_context");
+    native_list_destroy(context, list);
+    finish();
+}
+END_TEST
+
+START_TEST(a_list_of_our_own_keeps_its_context_and_device_when_wrapped)
+{
+    set("STANDIN_ZE_API", "3");
+    start_with_contexts(true);
+    agate_native_t native;
+    agate_stream_t *stream;
+    unsigned char *ptr = new_memory(0, SIZE, 0);
+    OK(agate_stream_get_native(new_stream(0), &native));
+    adopt_new_context(0);
+    FAILS(agate_stream_wrap(device(1), native, &stream), AGATE_ERR_INVALID_ARGUMENT,
+          "on ze device 0, not on ze device 1");
+    OK(agate_stream_wrap(device(0), native, &stream));
+    OK(agate_fill_async(ptr, 1, SIZE, stream));
+    OK(agate_stream_sync(stream));
+    OK(agate_stream_destroy(stream));
+    expect_bytes(ptr, SIZE, 1);
+    finish();
+}
+END_TEST
+
 START_TEST(what_is_not_a_context_is_refused)
 {
     start();
@@ -130,6 +197,10 @@ void add_context_tests(Suite *suite)
     tcase_add_test(tcase, a_strict_drivers_memory_is_known_once_its_context_is_adopted);
     tcase_add_test(tcase, what_we_make_belongs_to_the_adopted_context);
     tcase_add_loop_test(tcase, work_crosses_contexts_in_order, 0, 2);
+    tcase_add_loop_test(tcase, a_free_waits_for_every_stream_that_uses_the_memory, 0, 2);
+    tcase_add_test(tcase, a_free_does_not_wait_for_another_devices_own_work);
+    tcase_add_test(tcase, an_old_drivers_list_is_refused_until_a_context_is_adopted);
+    tcase_add_test(tcase, a_list_of_our_own_keeps_its_context_and_device_when_wrapped);
     tcase_add_test(tcase, what_is_not_a_context_is_refused);
 
     tcase = add_case(suite, "newer calls", "new_loader");

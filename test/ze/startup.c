@@ -101,6 +101,38 @@ START_TEST(finalizing_after_the_driver_has_gone_calls_nothing)
 }
 END_TEST
 
+static unsigned char filled_at_exit[SIZE];
+
+/* Runs after the component's own handler, and before the driver's. */
+static void expect_finished_work(void)
+{
+    if (filled_at_exit[SIZE - 1] != UINT8_MAX || agate_finalize() != AGATE_SUCCESS) {
+        _exit(EXIT_FAILURE);
+    }
+}
+
+START_TEST(exit_finishes_queued_work)
+{
+    agate_registration_t *registration;
+    native_driver();
+    ck_assert_int_eq(atexit(expect_finished_work), 0);
+    start();
+    agate_stream_t *stream = new_stream(1);
+    OK(agate_mem_register(device(1), filled_at_exit, SIZE, &registration));
+    for (int value = UINT8_MAX - 20; value <= UINT8_MAX; value++) {
+        OK(agate_fill_async(filled_at_exit, (uint8_t) value, SIZE, stream));
+    }
+}
+END_TEST
+
+START_TEST(exit_gives_up_on_work_that_cannot_finish)
+{
+    start();
+    struct gate gate = gate_new(adopt_new_context(0));
+    gate_hold(&gate, new_stream(0));
+}
+END_TEST
+
 /* The script checks that nothing is printed. With _i the application has tried first, after which
  * an old loader has unloaded the driver that its tables point into. */
 START_TEST(a_loader_with_no_device_is_skipped)
@@ -126,8 +158,10 @@ void add_startup_tests(Suite *suite)
     tcase_add_test(tcase, devices_are_described);
     tcase_add_test(tcase, a_passive_start_waits_for_the_application);
     tcase_add_test(tcase, a_failure_at_any_point_of_start_up_leaks_nothing);
-    tcase_add_test(add_case(suite, "exit", "standin leaks"),
-                   finalizing_after_the_driver_has_gone_calls_nothing);
+    tcase = add_case(suite, "exit", "standin leaks");
+    tcase_add_test(tcase, finalizing_after_the_driver_has_gone_calls_nothing);
+    tcase_add_test(tcase, exit_finishes_queued_work);
+    tcase_add_test(tcase, exit_gives_up_on_work_that_cannot_finish);
     tcase_add_loop_test(add_case(suite, "no device", "no_device"),
                         a_loader_with_no_device_is_skipped, 0, 2);
 }
