@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The smallest whole component: one "device" whose memory is the host's, and whose work is done
- * before the call that queues it returns. It has the required operations and no others. */
+ * before the call that queues it returns. It has open() and the required operations only. */
 #include <agate/component.h>
 
 #include <pthread.h>
