@@ -13,19 +13,20 @@
 /* Without "opal_" the value would reach PMIx too, which warns about the plugin's file name. */
 #define SEARCH_PATH "OMPI_MCA_opal_mca_base_component_path"
 #define SHORT_SEARCH_PATH "OMPI_MCA_mca_base_component_path"
+#define SINGLE_COPY "OMPI_MCA_smsc"
 
-/* The user's own values win. */
+/* mpirun passes a site's parameter file on as variables, so a value that is there already need not
+ * be the user's wish. What the plugin needs to be correct therefore replaces it. */
 static const struct {
     const char *variable, *value;
-} defaults[] = {
+    bool replaces;
+} settings[] = {
     /* The UCX and libfabric layers do not copy through the accelerator framework. */
-    {"OMPI_MCA_pml", "ob1"},
-    /* ob1 lets a receiver fetch a host message straight into device memory, and these two do that
-     * with memcpy. So `self` loses its flag "get". */
-    {"OMPI_MCA_btl_self_flags", "send,put,inplace"},
-    {"OMPI_MCA_smsc", "^xpmem"},
+    {"OMPI_MCA_pml", "ob1", true},
+    /* With the flag "get", a rank's host message to itself is written to the device by memcpy. */
+    {"OMPI_MCA_btl_self_flags", "send,put,inplace", true},
     /* Each fragment is a blocking copy, and at the usual 32 KiB its fixed cost dominates. */
-    {"OMPI_MCA_btl_sm_max_send_size", "262144"},
+    {"OMPI_MCA_btl_sm_max_send_size", "262144", false},
 };
 
 /* Looks for the symbol's name in the file, since loading it would run its constructors. */
@@ -73,14 +74,44 @@ static bool add_to_search_path(const char *folder)
     return set;
 }
 
+/* XPMEM fetches another rank's host message with memcpy too. The rest of the list is kept. */
+static bool leave_out_xpmem(void)
+{
+    const char *present = getenv(SINGLE_COPY);
+    present = present != NULL ? present : "";
+    char *list = malloc(strlen(present) + sizeof "^,xpmem");
+    if (list == NULL) {
+        return false;
+    }
+    bool excludes = present[0] == '^';
+    char *end = stpcpy(list, excludes ? "^xpmem" : "");
+    for (const char *item = present; *(item += strspn(item, "^,")) != '\0';) {
+        int length = (int) strcspn(item, ",");
+        if (!starts_with_item(item, "xpmem", ',')) {
+            end += sprintf(end, "%s%.*s", end == list ? "" : ",", length, item);
+        }
+        item += length;
+    }
+    bool set = setenv(SINGLE_COPY, end == list ? "^xpmem" : list, 1) == 0;
+    free(list);
+    return set;
+}
+
+/* Alone, so that a plugin that cannot start stops the job, unless the user allows `null`. Beside
+ * any other component that starts, Open MPI would drop ours without a word. */
+static bool select_plugin(void)
+{
+    const char *present = getenv(SELECTION);
+    return (present != NULL && strcmp(present, "agate,null") == 0) ||
+           setenv(SELECTION, "agate", 1) == 0;
+}
+
 bool launch_set_variables(const char *folder)
 {
-    for (size_t i = 0; i < sizeof defaults / sizeof *defaults; i++) {
-        if (setenv(defaults[i].variable, defaults[i].value, 0) != 0) {
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        if (setenv(settings[i].variable, settings[i].value, settings[i].replaces) != 0) {
             return false;
         }
     }
-    /* Alone, so that a plugin that cannot start stops the job, unless the user allows more. */
-    bool named = starts_with_item(getenv(SELECTION), "agate", ',');
-    return add_to_search_path(folder) && (named || setenv(SELECTION, "agate", 1) == 0);
+    return leave_out_xpmem() && add_to_search_path(folder) && select_plugin();
 }

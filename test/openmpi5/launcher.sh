@@ -25,6 +25,20 @@ succeeds "another selection is replaced" $'agate\nob1' \
 succeeds "the user's fallback and tuning stay" $'agate,null\n4096' \
     env OMPI_MCA_accelerator=agate,null OMPI_MCA_btl_sm_max_send_size=4096 \
     "${plugin[@]}" printenv OMPI_MCA_accelerator OMPI_MCA_btl_sm_max_send_size
+succeeds "a rival beside it is dropped" agate \
+    env OMPI_MCA_accelerator=agate,cuda "${plugin[@]}" printenv OMPI_MCA_accelerator
+
+for change in =^xpmem ^=^xpmem xpmem=^xpmem ^cma=^xpmem,cma ^knem,xpmem=^xpmem,knem \
+    cma=cma xpmem,cma,knem=cma,knem; do
+    succeeds "smsc \"${change%=*}\" loses XPMEM alone" "${change#*=}" \
+        env "OMPI_MCA_smsc=${change%=*}" "${plugin[@]}" printenv OMPI_MCA_smsc
+done
+
+mkdir .openmpi
+printf '%s\n' "pml = ucx" "btl_self_flags = send,put,get,inplace" >.openmpi/mca-params.conf
+succeeds "a site's parameters do not lead messages around the plugin" "$served" \
+    launch 2 -x UCX_TLS=self,sm "${plugin[@]}" ./job selected send_modes
+rm -r .openmpi
 
 # Open MPI 4 has the same library name, and no accelerator framework.
 "${compiler[@]}" -shared -fPIC -o libmpi.so.40 -x c - <<<'int MPI_Init(void) { return 0; }'
