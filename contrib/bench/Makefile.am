@@ -1,4 +1,4 @@
-EXTRA_DIST += %D%/peer.sh %D%/run %D%/run-mpi
+EXTRA_DIST += %D%/peer.sh %D%/run %D%/run-mpi %D%/run-plugin
 
 if HAVE_CUDA
 noinst_PROGRAMS += %D%/bench-library
