@@ -132,7 +132,7 @@ START_TEST(host_route_ignores_and_keeps_the_callers_floating_point_mode)
 {
     static const float a[] = {1, FLT_TRUE_MIN, FLT_MAX}, b[] = {0x1p-30F, FLT_TRUE_MIN, FLT_MAX};
     static const uint32_t expected[] = {0x3f800000, 2, 0x7f800000};
-    uint32_t sum[COUNT_OF(a)];
+    uint32_t sum[COUNT_OF(a)] = {0};
     fenv_t before;
     fegetenv(&before);
     feclearexcept(FE_ALL_EXCEPT);
@@ -149,7 +149,7 @@ START_TEST(host_route_ignores_and_keeps_the_callers_floating_point_mode)
     fesetenv(&before);
     OK(status);
     ck_assert(kept);
-    ck_assert_mem_eq(sum, expected, sizeof sum);
+    ck_assert_int_eq(memcmp(sum, expected, sizeof sum), 0);
 }
 END_TEST
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "suite.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -98,6 +99,27 @@ START_TEST(vmm_registration_covers_the_allocations_it_touches)
     ck_assert_uint_eq(info_of(two).size, 2 * part);
     ck_assert_ptr_eq(register_range(base + part, 1), one);
     app->vmm_free(base, 3, part);
+}
+END_TEST
+
+START_TEST(vmm_registration_is_stale_once_a_later_allocation_is_replaced)
+{
+    static int attachment;
+    size_t part;
+    unsigned char *first = app->vmm_alloc(0, 1, true, &part);
+    unsigned char *second = app->vmm_alloc(0, 1, true, &part);
+    for (int round = 0; round < 2; round++) {
+        ck_assert(probe == NULL || second == first + part);
+        if (second == first + part) {
+            agate_registration_t *registration = register_range(first, 2 * part);
+            OK(agate_registration_attach(registration, &attachment, NULL)); /* so it has none */
+            OK(agate_registration_release(registration));
+        }
+        app->vmm_free(second, 1, part);
+        second = app->vmm_alloc(0, 1, true, &part);
+    }
+    app->vmm_free(first, 1, part);
+    app->vmm_free(second, 1, part);
 }
 END_TEST
 
@@ -259,6 +281,62 @@ START_TEST(release_waits_for_work_on_the_pinned_memory)
 }
 END_TEST
 
+struct packer {
+    pthread_t thread;
+    agate_layout_t *layout;
+    agate_stream_t *stream;
+    unsigned char *host, *packed;
+    size_t size;
+    agate_status_t status;
+};
+
+static void *register_and_pack(void *argument)
+{
+    struct packer *p = argument;
+    for (int round = 0; round < 50 && p->status == AGATE_SUCCESS; round++) {
+        agate_registration_t *registration;
+        p->status = agate_mem_register(device, p->host, p->size, &registration);
+        for (int i = 0; i < 8 && p->status == AGATE_SUCCESS; i++) {
+            p->status = agate_pack_async(p->packed, p->host, p->layout, 0, 16, p->stream);
+            p->status = p->status == AGATE_SUCCESS ? agate_stream_sync(p->stream) : p->status;
+            usleep(1); /* so that threads wake in the middle of each other's calls */
+        }
+        if (p->status == AGATE_SUCCESS) {
+            p->status = agate_registration_release(registration);
+        }
+    }
+    return NULL;
+}
+
+START_TEST(kernels_keep_their_pin_while_other_threads_release_around_it)
+{
+    struct packer packers[8];
+    unsigned char *host = memory(AGATE_MEMORY_PAGEABLE, SIZE);
+    agate_layout_t *layout = vector(2, 8, 16);
+    write_pattern(host, SIZE, 1);
+    for (size_t i = 0; i < COUNT_OF(packers); i++) {
+        packers[i] = (struct packer){.layout = layout,
+                                     .stream = stream_of(CREATED),
+                                     .host = host,
+                                     .packed = memory(AGATE_MEMORY_DEVICE, 16),
+                                     .size = (i + 1) * PAGE};
+    }
+    for (size_t i = 0; i < COUNT_OF(packers); i++) {
+        struct packer *packer = &packers[i];
+        ck_assert_int_eq(pthread_create(&packer->thread, NULL, register_and_pack, packer), 0);
+    }
+    for (size_t i = 0; i < COUNT_OF(packers); i++) {
+        pthread_join(packers[i].thread, NULL);
+    }
+    OK(agate_layout_destroy(layout));
+    for (size_t i = 0; i < COUNT_OF(packers); i++) {
+        OK(packers[i].status);
+        OK(agate_stream_sync(packers[i].stream));
+        EXPECT_PATTERN_FROM(packers[i].packed + 8, 16, 8, 1);
+    }
+}
+END_TEST
+
 static void expect_pin_to_be_worked_around(size_t size)
 {
     unsigned char *host = memory(AGATE_MEMORY_PAGEABLE, SIZE);
@@ -318,12 +396,14 @@ void add_registration_tests(void)
     ADD(new_allocation_never_gets_the_freed_ones_registration, 1);
     ADD(cache_keeps_to_its_bounds_but_never_evicts_what_is_held, 2);
     ADD_IF(app->vmm_alloc, vmm_registration_covers_the_allocations_it_touches, 1);
+    ADD_IF(app->vmm_alloc, vmm_registration_is_stale_once_a_later_allocation_is_replaced, 1);
     ADD(what_cannot_be_shared_says_so_beforehand, 1);
     ADD_IF(HAS(DMABUF), dmabuf_holds_the_pointer_at_its_offset, 1);
     ADD_IF(pins, host_bytes_are_pinned_exactly_while_a_handle_covers_them, FLAVOURS + 1);
     ADD_IF(pins, host_registration_of_the_same_range_is_one_handle, 1);
     ADD_IF(pins, host_memory_mapped_anew_is_not_read_through_an_old_pin, 1);
     ADD_IF(pins, release_waits_for_work_on_the_pinned_memory, FLAVOURS);
+    ADD_IF(pins && HAS(KERNELS), kernels_keep_their_pin_while_other_threads_release_around_it, 1);
     ADD_IF(pins && app->pin, applications_own_pin_is_used_and_left_in_place, 1);
     ADD_WITH(PROVOKES_DRIVER, pins && app->pin, applications_tiny_pin_is_found_too, 1);
     ADD_WITH(PROVOKES_DRIVER, pins, asynchronous_copy_may_run_off_the_end_of_a_pin, FLAVOURS);
