@@ -47,19 +47,26 @@ static agate_status_t pool_context(const struct block *block, struct context **c
     return AGATE_SUCCESS;
 }
 
+/* Creating a stream takes device memory, which is short just when a free matters most. */
+static agate_status_t free_on_default_stream(struct context *context, void *ptr)
+{
+    agate_vendor_stream_t stream;
+    TRY(IN_CONTEXT(context, stream_default, &stream));
+    TRY(IN_CONTEXT(context, pool_free, ptr, stream));
+    return IN_CONTEXT(context, stream_sync, stream);
+}
+
 static agate_status_t free_to_pool(const struct block *block)
 {
     struct context *context;
-    agate_stream_t *stream = NULL;
     TRY(pool_context(block, &context));
     if (context == NULL) {
         return AGATE_SUCCESS;
     }
-    agate_status_t status = stream_borrow(context, STREAM_INDEPENDENT, &stream);
-    if (status == AGATE_SUCCESS) {
-        status = IN_CONTEXT(context, pool_free, block->ptr, stream->vendor);
+    if (context != block->context) {
+        context_quiesce(context); /* its work has had the memory since the first context went */
     }
-    status = stream_finish(stream, status);
+    agate_status_t status = free_on_default_stream(context, block->ptr);
     context_release(context);
     return status;
 }

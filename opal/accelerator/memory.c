@@ -15,6 +15,7 @@ enum { MAX_RESIDENT_DEVICES = 64 };
 struct allocation {
     struct hash_node node;
     struct block block;
+    uint64_t serial;
     struct marker *last_use; /* while it waits to be freed */
     struct allocation *next_dying;
 };
@@ -22,6 +23,11 @@ struct allocation {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table allocations;
 static struct allocation *_Atomic dying;
+static _Atomic uint64_t allocations_made;
+
+/* Held while the dying are off their list, so that a thread short of memory can wait for them. */
+static pthread_mutex_t reap_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint64_t reaped;
 
 static void remember(struct allocation *allocation)
 {
@@ -30,15 +36,19 @@ static void remember(struct allocation *allocation)
     pthread_mutex_unlock(&lock);
 }
 
-/* After a reset an address can be there twice. Taking the dead one first may delay a free, whereas
- * taking the live one could pull memory from under its user. */
+static uint64_t serial_of(struct hash_node *node)
+{
+    return CONTAINER_OF(node, struct allocation, node)->serial;
+}
+
+/* After a reset an address can be there twice, and only the newest can be live. Taking the oldest
+ * may delay a free, whereas taking the newest could pull memory from under its user. */
 static agate_status_t forget(void *ptr, const char *function, struct allocation **taken)
 {
     pthread_mutex_lock(&lock);
     struct hash_node *node = hash_find(&allocations, (uintptr_t) ptr);
-    while (node != NULL && hash_find_next(node) != NULL &&
-           context_alive(CONTAINER_OF(node, struct allocation, node)->block.context)) {
-        node = hash_find_next(node);
+    for (struct hash_node *other = node; other != NULL; other = hash_find_next(other)) {
+        node = serial_of(other) < serial_of(node) ? other : node;
     }
     if (node != NULL) {
         hash_remove(&allocations, node);
@@ -61,18 +71,18 @@ static void free_later(struct allocation *allocation)
     pthread_mutex_unlock(&lock);
 }
 
-/* Returns whether it freed anything. */
-static bool reap(bool wait)
+static void reap(bool wait)
 {
-    if (dying == NULL) {
-        return false;
+    if (wait) {
+        pthread_mutex_lock(&reap_lock);
+    } else if (dying == NULL || pthread_mutex_trylock(&reap_lock) != 0) {
+        return;
     }
     pthread_mutex_lock(&lock);
     struct allocation *list = dying;
     dying = NULL;
     pthread_mutex_unlock(&lock);
 
-    bool freed = false;
     while (list != NULL) {
         struct allocation *allocation = list;
         list = allocation->next_dying;
@@ -85,9 +95,9 @@ static bool reap(bool wait)
         marker_release(allocation->last_use);
         block_discard(&allocation->block);
         free(allocation);
-        freed = true;
+        reaped++;
     }
-    return freed;
+    pthread_mutex_unlock(&reap_lock);
 }
 
 void memory_reap(void)
@@ -189,15 +199,21 @@ static agate_status_t allocate(struct context *context, const struct request *re
     }
     reap(false);
     agate_status_t status;
+    uint64_t reaped_before;
     do {
+        reaped_before = reaped;
         status =
             block_alloc(context, &request->vendor, request->method, stream, &allocation->block);
-    } while (status == AGATE_ERR_NO_MEMORY && reap(true));
+        if (status == AGATE_ERR_NO_MEMORY) {
+            reap(true);
+        }
+    } while (status == AGATE_ERR_NO_MEMORY && reaped != reaped_before);
     if (status != AGATE_SUCCESS) {
         free(allocation);
         return status;
     }
     *ptr = allocation->block.ptr;
+    allocation->serial = ++allocations_made;
     remember(allocation);
     return AGATE_SUCCESS;
 }

@@ -228,6 +228,45 @@ START_TEST(each_pointer_is_freed_the_way_it_was_made)
 }
 END_TEST
 
+static void *ordered_memory(agate_stream_t *stream)
+{
+    void *ptr;
+    OK(agate_mem_alloc_async(SIZE, NULL, stream, &ptr));
+    OK(agate_stream_sync(stream));
+    return ptr;
+}
+
+START_TEST(free_of_a_lost_allocation_spares_its_successor_through_another_reset)
+{
+    void *lost = memory(AGATE_MEMORY_DEVICE, SIZE);
+    app->device_reset(0);
+    void *successor = ordered_memory(stream_of(CREATED));
+    app->device_reset(0);
+    agate_memory_kind_t kind = query(successor).kind;
+    OK(agate_mem_free(lost));
+    ck_assert_int_eq(query(successor).kind, kind);
+    OK(agate_mem_free(successor));
+}
+END_TEST
+
+START_TEST(free_waits_for_work_on_pool_memory_that_outlived_its_context)
+{
+    void *src = ordered_memory(stream_of(CREATED));
+    app->device_reset(0);
+    if (query(src).kind == AGATE_MEMORY_DEVICE) {
+        agate_stream_t *stream = stream_of(CREATED);
+        unsigned char *dst = memory(AGATE_MEMORY_PINNED, SIZE);
+        write_pattern(src, SIZE, 3);
+        delay(stream);
+        OK(agate_copy_async(dst, src, SIZE, stream));
+        OK(agate_mem_free(src));
+        write_pattern(memory(AGATE_MEMORY_DEVICE, SIZE), SIZE, 4);
+        OK(agate_stream_sync(stream));
+        EXPECT_PATTERN(dst, SIZE, 3);
+    }
+}
+END_TEST
+
 START_TEST(durable_memory_is_pinned)
 {
     agate_alloc_options_t options = AGATE_SIZED(agate_alloc_options_t);
@@ -279,6 +318,9 @@ void add_memory_tests(void)
     ADD(free_waits_for_queued_work, FLAVOURS);
     ADD(stream_ordered_memory_lasts_until_its_free_is_reached, 2 * FLAVOURS);
     ADD(each_pointer_is_freed_the_way_it_was_made, 2);
+    bool resets_pools = probe && app->device_reset && HAS(MEMORY_POOLS);
+    ADD_IF(resets_pools, free_of_a_lost_allocation_spares_its_successor_through_another_reset, 1);
+    ADD_IF(resets_pools, free_waits_for_work_on_pool_memory_that_outlived_its_context, 1);
     ADD_IF(HAS(HOST_REGISTER), durable_memory_is_pinned, 1);
     ADD(missing_capability_is_refused_by_name, 1);
 }

@@ -2,9 +2,13 @@
 /* Starting and stopping, the conventions of the interface, and the simulator's own promises. */
 #include "test/support/testing.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -140,6 +144,52 @@ START_TEST(full_device_takes_back_memory_whose_free_is_queued)
 }
 END_TEST
 
+static void *allocate_repeatedly(void *stream)
+{
+    for (int round = 0; round < 2000; round++) {
+        void *ptr;
+        if (agate_mem_alloc_async(1 << 20, NULL, stream, &ptr) ||
+            agate_fill_async(ptr, 1, 1 << 16, stream) || agate_mem_free_async(ptr, stream)) {
+            return stream;
+        }
+    }
+    return NULL;
+}
+
+START_TEST(full_device_waits_for_memory_that_another_thread_is_taking_back)
+{
+    pthread_t threads[4];
+    int failures = 0;
+    set_param("accelerator_sim_memory", "4m");
+    set_param("accelerator_base_memory_pools", "off");
+    agate_device_t *device = start_sim();
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        agate_stream_t *stream;
+        OK(agate_stream_create(device, &stream));
+        pthread_create(&threads[i], NULL, allocate_repeatedly, stream);
+    }
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        void *failed;
+        pthread_join(threads[i], &failed);
+        failures += failed != NULL;
+    }
+    ck_assert_int_eq(failures, 0);
+    OK(agate_finalize());
+}
+END_TEST
+
+START_TEST(pool_memory_is_freed_when_no_stream_can_be_created)
+{
+    agate_stream_t *stream;
+    void *ptr;
+    set_param("accelerator_sim_fail", "stream_create");
+    OK(agate_stream_default(start_sim(), &stream));
+    OK(agate_mem_alloc_async(100, NULL, stream, &ptr));
+    OK(agate_mem_free(ptr));
+    OK(agate_finalize());
+}
+END_TEST
+
 START_TEST(cpu_faults_on_simulated_memory)
 {
     void *ptr;
@@ -224,6 +274,8 @@ int main(void)
         error_detail_belongs_to_its_thread_and_holds_the_vendors_code,
         kernels_and_pinning_that_fail_fall_back_to_slow_routes,
         full_device_takes_back_memory_whose_free_is_queued,
+        full_device_waits_for_memory_that_another_thread_is_taking_back,
+        pool_memory_is_freed_when_no_stream_can_be_created,
         cpu_faults_on_simulated_memory,
         simulated_work_runs_late_but_does_run,
         seed_decides_how_simulated_streams_interleave,
