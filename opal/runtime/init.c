@@ -32,8 +32,11 @@ const char *agate_version(void)
 
 static void note_fork_in_child(void)
 {
-    if (library_state == STATE_UP) {
+    /* A thread that was starting or stopping the library will never finish here. */
+    if (library_state == STATE_UP || pthread_mutex_trylock(&lock) != 0) {
         library_state = STATE_FORKED;
+    } else {
+        pthread_mutex_unlock(&lock);
     }
 }
 

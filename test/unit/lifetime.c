@@ -50,6 +50,40 @@ START_TEST(failed_init_leaves_nothing_and_can_be_tried_again)
 }
 END_TEST
 
+static void *init_and_finalize(void *failed)
+{
+    return agate_init() || agate_finalize() ? failed : NULL;
+}
+
+START_TEST(child_forked_during_another_threads_init_does_not_hang)
+{
+    char folder[] = "/tmp/agate-XXXXXX", fifo[64];
+    pthread_t thread;
+    void *failed;
+    int status;
+    ck_assert_ptr_nonnull(mkdtemp(folder));
+    snprintf(fifo, sizeof fifo, "%s/params", folder);
+    ck_assert_int_eq(mkfifo(fifo, 0600), 0);
+    set_param("accelerator", "null");
+    set_param("mca_base_param_files", fifo);
+    pthread_create(&thread, NULL, init_and_finalize, &failed);
+    int writer = open(fifo, O_WRONLY); /* the thread now reads until this is closed */
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGALRM, SIG_DFL);
+        alarm(10);
+        _exit(agate_init() != AGATE_ERR_FORKED);
+    }
+    waitpid(child, &status, 0);
+    close(writer);
+    pthread_join(thread, &failed);
+    unlink(fifo);
+    rmdir(folder);
+    ck_assert_int_eq(status, 0);
+    ck_assert_ptr_null(failed);
+}
+END_TEST
+
 START_TEST(null_copies_host_memory_and_has_no_device)
 {
     char text[] = "abcdef";
@@ -269,6 +303,7 @@ int main(void)
     const TTest *tests[] = {
         init_is_counted_and_can_be_repeated,
         failed_init_leaves_nothing_and_can_be_tried_again,
+        child_forked_during_another_threads_init_does_not_hang,
         null_copies_host_memory_and_has_no_device,
         structs_of_later_releases_are_filled_and_short_ones_refused,
         error_detail_belongs_to_its_thread_and_holds_the_vendors_code,
