@@ -184,6 +184,10 @@ void streams_destroy_all(void)
 {
     for (agate_stream_t *stream = LIST_FIRST(&held), *next; stream != NULL; stream = next) {
         next = LIST_NEXT(stream, link);
+        /* The application may have destroyed a wrapped stream by now, so that is not asked. */
+        if (!is_ours(stream)) {
+            context_quiesce(stream->context);
+        }
         take_back(stream);
     }
 }

@@ -149,6 +149,23 @@ START_TEST(destroy_waits_for_a_created_streams_work)
 }
 END_TEST
 
+/* With the application's own memory, since freeing ours would wait anyway. */
+START_TEST(finalize_waits_for_the_work_of_a_stream_that_is_left)
+{
+    agate_stream_t *stream = stream_of(_i == 0 ? CREATED : DEFAULT);
+    unsigned char *flag = memset(memory(AGATE_MEMORY_PAGEABLE, SIZE), 0, SIZE);
+    app->pin(0, flag, SIZE);
+    OK(agate_fill_async(flag, 1, SIZE, stream));
+    OK(agate_finalize());
+    unsigned char seen = *(volatile unsigned char *) flag;
+    OK(agate_init());
+    if (query(flag).kind == AGATE_MEMORY_PINNED) {
+        app->unpin(flag);
+    }
+    ck_assert_int_eq(seen, 1);
+}
+END_TEST
+
 START_TEST(stream_for_a_pointer_follows_the_default_stream)
 {
     void *scratch = memory(AGATE_MEMORY_DEVICE, SIZE);
@@ -191,6 +208,7 @@ void add_stream_tests(void)
     ADD(wrapped_stream_is_the_same_stream_and_outlives_its_handle, FLAVOURS);
     ADD(wrap_refuses_another_vendors_or_devices_stream, 1);
     ADD(destroy_waits_for_a_created_streams_work, 1);
+    ADD_IF(app->pin, finalize_waits_for_the_work_of_a_stream_that_is_left, 2);
     ADD(stream_for_a_pointer_follows_the_default_stream, 1);
     ADD_IF(probe, streams_and_events_are_pooled, 1);
 }
