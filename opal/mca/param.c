@@ -32,7 +32,9 @@ static struct param *param_find(const char *name)
 
 static const char *nearest_name(const char *typed)
 {
-    struct suggestion suggestion = {.typed = typed};
+    /* A line of a job script, pasted into a file. */
+    const char *prefix = strstr(typed, "_MCA_");
+    struct suggestion suggestion = {.typed = prefix != NULL ? prefix + strlen("_MCA_") : typed};
     for (int i = 0; i < param_count; i++) {
         suggestion_offer(&suggestion, params[i].spec.name);
     }

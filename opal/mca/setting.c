@@ -105,18 +105,22 @@ static agate_status_t load_files(void)
     if (chosen != NULL && strcmp(chosen->value, "none") == 0) {
         return AGATE_SUCCESS;
     }
-    char *paths = value_expand_home(chosen != NULL ? chosen->value : PARAM_FILES_DEFAULT);
+    char *paths = strdup(chosen != NULL ? chosen->value : PARAM_FILES_DEFAULT);
     if (paths == NULL) {
         return FAIL_NO_MEMORY();
     }
     agate_status_t status = AGATE_SUCCESS;
     int precedence = FROM_FILES;
     char *rest = paths;
-    for (char *path; status == AGATE_SUCCESS && (path = text_next_item(&rest, ",")) != NULL;) {
-        /* Without HOME, "~/" would name a folder in the working directory. */
-        if (chosen != NULL || path[0] == '/') {
+    for (char *item; status == AGATE_SUCCESS && (item = text_next_item(&rest, ",")) != NULL;) {
+        char *path = value_expand_home(item); /* only now, since HOME may hold a comma */
+        if (path == NULL) {
+            status = FAIL_NO_MEMORY();
+        } else if (chosen != NULL || path[0] == '/') {
+            /* Without HOME, "~/" would name a folder in the working directory. */
             status = load_file(path, precedence++, chosen != NULL);
         }
+        free(path);
     }
     free(paths);
     return status;

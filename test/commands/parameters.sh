@@ -29,6 +29,13 @@ has $devices 3 "file ($user_file:2)"
 has accelerator_sim_memory 2147483648 "file ($scratch/site:2)"
 shows '.devices[0].memory_bytes' 2147483648
 
+info 0 "AGATE_MCA_mca_base_param_files=$scratch/site, ~/.agate/mca-params.conf"
+has topo_bind_pinned false "file ($user_file:3)"
+mkdir -p "$scratch/site,2" && cp -r "$scratch/.agate" "$scratch/site,2"
+info 0 "HOME=$scratch/site,2" && has $devices 3 "file ($scratch/site,2/.agate/mca-params.conf:2)"
+
+echo "AGATE_MCA_accelerator = null" >"$scratch/pasted"
+info 0 "AGATE_MCA_mca_base_param_files=$scratch/pasted" && says "did you mean accelerator?"
 info 0 AGATE_MCA_accelerator_sim_devcies=1
 says 'unknown parameter "accelerator_sim_devcies"' "did you mean $devices?"
 info 0 AGATE_MCA_accelerator_cuda_anything=1 && silent # that component is not loaded
