@@ -112,8 +112,16 @@ static agate_status_t copy_in_pieces(void *dst, const void *src, size_t size,
 {
     struct piece piece;
     for (size_t done = 0; done < size; done += piece.size) {
+        size_t changes = pinned_changes;
         TRY(classify_piece(address_at(dst, done), address_at(src, done), size - done, &piece));
-        TRY(stream != NULL ? copy_piece_on_stream(&piece, stream) : copy_piece_blocking(&piece));
+        agate_status_t status =
+            stream != NULL ? copy_piece_on_stream(&piece, stream) : copy_piece_blocking(&piece);
+        if (status == AGATE_ERR_INVALID_ARGUMENT &&
+            (changes % 2 != 0 || changes != pinned_changes)) {
+            piece.size = 0; /* another thread may have moved a pin's end into it: look again */
+        } else {
+            TRY(status);
+        }
     }
     return AGATE_SUCCESS;
 }

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-atomic_size_t pinned_registrations_with_seams;
+atomic_size_t pinned_registrations_with_seams, pinned_changes;
 
 static void (*placer)(const agate_device_t *device, void *ptr, size_t size);
 static pthread_rwlock_t change_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;

@@ -23,4 +23,7 @@ void pinned_end(void);
  * several pieces exists, copies look for those seams instead of failing first. */
 extern atomic_size_t pinned_registrations_with_seams;
 
+/* Goes up before and after a registration pins or unpins, so it is odd meanwhile. */
+extern atomic_size_t pinned_changes;
+
 #endif

@@ -25,6 +25,18 @@ static pthread_mutex_t count_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table handles_by_base;
 static atomic_bool ever_used; /* until then, a device registration need not take that lock */
 
+static void begin_change(void)
+{
+    pthread_mutex_lock(&change_lock);
+    pinned_changes++;
+}
+
+static void end_change(void)
+{
+    pinned_changes++;
+    pthread_mutex_unlock(&change_lock);
+}
+
 static struct piece *next_piece(const struct component *component, uintptr_t start, uintptr_t end,
                                 const struct piece *after)
 {
@@ -190,7 +202,7 @@ agate_status_t host_cache_add(agate_device_t *device, const void *ptr, size_t si
     handle->on_host = true;
     ever_used = true;
     route_count(ROUTE_REGISTER_MISS, size);
-    pthread_mutex_lock(&change_lock);
+    begin_change();
     agate_status_t status = context_get(device, 0, &handle->context);
     if (status == AGATE_SUCCESS) {
         status = pin_range(handle);
@@ -201,7 +213,7 @@ agate_status_t host_cache_add(agate_device_t *device, const void *ptr, size_t si
     } else {
         unpin_uncovered(handle);
     }
-    pthread_mutex_unlock(&change_lock);
+    end_change();
     if (status != AGATE_SUCCESS) {
         registration_free(handle);
         error_prefix(status, "cannot pin %zu bytes at %p", size, ptr);
@@ -224,11 +236,11 @@ agate_status_t host_cache_retain(agate_registration_t *registration)
 
 static void remove_handle(agate_registration_t *handle)
 {
-    pthread_mutex_lock(&change_lock);
+    begin_change();
     interval_remove(&handles, &handle->range);
     pinned_registrations_with_seams -= handle->has_seams;
     unpin_uncovered(handle);
-    pthread_mutex_unlock(&change_lock);
+    end_change();
     registration_free(handle);
 }
 

@@ -2,6 +2,7 @@
 #include "suite.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -374,6 +375,42 @@ START_TEST(asynchronous_copy_may_run_off_the_end_of_a_pin)
 }
 END_TEST
 
+static atomic_bool pinning;
+
+static void *pin_repeatedly(void *host)
+{
+    agate_registration_t *registration;
+    for (size_t round = 0; round < 2000; round++) {
+        if (agate_mem_register(device, host, 1 + round % 100, &registration) == AGATE_SUCCESS) {
+            agate_registration_release(registration);
+        }
+    }
+    pinning = false;
+    return NULL;
+}
+
+START_TEST(copy_succeeds_while_another_thread_pins_a_part_of_it)
+{
+    unsigned char *host = memory(AGATE_MEMORY_PAGEABLE, PAGE);
+    unsigned char *on_device = memory(AGATE_MEMORY_DEVICE, PAGE);
+    agate_stream_t *stream = stream_of(CREATED);
+    agate_status_t status;
+    pthread_t thread;
+    allow_failing_calls();
+    write_pattern(host, PAGE, 1);
+    pinning = true;
+    ck_assert_int_eq(pthread_create(&thread, NULL, pin_repeatedly, host), 0);
+    do {
+        status = _i == 0 ? agate_copy(on_device, host, PAGE)
+                         : agate_copy_async(on_device, host, PAGE, stream);
+    } while (pinning && status == AGATE_SUCCESS);
+    pthread_join(thread, NULL);
+    OK(status);
+    OK(agate_stream_sync(stream));
+    EXPECT_PATTERN(on_device, PAGE, 1);
+}
+END_TEST
+
 START_TEST(failed_host_registration_leaves_nothing_pinned)
 {
     agate_registration_t *refused;
@@ -407,5 +444,6 @@ void add_registration_tests(void)
     ADD_IF(pins && app->pin, applications_own_pin_is_used_and_left_in_place, 1);
     ADD_WITH(PROVOKES_DRIVER, pins && app->pin, applications_tiny_pin_is_found_too, 1);
     ADD_WITH(PROVOKES_DRIVER, pins, asynchronous_copy_may_run_off_the_end_of_a_pin, FLAVOURS);
+    ADD_WITH(PROVOKES_DRIVER, pins, copy_succeeds_while_another_thread_pins_a_part_of_it, 2);
     ADD_WITH(PROVOKES_DRIVER, pins, failed_host_registration_leaves_nothing_pinned, 1);
 }

@@ -344,6 +344,10 @@ void *memory_resolve(uintptr_t address, size_t size, const struct context *reach
     if (region == NULL && reached_from == NULL && !space_contains(address)) {
         return (void *) address; /* pageable */
     }
+    if (region != NULL && region->source == PINNED_IN_PLACE && reached_from == NULL &&
+        scheduler_running() != NULL) {
+        return (void *) address; /* a copy was judged by the pins of when it was queued */
+    }
     while (is_usable(region, reached_from)) {
         uintptr_t end = (uintptr_t) region->facts.base + region->facts.size;
         if (size <= end - address) {
