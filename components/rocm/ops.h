@@ -3,6 +3,7 @@
 #ifndef ROCM_OPS_H
 #define ROCM_OPS_H
 
+#include "../common_ops.h"
 #include "runtime.h"
 
 #include <stdatomic.h>
@@ -39,45 +40,11 @@ extern bool claims_pageable_memory;
 hipError_t buffer_id_of(const void *ptr, uint32_t *id);
 
 #define ROCM_OPS(X)                                                                                \
+    COMMON_OPS(X)                                                                                  \
     X(device_current)                                                                              \
-    X(pointer_query)                                                                               \
-    X(context_resolve)                                                                             \
-    X(context_open)                                                                                \
-    X(context_close)                                                                               \
-    X(context_alive)                                                                               \
-    X(context_enter)                                                                               \
-    X(context_leave)                                                                               \
-    X(context_sync)                                                                                \
-    X(mem_alloc)                                                                                   \
-    X(mem_free)                                                                                    \
     X(pool_alloc)                                                                                  \
     X(pool_free)                                                                                   \
-    X(host_register)                                                                               \
-    X(host_unregister)                                                                             \
-    X(stream_create)                                                                               \
-    X(stream_create_following)                                                                     \
-    X(stream_destroy)                                                                              \
-    X(stream_default)                                                                              \
-    X(stream_context)                                                                              \
-    X(stream_sync)                                                                                 \
-    X(stream_query)                                                                                \
-    X(stream_wait_event)                                                                           \
-    X(event_create)                                                                                \
-    X(event_destroy)                                                                               \
-    X(event_record)                                                                                \
-    X(event_sync)                                                                                  \
-    X(event_query)                                                                                 \
-    X(copy)                                                                                        \
-    X(copy_2d)                                                                                     \
-    X(fill)                                                                                        \
-    X(share_ways)                                                                                  \
-    X(mem_export)                                                                                  \
-    X(mem_import)                                                                                  \
-    X(mem_unimport)                                                                                \
-    X(dmabuf_export)                                                                               \
-    X(event_create_shared)                                                                         \
-    X(event_export)                                                                                \
-    X(event_import)
+    X(stream_create_following)
 
 #define X(name) AGATE_DECLARE_OP(name, rocm_##name);
 ROCM_OPS(X)

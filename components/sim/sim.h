@@ -3,6 +3,7 @@
 #ifndef SIM_SIM_H
 #define SIM_SIM_H
 
+#include "../common_ops.h"
 #include "control.h"
 
 struct agate_vendor_context {
@@ -32,49 +33,15 @@ sim_context_t default_context(int ordinal);
 void forget_default_contexts(void);
 
 #define SIM_OPS(X)                                                                                 \
+    COMMON_OPS(X)                                                                                  \
     X(device_current)                                                                              \
-    X(pointer_query)                                                                               \
-    X(context_resolve)                                                                             \
-    X(context_open)                                                                                \
-    X(context_close)                                                                               \
-    X(context_alive)                                                                               \
-    X(context_enter)                                                                               \
-    X(context_leave)                                                                               \
-    X(context_sync)                                                                                \
-    X(mem_alloc)                                                                                   \
-    X(mem_free)                                                                                    \
     X(pool_alloc)                                                                                  \
     X(pool_free)                                                                                   \
-    X(host_register)                                                                               \
-    X(host_unregister)                                                                             \
-    X(stream_create)                                                                               \
     X(stream_create_following)                                                                     \
-    X(stream_destroy)                                                                              \
-    X(stream_default)                                                                              \
-    X(stream_context)                                                                              \
-    X(stream_sync)                                                                                 \
-    X(stream_query)                                                                                \
-    X(stream_wait_event)                                                                           \
-    X(event_create)                                                                                \
-    X(event_destroy)                                                                               \
-    X(event_record)                                                                                \
-    X(event_sync)                                                                                  \
-    X(event_query)                                                                                 \
-    X(copy)                                                                                        \
-    X(copy_2d)                                                                                     \
-    X(fill)                                                                                        \
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \
-    X(launch_reduce)                                                                               \
-    X(share_ways)                                                                                  \
-    X(mem_export)                                                                                  \
-    X(mem_import)                                                                                  \
-    X(mem_unimport)                                                                                \
-    X(dmabuf_export)                                                                               \
-    X(event_create_shared)                                                                         \
-    X(event_export)                                                                                \
-    X(event_import)
+    X(launch_reduce)
 
 #define X(name) AGATE_DECLARE_OP(name, name);
 SIM_OPS(X)

@@ -7,6 +7,7 @@
 #ifndef ZE_ZE_H
 #define ZE_ZE_H
 
+#include "../common_ops.h"
 #include "driver.h"
 
 #include <pthread.h>
@@ -235,48 +236,14 @@ agate_status_t descriptors_pack(const int fds[2], int *packed);
 agate_status_t descriptors_unpack(int packed, int fds[2]);
 
 #define ZE_OPS(X)                                                                                  \
+    COMMON_OPS(X)                                                                                  \
     X(driver_in_use)                                                                               \
     X(device_describe)                                                                             \
     X(device_can_access)                                                                           \
-    X(pointer_query)                                                                               \
-    X(context_resolve)                                                                             \
     X(context_adopt)                                                                               \
-    X(context_open)                                                                                \
-    X(context_close)                                                                               \
-    X(context_alive)                                                                               \
-    X(context_enter)                                                                               \
-    X(context_leave)                                                                               \
-    X(context_sync)                                                                                \
-    X(mem_alloc)                                                                                   \
-    X(mem_free)                                                                                    \
-    X(host_register)                                                                               \
-    X(host_unregister)                                                                             \
-    X(stream_create)                                                                               \
-    X(stream_destroy)                                                                              \
-    X(stream_default)                                                                              \
-    X(stream_context)                                                                              \
     X(stream_wrap)                                                                                 \
     X(stream_unwrap)                                                                               \
-    X(stream_native)                                                                               \
-    X(stream_sync)                                                                                 \
-    X(stream_query)                                                                                \
-    X(stream_wait_event)                                                                           \
-    X(event_create)                                                                                \
-    X(event_destroy)                                                                               \
-    X(event_record)                                                                                \
-    X(event_sync)                                                                                  \
-    X(event_query)                                                                                 \
-    X(copy)                                                                                        \
-    X(copy_2d)                                                                                     \
-    X(fill)                                                                                        \
-    X(share_ways)                                                                                  \
-    X(mem_export)                                                                                  \
-    X(mem_import)                                                                                  \
-    X(mem_unimport)                                                                                \
-    X(dmabuf_export)                                                                               \
-    X(event_create_shared)                                                                         \
-    X(event_export)                                                                                \
-    X(event_import)
+    X(stream_native)
 
 #define X(name) AGATE_DECLARE_OP(name, name);
 ZE_OPS(X)

@@ -83,7 +83,7 @@ static inline void context_leave(struct context *context, uintptr_t saved)
  * work is for its own stream to report, so the error detail is left as it was. */
 void context_quiesce(struct context *context);
 
-/* For pinned memory, which any context of the vendor may be using. */
+/* The same for every context of a vendor that we know. */
 void contexts_quiesce_all(const struct component *component);
 
 #endif

@@ -107,12 +107,8 @@ void memory_reap(void)
 
 static agate_status_t free_now(struct allocation *allocation)
 {
-    /* Pinned memory is open to every context, and what we mapped outlives its own. */
-    if (allocation->block.kind == AGATE_MEMORY_PINNED) {
-        contexts_quiesce_all(allocation->block.context->device->component);
-    } else {
-        context_quiesce(allocation->block.context);
-    }
+    /* A stream of any context may be copying it. */
+    contexts_quiesce_all(allocation->block.context->device->component);
     agate_status_t status = block_free(&allocation->block);
     free(allocation);
     return status;

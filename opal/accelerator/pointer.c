@@ -5,13 +5,24 @@
 #include "util/base.h"
 #include "util/state.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Asks the kernel, which answers with an error where a load would fault. */
+__attribute__((noinline)) static bool is_readable(const void *ptr)
+{
+    char byte;
+    struct iovec ours = {&byte, 1}, theirs = {(void *) ptr, 1};
+    return ptr == NULL || process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0) == 1;
+}
+
 agate_status_t pointer_classify_by(struct component *component, const void *ptr,
                                    struct pointer *pointer)
 {
     *pointer = (struct pointer){0};
     agate_status_t status = component->ops.pointer_query(ptr, &pointer->facts);
-    if (status == AGATE_ERR_CONTEXT_GONE) {
-        /* The driver has shut down, and its memory with it. Exit handlers still use the host's. */
+    if (status == AGATE_ERR_CONTEXT_GONE && is_readable(ptr)) {
+        /* The driver has shut down, but exit handlers still use host memory. */
         pointer->facts = (agate_vendor_pointer_t){.kind = AGATE_MEMORY_PAGEABLE};
     } else if (status != AGATE_SUCCESS) {
         return status;

@@ -212,6 +212,8 @@ static struct resources left_for_exit;
 static void destroy_at_exit(void)
 {
     uint64_t misuses = stats_now().misuses;
+    /* It may fail by now, but must not take device memory for the host's. */
+    agate_copy(host_buffer[0], left_for_exit.on_device, 1);
     if (agate_copy(host_buffer[0], host_buffer[1], SIZE) != AGATE_SUCCESS ||
         destroy_resources(&left_for_exit) != NULL || agate_finalize() != AGATE_SUCCESS ||
         stats_now().misuses != misuses) {

@@ -173,6 +173,22 @@ START_TEST(free_waits_for_queued_work)
 }
 END_TEST
 
+START_TEST(free_waits_for_another_devices_work)
+{
+    agate_stream_t *stream;
+    unsigned char *src = memory(AGATE_MEMORY_DEVICE, SIZE);
+    unsigned char *dst = memory_on(other_device, AGATE_MEMORY_DEVICE, SIZE);
+    write_pattern(src, SIZE, 3);
+    OK(agate_stream_create(other_device, &stream));
+    delay(stream);
+    OK(agate_copy_async(dst, src, SIZE, stream));
+    OK(agate_mem_free(src));
+    write_pattern(memory(AGATE_MEMORY_DEVICE, SIZE), SIZE, 4);
+    OK(agate_stream_sync(stream));
+    EXPECT_PATTERN(dst, SIZE, 3);
+}
+END_TEST
+
 static agate_memory_origin_t use_pools(bool wanted)
 {
     restart_with("accelerator_base_memory_pools", wanted ? "on" : "off");
@@ -316,6 +332,7 @@ void add_memory_tests(void)
     ADD_WITH(PROVOKES_DRIVER, true, exhausted_memory_is_reported_in_the_vendors_words, 1);
     ADD(free_takes_only_what_was_allocated, 1);
     ADD(free_waits_for_queued_work, FLAVOURS);
+    ADD_IF(device_count > 1, free_waits_for_another_devices_work, 1);
     ADD(stream_ordered_memory_lasts_until_its_free_is_reached, 2 * FLAVOURS);
     ADD(each_pointer_is_freed_the_way_it_was_made, 2);
     bool resets_pools = probe && app->device_reset && HAS(MEMORY_POOLS);

@@ -207,7 +207,8 @@ typedef struct agate_component_ops {
     agate_status_t (*stream_sync)(agate_vendor_context_t *context, agate_vendor_stream_t stream);
     agate_status_t (*stream_query)(agate_vendor_context_t *context, agate_vendor_stream_t stream,
                                    bool *done);
-    /* Does not block. The event may belong to another context or device of this component. */
+    /* The event may belong to another context or device of this component. Blocks only if the
+     * vendor has no way to wait across those. */
     agate_status_t (*stream_wait_event)(agate_vendor_context_t *context,
                                         agate_vendor_stream_t stream, agate_vendor_event_t event);
 

@@ -64,8 +64,9 @@ AGATE_API agate_status_t agate_mem_alloc_with(agate_device_t *device, size_t siz
 AGATE_API agate_status_t agate_mem_alloc_async(size_t size, const agate_alloc_options_t *options,
                                                agate_stream_t *stream, void **ptr);
 
-/* Frees what any call above returned, after waiting for the work queued in its context. NULL is
- * ignored, and memory that went with its context counts as freed. Any other pointer is refused. */
+/* Frees what any call above returned, after waiting for the work queued in its vendor's contexts.
+ * NULL is ignored, and memory that went with its context counts as freed. Any other pointer is
+ * refused. */
 AGATE_API agate_status_t agate_mem_free(void *ptr);
 
 /* Frees what any call above returned, once the work now queued on `stream` is done. */

@@ -44,7 +44,8 @@ AGATE_API agate_status_t agate_stream_sync(agate_stream_t *stream);
 AGATE_API agate_status_t agate_stream_query(agate_stream_t *stream, bool *done);
 
 /* Makes later work on `stream` wait for the latest record of `event`; recording it again does not
- * move that wait. Blocks the host only when the event was recorded on another vendor's stream. */
+ * move that wait. Blocks the host only when the event was recorded on another vendor's stream, or
+ * in another Level Zero context. */
 AGATE_API agate_status_t agate_stream_wait_event(agate_stream_t *stream, agate_event_t *event);
 
 /* An event belongs to no device, and makes no driver call until it is recorded. One that was
