@@ -4,6 +4,7 @@
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$top/build-deps
+# shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(build-essential autoconf automake libtool pkg-config libltdl-dev libhwloc-dev)
 configure_arguments=()
 
@@ -15,6 +16,10 @@ die() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
     exit 1
 }
+
+# Said before anything is installed; configure would only call the path "unsafe".
+[[ $top != *[[:space:]\\\"\#\$\&\'\`]* ]] ||
+    die "Autotools cannot build in '$top'; move it to a path without spaces, quotes, \\, #, \$ or &"
 
 # quietly LOG COMMAND...: shows the end of the command's output only if it fails.
 quietly() {

@@ -1,4 +1,4 @@
-TESTS += %D%/interface.sh %D%/parameters.sh %D%/plugins.sh
+TESTS += %D%/interface.sh %D%/parameters.sh %D%/plugins.sh %D%/setup.sh
 if HAVE_CUDA
 TESTS += %D%/selection.sh
 endif
@@ -7,4 +7,5 @@ EXTRA_DIST += \
 	%D%/interface.sh \
 	%D%/parameters.sh \
 	%D%/plugins.sh \
-	%D%/selection.sh
+	%D%/selection.sh \
+	%D%/setup.sh
