@@ -113,9 +113,16 @@ static bool has_outputs(const struct batch *batch, int error)
 
 static void deliver_from_array(struct batch *batch, int index, int error, const MPI_Status *status)
 {
-    int own_error = error == MPI_SUCCESS ? MPI_SUCCESS : status->MPI_ERROR;
-    if (error_class_of(own_error) != MPI_ERR_PENDING) {
-        deliver(batch, index, own_error, status);
+    if (error == MPI_SUCCESS) {
+        deliver(batch, index, error, status);
+        return;
+    }
+    /* A request that a failing call has not freed will be reported again, whatever its status. */
+    const struct transfer *transfer = batch->transfers[index];
+    bool kept = transfer && !transfer->persistent && !(batch->flags & BATCH_PEEKS) &&
+                batch->requests[index] != MPI_REQUEST_NULL;
+    if (transfer && !kept && error_class_of(status->MPI_ERROR) != MPI_ERR_PENDING) {
+        deliver(batch, index, status->MPI_ERROR, status);
     }
 }
 

@@ -179,7 +179,12 @@ START_TEST(one_truncated_receive_does_not_lose_the_others)
     }
     assert_error(error, MPI_ERR_IN_STATUS, "");
     assert_error(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE, "");
-    ASSERT_MPI(MPI_Waitall(3, requests, statuses)); /* any that were left pending */
+    /* Some may be left: in MPICH 5, the failed one too. */
+    ASSERT_MPI(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Wait(&requests[2], MPI_STATUS_IGNORE));
+    if (requests[1] != MPI_REQUEST_NULL) {
+        assert_error(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE, "");
+    }
     assert_ramp(in, 10, 0);
     assert_ramp(in + 15, 5, -85);
     assert_ramp(in + 20, 10, 20);
