@@ -37,7 +37,7 @@ static agate_status_t describe_foreign(const void *ptr)
                           ptr);
 }
 
-static agate_status_t describe(void *ptr, int ordinal, agate_vendor_pointer_t *facts)
+static agate_status_t describe(void *ptr, int ordinal, agate_vendor_pointer_t *facts, bool *foreign)
 {
     hipPointer_attribute attributes[] = {HIP_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                          HIP_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -48,7 +48,8 @@ static agate_status_t describe(void *ptr, int ordinal, agate_vendor_pointer_t *f
     size_t size = 0;
     /* The attribute for the size is cut to 32 bits. */
     TRY(HIP(ordinal, hipMemGetAddressRange, &base, &size, ptr));
-    if (size == SIZE_MAX) {
+    *foreign = size == SIZE_MAX;
+    if (*foreign) {
         return describe_foreign(ptr);
     }
     TRY(HIP(ordinal, hipDrvPointerGetAttributes, 3, attributes, values, ptr));
@@ -80,14 +81,35 @@ static agate_status_t describe(void *ptr, int ordinal, agate_vendor_pointer_t *f
 
 /* The device comes first, and alone: asked for the type of an address that it does not know, early
  * ROCm 5 reads from that address. */
-agate_status_t rocm_pointer_query(const void *ptr, agate_vendor_pointer_t *facts)
+static agate_status_t query_once(const void *ptr, agate_vendor_pointer_t *facts, bool *settled)
 {
     int ordinal = NO_DEVICE;
-    facts->kind = AGATE_MEMORY_PAGEABLE;
-    TRY(require_not_exiting());
+    uint32_t before = 0, after = 0;
+    bool foreign = false;
+    *facts = (agate_vendor_pointer_t){.kind = AGATE_MEMORY_PAGEABLE};
+    *settled = true;
     if (ptr != NULL) { /* which HIP refuses */
         TRY(runtime_outcome("hipDrvPointerGetAttributes", NO_DEVICE,
                             get_attribute(ptr, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, &ordinal)));
     }
-    return ordinal < 0 ? AGATE_SUCCESS : describe((void *) ptr, ordinal, facts);
+    if (ordinal < 0) {
+        return AGATE_SUCCESS;
+    }
+    buffer_id_of(ptr, &before);
+    agate_status_t status = describe((void *) ptr, ordinal, facts, &foreign);
+    buffer_id_of(ptr, &after);
+    *settled = foreign || (before == after && before != 0);
+    return status;
+}
+
+/* The answer takes several calls, between which another thread may pin or unpin the address. */
+agate_status_t rocm_pointer_query(const void *ptr, agate_vendor_pointer_t *facts)
+{
+    enum { MAX_ATTEMPTS = 16 };
+    agate_status_t status = require_not_exiting();
+    bool settled = status != AGATE_SUCCESS;
+    for (int attempt = 0; !settled && attempt < MAX_ATTEMPTS; attempt++) {
+        status = query_once(ptr, facts, &settled);
+    }
+    return status;
 }

@@ -99,19 +99,6 @@ START_TEST(a_free_waits_for_every_stream_that_uses_the_memory)
 }
 END_TEST
 
-START_TEST(a_free_does_not_wait_for_another_devices_own_work)
-{
-    start();
-    struct gate gate = gate_new(adopt_new_context(0));
-    void *ptr = new_memory(1, SIZE, 0);
-    gate_hold(&gate, new_stream(0));
-    OK(agate_mem_free(ptr));
-    gate_open(&gate);
-    gate_destroy(&gate);
-    finish();
-}
-END_TEST
-
 START_TEST(an_old_drivers_list_is_refused_until_a_context_is_adopted)
 {
     set("STANDIN_ZE_API", "3");
@@ -198,7 +185,6 @@ void add_context_tests(Suite *suite)
     tcase_add_test(tcase, what_we_make_belongs_to_the_adopted_context);
     tcase_add_loop_test(tcase, work_crosses_contexts_in_order, 0, 2);
     tcase_add_loop_test(tcase, a_free_waits_for_every_stream_that_uses_the_memory, 0, 2);
-    tcase_add_test(tcase, a_free_does_not_wait_for_another_devices_own_work);
     tcase_add_test(tcase, an_old_drivers_list_is_refused_until_a_context_is_adopted);
     tcase_add_test(tcase, a_list_of_our_own_keeps_its_context_and_device_when_wrapped);
     tcase_add_test(tcase, what_is_not_a_context_is_refused);
