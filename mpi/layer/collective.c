@@ -2,6 +2,7 @@
 #include "collective.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct group {
     bool inter;
@@ -122,57 +123,97 @@ void collective_alltoall(struct call *call, const struct blocks *send, const str
     }
 }
 
-/* At the edge of a grid that is not periodic, a neighbour's block is there but is left alone. */
-static bool *missing_neighbors(struct call *call, int dimensions)
+/* The ranks of the sources, then those of the destinations. */
+struct neighbors {
+    int sources;
+    int destinations;
+    int *ranks;
+};
+
+/* Leaves room after the ranks for their weights. */
+static bool make_room_for(struct neighbors *neighbors)
 {
-    bool *absent = calloc(2 * dimensions + 1, sizeof *absent), any = false;
-    if (!absent) {
-        call_out_of_memory(call);
-        return NULL;
+    size_t count = (size_t) neighbors->sources + neighbors->destinations;
+    neighbors->ranks = calloc(2 * count + 1, sizeof(int));
+    return neighbors->ranks != NULL;
+}
+
+/* Returns false if memory ran out. */
+static bool find_neighbors(MPI_Comm comm, struct neighbors *found)
+{
+    int topology = MPI_UNDEFINED, number = 0;
+    REAL(MPI_Topo_test)(comm, &topology);
+    if (topology == MPI_CART) {
+        REAL(MPI_Cartdim_get)(comm, &number);
+        found->sources = found->destinations = 2 * number;
+    } else if (topology == MPI_GRAPH) {
+        REAL(MPI_Comm_rank)(comm, &number);
+        REAL(MPI_Graph_neighbors_count)(comm, number, &found->sources);
+        found->destinations = found->sources;
+    } else if (topology == MPI_DIST_GRAPH) {
+        REAL(MPI_Dist_graph_neighbors_count)(comm, &found->sources, &found->destinations, &number);
     }
-    for (int i = 0; i < dimensions; i++) {
-        int below, above;
-        REAL(MPI_Cart_shift)(call->subject.comm, i, 1, &below, &above);
-        any |= absent[2 * i] = below == MPI_PROC_NULL;
-        any |= absent[2 * i + 1] = above == MPI_PROC_NULL;
+    if (!make_room_for(found)) {
+        return false;
     }
-    if (!any) {
-        free(absent);
-        return NULL;
+
+    int *from = found->ranks, *to = from + found->sources, *weights = to + found->destinations;
+    if (topology == MPI_DIST_GRAPH) {
+        REAL(MPI_Dist_graph_neighbors)
+        (comm, found->sources, from, weights, found->destinations, to, weights + found->sources);
+        return true;
     }
-    return absent;
+    if (topology == MPI_GRAPH) {
+        REAL(MPI_Graph_neighbors)(comm, number, found->sources, from);
+    }
+    for (int i = 0; topology == MPI_CART && i < found->sources; i += 2) {
+        REAL(MPI_Cart_shift)(comm, i / 2, 1, &from[i], &from[i + 1]);
+    }
+    memcpy(to, from, found->sources * sizeof *to);
+    return true;
+}
+
+/* A neighbour that is MPI_PROC_NULL, as at the edge of a grid, has a block that is left alone. */
+static void stage_neighbors(struct call *call, const struct blocks *blocks, const int *ranks,
+                            int count, unsigned how)
+{
+    bool *absent = NULL;
+    for (int i = 0; i < count; i++) {
+        if (ranks[i] != MPI_PROC_NULL) {
+            continue;
+        }
+        absent = absent ? absent : calloc(count, sizeof *absent);
+        if (!absent) {
+            call_out_of_memory(call);
+            return;
+        }
+        absent[i] = true;
+    }
+    if (count > 0) {
+        call_stage_blocks(call, blocks, (struct peers){count, NO_BLOCK, absent}, how);
+    }
+    free(absent);
 }
 
 static void neighbor_exchange(struct call *call, const struct blocks *send,
                               const struct blocks *receive, bool one_block_for_all)
 {
-    MPI_Comm comm = call->subject.comm;
-    int topology = MPI_UNDEFINED, sources = 0, destinations = 0, number;
-    bool *absent = NULL;
-    if (call_may_have_device_buffers(call)) {
-        REAL(MPI_Topo_test)(comm, &topology);
+    struct neighbors neighbors = {0};
+    if (!call_may_have_device_buffers(call)) {
+        return;
     }
-    if (topology == MPI_CART) {
-        REAL(MPI_Cartdim_get)(comm, &number);
-        sources = destinations = 2 * number;
-        absent = missing_neighbors(call, number);
-    } else if (topology == MPI_GRAPH) {
-        REAL(MPI_Comm_rank)(comm, &number);
-        REAL(MPI_Graph_neighbors_count)(comm, number, &sources);
-        destinations = sources;
-    } else if (topology == MPI_DIST_GRAPH) {
-        REAL(MPI_Dist_graph_neighbors_count)(comm, &sources, &destinations, &number);
+    if (!find_neighbors(call->subject.comm, &neighbors)) {
+        call_out_of_memory(call);
+        return;
     }
-
-    if (destinations > 0 && one_block_for_all) {
+    if (!one_block_for_all) {
+        stage_neighbors(call, send, neighbors.ranks + neighbors.sources, neighbors.destinations,
+                        STAGE_READ);
+    } else if (neighbors.destinations > 0) {
         call_stage(call, &send->operand, STAGE_READ);
-    } else if (destinations > 0) {
-        call_stage_blocks(call, send, (struct peers){destinations, NO_BLOCK, absent}, STAGE_READ);
     }
-    if (sources > 0) {
-        call_stage_blocks(call, receive, (struct peers){sources, NO_BLOCK, absent}, STAGE_WRITE);
-    }
-    free(absent);
+    stage_neighbors(call, receive, neighbors.ranks, neighbors.sources, STAGE_WRITE);
+    free(neighbors.ranks);
 }
 
 void collective_neighbor_allgather(struct call *call, const struct blocks *send,

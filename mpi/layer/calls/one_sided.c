@@ -3,22 +3,35 @@
  * call; the result is delivered by the synchronisation, or the request, that completes it. */
 #include "interpose.h"
 
-static void stage(struct call *call, struct operand operand, int target, unsigned how)
+#include "../datatype/contents.h"
+
+static struct stage *stage(struct call *call, struct operand operand, int target, unsigned how)
 {
     struct place place = target == MPI_PROC_NULL ? (struct place){0} : call_locate(call, &operand);
-    if (place.device) {
-        /* MPI_MAXLOC and MPI_MINLOC need their pairs whole. */
-        call_stage_at(call, &operand, place, how | (place.type->padded_pair ? STAGE_MIRROR : 0));
+    if (!place.device) {
+        return NULL;
+    }
+    /* MPI_MAXLOC and MPI_MINLOC need their pairs whole. */
+    return call_stage_at(call, &operand, place, how | (place.type->padded_pair ? STAGE_MIRROR : 0));
+}
+
+/* Like a receive, a buffer may be longer than what the target gives, and its tail is not ours. */
+static void limit_to_target(struct stage *staged, MPI_Count count, MPI_Datatype type)
+{
+    size_t size;
+    if (staged && type && type != MPI_DATATYPE_NULL &&
+        !__builtin_mul_overflow(count, type_size(type), &size)) {
+        range_limit(&staged->store, size);
     }
 }
 
-static void stage_fetch(struct call *call, struct operand origin, struct operand result, int target,
-                        MPI_Op op)
+static struct stage *stage_fetch(struct call *call, struct operand origin, struct operand result,
+                                 int target, MPI_Op op)
 {
     if (op != MPI_NO_OP) {
         stage(call, origin, target, STAGE_READ);
     }
-    stage(call, result, target, STAGE_WRITE);
+    return stage(call, result, target, STAGE_WRITE);
 }
 
 /* For the calls in which one datatype describes every buffer, so that it must stay as it is. */
@@ -49,7 +62,8 @@ static void stage_element(struct call *call, const void **address, MPI_Datatype 
 #define MOVE(name, Count, Displacement, mode, Buffer, how)                                         \
     ONE_SIDED(name, mode, (Buffer buf, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count)),  \
               (buf, count, type, TARGET_ARGUMENTS),                                                \
-              stage(&call, OPERAND(buf, count, type), target, how))
+              limit_to_target(stage(&call, OPERAND(buf, count, type), target, how),                \
+                              target_count, target_type))
 
 #define ACCUMULATE(name, Count, Displacement, mode)                                                \
     ONE_SIDED(name, mode,                                                                          \
@@ -63,8 +77,9 @@ static void stage_element(struct call *call, const void **address, MPI_Datatype 
               (const void *buf, Count count, MPI_Datatype type, void *result, Count result_count,  \
                MPI_Datatype result_type, TARGET_PARAMETERS(Count), MPI_Op op),                     \
               (buf, count, type, result, result_count, result_type, TARGET_ARGUMENTS, op),         \
-              stage_fetch(&call, OPERAND(buf, count, type),                                        \
-                          OPERAND(result, result_count, result_type), target, op))
+              limit_to_target(stage_fetch(&call, OPERAND(buf, count, type),                        \
+                                          OPERAND(result, result_count, result_type), target, op), \
+                              target_count, target_type))
 
 EACH_WIDTH(MOVE, MPI_Put, BLOCKING, const void *, STAGE_READ)
 EACH_WIDTH(MOVE, MPI_Rput, NONBLOCKING, const void *, STAGE_READ)

@@ -229,6 +229,41 @@ START_TEST(a_send_follows_the_work_on_the_default_stream)
 }
 END_TEST
 
+#ifdef OPEN_MPI /* MPICH overruns the target, or aborts, on host memory too. */
+START_TEST(the_tail_after_a_short_one_sided_read_is_not_written)
+{
+    int *got = device_ramp(4, 100), *fetched = device_ramp(4, 100), *exposed;
+    MPI_Win window;
+    ASSERT_MPI(MPI_Win_allocate(sizeof(int[2]), 1, MPI_INFO_NULL, WORLD, &exposed, &window));
+    exposed[0] = 7;
+    exposed[1] = 8;
+    ASSERT_MPI(MPI_Win_fence(0, window));
+    ASSERT_MPI(MPI_Get(got, 4, MPI_INT, peer, 0, 2, MPI_INT, window));
+    ASSERT_MPI(MPI_Get_accumulate(NULL, 0, MPI_INT, fetched, 4, MPI_INT, peer, 0, 2, MPI_INT,
+                                  MPI_NO_OP, window));
+    ASSERT_MPI(MPI_Win_fence(0, window));
+    assert_ramp(got, 2, 7);
+    assert_ramp(got + 2, 2, 102);
+    assert_ramp(fetched, 2, 7);
+    assert_ramp(fetched + 2, 2, 102);
+    ASSERT_MPI(MPI_Win_free(&window));
+}
+END_TEST
+#else /* Open MPI 4 crashes on such a graph. */
+START_TEST(the_block_of_a_null_neighbor_in_a_graph_is_not_written)
+{
+    int *in = device_ramp(4, 100), neighbors[] = {MPI_PROC_NULL, peer}, weights[] = {1, 1};
+    MPI_Comm graph;
+    ASSERT_MPI(MPI_Dist_graph_create_adjacent(WORLD, 2, neighbors, weights, 2, neighbors, weights,
+                                              MPI_INFO_NULL, 0, &graph));
+    ASSERT_MPI(MPI_Neighbor_alltoall(device_ramp(4, 0), 2, MPI_INT, in, 2, MPI_INT, graph));
+    assert_ramp(in, 2, 100);
+    assert_ramp(in + 2, 2, 2);
+    ASSERT_MPI(MPI_Comm_free(&graph));
+}
+END_TEST
+#endif
+
 void add_request_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "requests");
@@ -244,4 +279,9 @@ void add_request_cases(Suite *suite)
     tcase_add_test(tests, one_truncated_receive_does_not_lose_the_others);
     tcase_add_test(tests, a_persistent_buffered_send_may_run_ahead_of_its_receiver);
     tcase_add_test(tests, a_send_follows_the_work_on_the_default_stream);
+#ifdef OPEN_MPI
+    tcase_add_test(tests, the_tail_after_a_short_one_sided_read_is_not_written);
+#else
+    tcase_add_test(tests, the_block_of_a_null_neighbor_in_a_graph_is_not_written);
+#endif
 }
