@@ -100,6 +100,34 @@ void abandoned_test(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* A matched receive does not say which communicator it is on, but is sure to complete. */
+static bool may_be_on(const struct transfer *transfer, MPI_Comm comm)
+{
+    return transfer->subject.kind == SUBJECT_NONE ||
+           (transfer->subject.kind == SUBJECT_COMM && transfer->subject.comm == comm);
+}
+
+static bool any_may_be_on(MPI_Comm comm)
+{
+    bool found = false;
+    pthread_mutex_lock(&lock);
+    for (const struct transfer *each = receives.head; each && !found; each = each->next) {
+        found = may_be_on(each, comm);
+    }
+    for (const struct transfer *each = sends.head; each && !found; each = each->next) {
+        found = may_be_on(each, comm);
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+void abandoned_wait_on(MPI_Comm comm)
+{
+    while (any_may_be_on(comm)) {
+        abandoned_test();
+    }
+}
+
 void abandoned_conclude(void)
 {
     pthread_mutex_lock(&lock);
@@ -117,7 +145,11 @@ void abandoned_conclude(void)
         finish(transfer, REAL(MPI_Wait)(&transfer->request, &status), &status);
     }
     for (struct transfer *transfer; (transfer = pop(&sends));) {
-        REAL(MPI_Request_free)(&transfer->request);
+        if (transfer->is_companion) {
+            REAL(MPI_Wait)(&transfer->request, MPI_STATUS_IGNORE);
+        } else {
+            REAL(MPI_Request_free)(&transfer->request);
+        }
         push(&concluded, transfer);
         abandoned_count--;
     }

@@ -21,6 +21,10 @@ static inline void abandoned_progress(void)
     }
 }
 
+/* Before MPI_Comm_disconnect, which completes what is pending on the communicator, and in MPICH
+ * waits for every request on it to be freed. */
+void abandoned_wait_on(MPI_Comm comm);
+
 /* Before the library's finalize: delivers what it can, and gives the requests back. */
 void abandoned_conclude(void);
 

@@ -68,6 +68,7 @@ bool call_add_transfer(struct call *call)
         return call_out_of_memory(call);
     }
     call->transfer->persistent = call->persistent;
+    call->transfer->subject = call->subject;
     return true;
 }
 

@@ -3,6 +3,7 @@
 #ifndef AGATE_MPI_TRANSFER_H
 #define AGATE_MPI_TRANSFER_H
 
+#include "error.h"
 #include "region.h"
 #include "report.h"
 #include "staging.h"
@@ -33,6 +34,8 @@ struct transfer {
     int stage_count;
     bool is_receive; /* the status says how much of `store` arrived */
     bool persistent;
+    bool is_companion; /* the user takes it for complete once the receive half is */
+    struct subject subject;
 
     pthread_mutex_t lock; /* held while delivering, so no thread returns ahead of the data */
     bool in_flight;       /* started, and not yet delivered */

@@ -36,6 +36,11 @@ for mpi in "${mpis[@]}"; do
     run_case epoch AGATE_MCA_mpi_pinned_limit=1m
     reject fallback- "$report"
 
+    if [[ $mpi != openmpi ]]; then
+        run_case late
+        reject 'pending [0-9]+ references' "$report" # MPICH 5 says so at finalize
+    fi
+
     run_case asserted
     expect_route host 1 8
     expect 'pinned-peak 0 ' "$report"

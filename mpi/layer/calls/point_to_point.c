@@ -139,6 +139,7 @@ static int exchange_in_halves(struct call *receiving, const struct half *send,
     if (receiving->error == MPI_SUCCESS) {
         receiving->error = POST(MPI_Isend, send, comm, &sending.transfer->request);
         if (receiving->error == MPI_SUCCESS) {
+            sending.transfer->is_companion = true;
             receiving->transfer->companion = sending.transfer;
             sending.transfer = NULL;
         } else {
@@ -177,7 +178,8 @@ EACH_WIDTH(ISENDRECV_REPLACE, MPI_Isendrecv_replace, NONBLOCKING)
 /* These have no buffer, but tell the user that a freed receive must have completed. */
 /* clang-format off */
 WRAP(MPI_Barrier, BLOCKING, ON_COMM(comm), (MPI_Comm comm), (comm), )
-WRAP(MPI_Comm_disconnect, BLOCKING, ON_NOTHING, (MPI_Comm *comm), (comm), )
+WRAP(MPI_Comm_disconnect, BLOCKING, ON_NOTHING, (MPI_Comm *comm), (comm),
+     abandoned_wait_on(comm ? *comm : MPI_COMM_NULL))
 WRAP(MPI_Win_wait, BLOCKING, ON_WINDOW(window), (MPI_Win window), (window), )
 WRAP(MPI_Win_test, BLOCKING, ON_WINDOW(window), (MPI_Win window, int *flag), (window, flag), )
 WRAP(MPI_Probe, BLOCKING, ON_COMM(comm),

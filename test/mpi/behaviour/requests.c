@@ -264,6 +264,27 @@ START_TEST(the_block_of_a_null_neighbor_in_a_graph_is_not_written)
 END_TEST
 #endif
 
+START_TEST(disconnecting_completes_freed_requests)
+{
+    enum { COUNT = 1 << 20 };
+    int *data = device_ramp(COUNT, rank);
+    MPI_Comm comm;
+    MPI_Request request;
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
+    if (rank == 0) {
+        ASSERT_MPI(MPI_Irecv(data, COUNT, MPI_INT, peer, 0, comm, &request));
+        ASSERT_MPI(MPI_Request_free(&request));
+    }
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    if (rank == 1) {
+        ASSERT_MPI(MPI_Issend(data, COUNT, MPI_INT, peer, 0, comm, &request));
+        ASSERT_MPI(MPI_Request_free(&request));
+    }
+    ASSERT_MPI(MPI_Comm_disconnect(&comm));
+    assert_ramp(data, COUNT, 1);
+}
+END_TEST
+
 void add_request_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "requests");
@@ -279,6 +300,7 @@ void add_request_cases(Suite *suite)
     tcase_add_test(tests, one_truncated_receive_does_not_lose_the_others);
     tcase_add_test(tests, a_persistent_buffered_send_may_run_ahead_of_its_receiver);
     tcase_add_test(tests, a_send_follows_the_work_on_the_default_stream);
+    tcase_add_test(tests, disconnecting_completes_freed_requests);
 #ifdef OPEN_MPI
     tcase_add_test(tests, the_tail_after_a_short_one_sided_read_is_not_written);
 #else

@@ -99,6 +99,29 @@ START_TEST(only_mapped_memory_needs_a_query_and_its_failure_is_an_error)
 }
 END_TEST
 
+#if MPI_VERSION >= 4
+/* Rank 1 goes on to finalize while rank 0 has yet to receive. */
+START_TEST(the_send_of_a_tested_isendrecv_is_complete_by_finalize)
+{
+    enum { COUNT = 1 << 20 };
+    int *data = device_ramp(COUNT, rank);
+    if (rank == 0) {
+        ASSERT_MPI(MPI_Send(data, 1, MPI_INT, peer, 0, WORLD));
+        usleep(300000);
+        ASSERT_MPI(MPI_Recv(data, COUNT, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    } else {
+        MPI_Request request;
+        ASSERT_MPI(MPI_Isendrecv(data, COUNT, MPI_INT, peer, 0, device_ramp(1, 0), 1, MPI_INT, peer,
+                                 0, WORLD, &request));
+        for (int done = 0; !done;) {
+            ASSERT_MPI(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+        }
+    }
+    assert_ramp(data, COUNT, 1);
+}
+END_TEST
+#endif
+
 enum { ROW = 1 << 20, ROWS = 1025 }; /* in ints: just over 4 GiB */
 
 static MPI_Datatype committed_vector(int count, int length, int stride)
@@ -180,6 +203,10 @@ void add_route_cases(Suite *suite)
                    only_mapped_memory_needs_a_query_and_its_failure_is_an_error);
     tcase_add_test(scripted_case(suite, "epoch"),
                    a_one_sided_request_gives_its_memory_back_on_completion);
+#if MPI_VERSION >= 4
+    tcase_add_test(scripted_case(suite, "late"),
+                   the_send_of_a_tested_isendrecv_is_complete_by_finalize);
+#endif
     TCase *large = scripted_case(suite, "large");
     tcase_add_test(large, a_message_of_over_4_gib_arrives);
     tcase_add_test(large, alltoallw_reaches_a_block_past_2_gib);
