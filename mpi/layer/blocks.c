@@ -42,28 +42,31 @@ static bool read_block(struct call *call, const struct blocks *blocks, int i, st
     return !__builtin_mul_overflow(count, type->size, &block->size);
 }
 
-/* The owner of the first block that is on a device. Blocks of one type index one array, unless
- * their displacements are addresses, which only MPI_BOTTOM allows. */
+/* The owner of the first block that is on a device. A displacement may lead into another
+ * allocation, so only bytes that carry straight on from host memory go without a query. */
 static agate_device_t *locate(struct call *call, const struct blocks *blocks, struct peers peers)
 {
-    const void *address = *blocks->operand.address;
-    bool one_array = !blocks->types && address != MPI_BOTTOM;
     agate_device_t *device = NULL;
-    bool known = false;
+    const char *host_end = NULL;
     size_t size = 0;
-    for (int i = 0; i < peers.count && !device && (!known || layer.report); i++) {
+    for (int i = 0; i < peers.count && !device; i++) {
         struct block block;
         if (!read_block(call, blocks, i, &block)) {
             return NULL;
         }
         size += block.size;
-        if (block.type && !known && !(peers.absent && peers.absent[i])) {
-            const void *start = address_plus(address, block.user_offset);
-            if (!call_check(call, region_locate(start, block.count, block.type, &device))) {
-                return NULL;
-            }
-            known = one_array && !block.type->scattered;
+        if (!block.type || (peers.absent && peers.absent[i])) {
+            continue;
         }
+        const char *start = address_plus(*blocks->operand.address, block.user_offset);
+        const char *first = address_plus(start, block.type->true_lower);
+        bool contiguous = datatype_is_contiguous(block.type, block.count);
+        /* Two mappings can touch, but only where a page begins. */
+        bool known = contiguous && first == host_end && (uintptr_t) first % SMALLEST_PAGE != 0;
+        if (!known && !call_check(call, region_locate(start, block.count, block.type, &device))) {
+            return NULL;
+        }
+        host_end = contiguous ? address_plus(first, (MPI_Count) block.size) : NULL;
     }
     if (!device && size > 0) {
         report_count(ROUTE_HOST, size);

@@ -9,10 +9,8 @@ static bool needs_staging(const agate_pointer_info_t *info)
     return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
 }
 
-__attribute__((noinline)) static agate_status_t query_scattered(const void *address,
-                                                                MPI_Count count,
-                                                                const struct datatype *type,
-                                                                agate_pointer_info_t *info)
+static agate_status_t query_scattered(const void *address, MPI_Count count,
+                                      const struct datatype *type, agate_pointer_info_t *info)
 {
     struct region region;
     agate_status_t status = region_init(&region, address, count, type);
@@ -23,21 +21,46 @@ __attribute__((noinline)) static agate_status_t query_scattered(const void *addr
     return status;
 }
 
-agate_status_t region_locate(const void *address, MPI_Count count, const struct datatype *type,
-                             agate_device_t **device)
+static agate_status_t locate_byte(const void *address, agate_device_t **device)
 {
-    const char *lowest = address_plus(address, type->true_lower);
-    if (!type->scattered && is_plain_memory(lowest)) {
-        *device = NULL;
+    *device = NULL;
+    if (is_plain_memory(address)) {
         return AGATE_SUCCESS;
     }
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    agate_status_t status = agate_pointer_query(lowest, &info);
-    if (status == AGATE_SUCCESS && type->scattered && !needs_staging(&info)) {
-        status = query_scattered(address, count, type, &info);
-    }
+    agate_status_t status = agate_pointer_query(address, &info);
     *device = status == AGATE_SUCCESS && needs_staging(&info) ? info.device : NULL;
     return status;
+}
+
+/* For blocks of which the first is in host memory. Any stride may be the distance between two
+ * allocations, but a loop does not pass through one and come back, so its far end tells. */
+__attribute__((noinline)) static agate_status_t locate_rest(const void *address, MPI_Count count,
+                                                            const struct datatype *type,
+                                                            agate_device_t **device)
+{
+    if (type->scattered || address == MPI_BOTTOM) {
+        agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+        agate_status_t status = query_scattered(address, count, type, &info);
+        *device = status == AGATE_SUCCESS && needs_staging(&info) ? info.device : NULL;
+        return status;
+    }
+    uintptr_t first = (uintptr_t) address + type->true_lower;
+    uintptr_t last = (uintptr_t) address + (uintptr_t) (count - 1) * type->extent +
+                     (type->extent < 0 && count > 1 ? type->true_lower : type->true_upper - 1);
+    return first / SMALLEST_PAGE == last / SMALLEST_PAGE ? AGATE_SUCCESS
+                                                         : locate_byte((const void *) last, device);
+}
+
+agate_status_t region_locate(const void *address, MPI_Count count, const struct datatype *type,
+                             agate_device_t **device)
+{
+    agate_status_t status = locate_byte(address_plus(address, type->true_lower), device);
+    if (status != AGATE_SUCCESS || *device || datatype_is_contiguous(type, count) ||
+        !type->layout) {
+        return status;
+    }
+    return locate_rest(address, count, type, device);
 }
 
 agate_status_t region_init(struct region *region, const void *address, MPI_Count count,

@@ -8,9 +8,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* Host and device memory never share a page, so a type this small lies in one kind. */
-enum { SMALLEST_PAGE = 4096 };
-
 _Atomic(struct datatype *) predefined_types[PREDEFINED_SLOTS];
 static size_t predefined_count;
 
@@ -50,8 +47,9 @@ static struct datatype *describe(MPI_Datatype handle)
     agate_layout_info_t info = layout_info(layout);
     type->layout = layout;
     type->true_lower = info.lower; /* some libraries count empty blocks in theirs */
+    type->true_upper = info.upper;
     type->contiguous = info.contiguous;
-    type->scattered = traits.in_bytes && !info.contiguous && true_extent > SMALLEST_PAGE;
+    type->scattered = traits.listed && !info.contiguous && true_extent > SMALLEST_PAGE;
     type->padded_pair = traits.padded_pair;
     return type;
 }

@@ -7,14 +7,18 @@
 
 #include <agate/agate.h>
 
+/* Host and device memory never share a page. */
+enum { SMALLEST_PAGE = 4096 };
+
 struct datatype {
     MPI_Datatype handle;
     MPI_Count size;
     MPI_Count extent;
     MPI_Count true_lower;
+    MPI_Count true_upper;   /* set only with `layout` */
     agate_layout_t *layout; /* of one element; NULL if the type is beyond libagate */
     bool contiguous;        /* one element is one block */
-    bool scattered;         /* its blocks may lie in several allocations */
+    bool scattered;         /* its two ends do not tell where the other blocks are */
     bool padded_pair;       /* it holds a pair such as MPI_DOUBLE_INT */
     atomic_bool committed;  /* the library was seen to accept it */
     _Atomic(MPI_Datatype) twin;

@@ -237,7 +237,8 @@ static agate_layout_t *from_element(struct contents *contents, const agate_layou
     MPI_Count extent = type_extent(contents->types[0]);
     bool in_bytes = combiner == MPI_COMBINER_HVECTOR || combiner == MPI_COMBINER_HINDEXED ||
                     combiner == MPI_COMBINER_HINDEXED_BLOCK;
-    traits->in_bytes |= in_bytes;
+    traits->listed |=
+        in_bytes || combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
     switch (combiner) {
     case MPI_COMBINER_DUP:
     case MPI_COMBINER_RESIZED:
@@ -272,7 +273,7 @@ agate_layout_t *typemap_layout(MPI_Datatype type, struct typemap_traits *traits)
     }
     agate_layout_t *layout = NULL;
     if (contents.combiner == MPI_COMBINER_STRUCT) {
-        traits->in_bytes = true;
+        traits->listed = true;
         layout = from_struct(&contents, traits);
     } else if (contents.type_count == 1) {
         agate_layout_t *element = typemap_layout(contents.types[0], traits);

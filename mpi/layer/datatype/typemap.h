@@ -8,7 +8,7 @@
 #include <agate/agate.h>
 
 struct typemap_traits {
-    bool in_bytes;    /* some displacement is in bytes, and so may be an address */
+    bool listed;      /* some displacements come from a list, and so may lead anywhere */
     bool padded_pair; /* some element is a pair with padding */
 };
 

@@ -2,7 +2,9 @@
 /* What may happen between the start of a request and its completion. */
 #include "behaviour.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 static MPI_Datatype every_other(int count)
 {
@@ -285,6 +287,49 @@ START_TEST(disconnecting_completes_freed_requests)
 }
 END_TEST
 
+/* An int in host memory that is below `near`, and within an int displacement of it. */
+static int *map_below(const int *near)
+{
+    for (uintptr_t gap = 1 << 20; gap < INT_MAX; gap += 1 << 20) {
+        void *wanted = (void *) (((uintptr_t) near - gap) & ~(uintptr_t) 0xffff);
+        void *mapped = mmap(wanted, sizeof(int), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        if (mapped != MAP_FAILED) {
+            return mapped;
+        }
+    }
+    return NULL;
+}
+
+START_TEST(any_displacement_may_lead_from_host_to_device_memory)
+{
+    int *second = device_ramp(1, 8), *first = map_below(second), in[2] = {0};
+    int reachable = first != NULL; /* a driver may reserve all the addresses around */
+    ASSERT_MPI(MPI_Allreduce(MPI_IN_PLACE, &reachable, 1, MPI_INT, MPI_MIN, WORLD));
+    if (!first || !reachable) {
+        return;
+    }
+    int distance = (int) (((intptr_t) second - (intptr_t) first) / (intptr_t) sizeof(int));
+    *first = 7;
+    MPI_Datatype types[3];
+    ASSERT_MPI(MPI_Type_vector(2, 1, distance, MPI_INT, &types[0]));
+    ASSERT_MPI(MPI_Type_create_indexed_block(2, 1, (int[]){0, distance}, MPI_INT, &types[1]));
+    ASSERT_MPI(MPI_Type_create_resized(MPI_INT, 0, distance * (MPI_Aint) sizeof(int), &types[2]));
+    for (int i = 0; i < 3; i++) {
+        ASSERT_MPI(MPI_Type_commit(&types[i]));
+        ASSERT_MPI(MPI_Sendrecv(first, i == 2 ? 2 : 1, types[i], rank, 0, in, 2, MPI_INT, rank, 0,
+                                WORLD, MPI_STATUS_IGNORE));
+        assert_ramp(in, 2, 7);
+        ASSERT_MPI(MPI_Type_free(&types[i]));
+    }
+    ASSERT_MPI(MPI_Allgatherv(&rank, 1, MPI_INT, first, (int[]){1, 1}, (int[]){0, distance},
+                              MPI_INT, WORLD));
+    ck_assert_int_eq(*first, 0);
+    ck_assert_int_eq(int_at(second), 1);
+    munmap(first, sizeof *first);
+}
+END_TEST
+
 void add_request_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "requests");
@@ -300,6 +345,7 @@ void add_request_cases(Suite *suite)
     tcase_add_test(tests, one_truncated_receive_does_not_lose_the_others);
     tcase_add_test(tests, a_persistent_buffered_send_may_run_ahead_of_its_receiver);
     tcase_add_test(tests, a_send_follows_the_work_on_the_default_stream);
+    tcase_add_test(tests, any_displacement_may_lead_from_host_to_device_memory);
     tcase_add_test(tests, disconnecting_completes_freed_requests);
 #ifdef OPEN_MPI
     tcase_add_test(tests, the_tail_after_a_short_one_sided_read_is_not_written);
