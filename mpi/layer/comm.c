@@ -101,7 +101,7 @@ void comm_assert_kinds(MPI_Comm comm, const char *kinds, bool only_host)
     clear_host_only(comm);
     if (state) {
         free(state->asserted_kinds);
-        state->asserted_kinds = strdup(kinds);
+        state->asserted_kinds = kinds ? strdup(kinds) : NULL;
         if (only_host) {
             set_host_only(comm);
         }

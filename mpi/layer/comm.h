@@ -12,7 +12,7 @@
  * the launcher's word, and only speed may depend on it. */
 bool comm_peer_is_remote(MPI_Comm comm, int rank);
 
-/* Records the value of mpi_assert_memory_alloc_kinds. */
+/* Records the value of mpi_assert_memory_alloc_kinds, or with NULL forgets it. */
 void comm_assert_kinds(MPI_Comm comm, const char *kinds, bool only_host);
 
 /* A copy of that value for the caller to free, or NULL. */

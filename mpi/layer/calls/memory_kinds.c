@@ -114,15 +114,16 @@ static void take_assertion(struct assertion *assertion, MPI_Info *info)
     }
 }
 
-/* One that names a kind which is not supported is ignored, and so not reported back. */
+/* One that names a kind which is not supported is not kept, but still ends the one before. */
 static int honour_assertion(struct assertion *assertion, int error, const MPI_Comm *comm)
 {
     if (assertion->copy != MPI_INFO_NULL) {
         REAL(MPI_Info_free)(&assertion->copy);
     }
-    if (assertion->made && error == MPI_SUCCESS && comm && *comm != MPI_COMM_NULL &&
-        every_item(assertion->kinds, is_supported_item)) {
-        comm_assert_kinds(*comm, assertion->kinds, every_item(assertion->kinds, is_host_item));
+    if (assertion->made && error == MPI_SUCCESS && comm && *comm != MPI_COMM_NULL) {
+        const char *kinds =
+            every_item(assertion->kinds, is_supported_item) ? assertion->kinds : NULL;
+        comm_assert_kinds(*comm, kinds, kinds && every_item(kinds, is_host_item));
     }
     return error;
 }

@@ -158,6 +158,20 @@ START_TEST(a_host_only_assertion_spares_the_query)
 }
 END_TEST
 
+START_TEST(a_host_only_assertion_ends_with_one_that_cannot_be_kept)
+{
+    MPI_Comm comm = asserting("system");
+    MPI_Info info;
+    ASSERT_MPI(MPI_Info_create(&info));
+    ASSERT_MPI(MPI_Info_set(info, asserted_key, "agate_sim,cuda,rocm,level_zero,abacus"));
+    ASSERT_MPI(MPI_Comm_set_info(comm, info));
+    ASSERT_MPI(MPI_Info_free(&info));
+    ck_assert_str_eq(comm_value(comm, asserted_key), "");
+    assert_takes_device_buffers(comm);
+    ASSERT_MPI(MPI_Comm_free(&comm));
+}
+END_TEST
+
 void add_interface_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "interface");
@@ -169,6 +183,7 @@ void add_interface_cases(Suite *suite)
     tcase_add_test(tests, the_memory_kinds_are_reported);
     tcase_add_test(tests, an_assertion_is_reported_back_only_if_it_can_be_kept);
     tcase_add_test(tests, a_host_only_assertion_ends_with_its_communicator);
+    tcase_add_test(tests, a_host_only_assertion_ends_with_one_that_cannot_be_kept);
 
     tests = case_create(suite, "asserted");
     tcase_set_tags(tests, "scripted");
