@@ -18,6 +18,16 @@ goes_direct(const struct call *call, const struct operand *operand, struct place
     return contiguous;
 }
 
+/* A network card waits for no stream, and the route must not change what a program means. */
+__attribute__((noinline)) static void order_direct(struct call *call, agate_device_t *device)
+{
+    if (!call->persistent) {
+        call_check(call, follow_default_stream(device));
+    } else if (call_add_transfer(call)) {
+        call->transfer->direct_device = device;
+    }
+}
+
 static inline struct stage *route(struct call *call, const struct operand *operand, int peer,
                                   unsigned how)
 {
@@ -25,7 +35,11 @@ static inline struct stage *route(struct call *call, const struct operand *opera
         return NULL;
     }
     struct place place = call_locate(call, operand);
-    if (!place.device || goes_direct(call, operand, place, peer)) {
+    if (!place.device) {
+        return NULL;
+    }
+    if (goes_direct(call, operand, place, peer)) {
+        order_direct(call, place.device);
         return NULL;
     }
     return call_stage_at(call, operand, place, how);

@@ -64,9 +64,21 @@ agate_status_t transfer_load(const struct transfer *transfer)
     return AGATE_SUCCESS;
 }
 
+agate_status_t follow_default_stream(agate_device_t *device)
+{
+    agate_stream_t *stream;
+    agate_status_t status = agate_stream_default(device, &stream);
+    if (status == AGATE_SUCCESS) {
+        status = agate_stream_sync(stream);
+        agate_stream_destroy(stream);
+    }
+    return status;
+}
+
 agate_status_t transfer_start(struct transfer *transfer)
 {
-    agate_status_t status = transfer_load(transfer);
+    agate_status_t status = transfer->direct_device ? follow_default_stream(transfer->direct_device)
+                                                    : transfer_load(transfer);
     if (status != AGATE_SUCCESS) {
         return status;
     }

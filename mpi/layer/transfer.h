@@ -34,7 +34,8 @@ struct transfer {
     int stage_count;
     bool is_receive; /* the status says how much of `store` arrived */
     bool persistent;
-    bool is_companion; /* the user takes it for complete once the receive half is */
+    agate_device_t *direct_device; /* of a persistent message that is not staged at all */
+    bool is_companion;             /* the user takes it for complete once the receive half is */
     struct subject subject;
 
     pthread_mutex_t lock; /* held while delivering, so no thread returns ahead of the data */
@@ -57,7 +58,10 @@ void transfers_destroy(struct transfer *list);
 /* Copies the operation's input to the host. */
 agate_status_t transfer_load(const struct transfer *transfer);
 
-/* Does that, and has the next completion deliver. */
+/* Waits for the work on the device's default stream, which a copy would have followed. */
+agate_status_t follow_default_stream(agate_device_t *device);
+
+/* Does what transfer_load() does, and has the next completion deliver. */
 agate_status_t transfer_start(struct transfer *transfer);
 
 /* Copies the operation's output to the user, given the error and status that the library

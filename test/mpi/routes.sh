@@ -57,6 +57,9 @@ for mpi in "${mpis[@]}"; do
     expect_route staged-packed 2 40
     expect_route staged 2 24
 
+    run_case ordered AGATE_MCA_mpi_direct=true "${apart[@]}"
+    expect_route direct 5 2000
+
     if [[ $AGATE_MCA_accelerator == sim ]]; then
         run_case direct "${apart[@]}" # no library says that it knows sim
         reject ' direct ' "$report"

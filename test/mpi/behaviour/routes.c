@@ -84,6 +84,30 @@ START_TEST(contiguous_strided_and_self_messages_are_sent)
 }
 END_TEST
 
+START_TEST(a_direct_send_follows_the_work_on_the_default_stream)
+{
+    void *out;
+    int in[100];
+    agate_stream_t *stream;
+    MPI_Request request;
+    ASSERT_AGATE(agate_mem_alloc_managed(device, sizeof in, &out));
+    ASSERT_AGATE(agate_stream_default(device, &stream));
+    ASSERT_MPI(MPI_Send_init(out, 100, MPI_INT, peer, 0, WORLD, &request));
+    for (int round = 1; round <= 8; round++) {
+        MPI_Request once, *used = round % 2 ? &request : &once;
+        ASSERT_AGATE(agate_copy_async(out, device_ramp(100, round), sizeof in, stream));
+        ASSERT_MPI(round % 2 ? MPI_Start(used)
+                             : MPI_Isend(out, 100, MPI_INT, peer, 0, WORLD, used));
+        ASSERT_MPI(MPI_Recv(in, 100, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+        ASSERT_MPI(MPI_Wait(used, MPI_STATUS_IGNORE));
+        assert_ramp(in, 100, round);
+    }
+    ASSERT_MPI(MPI_Request_free(&request));
+    ASSERT_AGATE(agate_stream_destroy(stream));
+    ASSERT_AGATE(agate_mem_free(out));
+}
+END_TEST
+
 /* The script makes every pointer query fail. */
 START_TEST(only_mapped_memory_needs_a_query_and_its_failure_is_an_error)
 {
@@ -199,6 +223,8 @@ void add_route_cases(Suite *suite)
     tcase_add_test(scripted_case(suite, "flood"), more_is_in_flight_than_may_be_pinned);
     tcase_add_test(scripted_case(suite, "sizes"), idle_pinned_memory_makes_way_for_another_size);
     tcase_add_test(scripted_case(suite, "direct"), contiguous_strided_and_self_messages_are_sent);
+    tcase_add_test(scripted_case(suite, "ordered"),
+                   a_direct_send_follows_the_work_on_the_default_stream);
     tcase_add_test(scripted_case(suite, "plain"),
                    only_mapped_memory_needs_a_query_and_its_failure_is_an_error);
     tcase_add_test(scripted_case(suite, "epoch"),
