@@ -148,6 +148,9 @@ sim_result_t space_back(void *base, size_t size, int fd);
  * that its kernels reach is valid. Memory that is being freed is valid only for work that runs. */
 void *memory_resolve(uintptr_t address, size_t size, const struct context *reached_from);
 
+/* The id of the range that was pinned in place at this address, or 0. */
+uint64_t memory_pin_at(uintptr_t address);
+
 /* For 0, every region. */
 void memory_release_all(sim_context_t context);
 

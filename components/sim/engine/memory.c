@@ -361,6 +361,12 @@ void *memory_resolve(uintptr_t address, size_t size, const struct context *reach
     return NULL;
 }
 
+uint64_t memory_pin_at(uintptr_t address)
+{
+    const struct region *region = overlapping(address, 1);
+    return region != NULL && region->source == PINNED_IN_PLACE ? region->facts.id : 0;
+}
+
 void memory_release_all(sim_context_t context)
 {
     for (struct region *region = LIST_FIRST(&regions), *next; region != NULL; region = next) {

@@ -37,12 +37,25 @@ static bool resolve_copy(const struct sim_copy *copy, char **dst, const char **s
     return *dst != NULL && *src != NULL;
 }
 
+struct queued_copy {
+    struct sim_copy rows;
+    uint64_t dst_pin, src_pin; /* as they were when it was queued */
+};
+
+/* Unpinning does not wait, and a real GPU faults on a pin that has gone from under a copy. */
+static bool pin_has_gone(const void *ptr, uint64_t pin)
+{
+    return pin != 0 && memory_pin_at((uintptr_t) ptr) != pin;
+}
+
 static bool copy_step(void *args)
 {
-    const struct sim_copy *copy = args;
+    const struct queued_copy *queued = args;
+    const struct sim_copy *copy = &queued->rows;
     char *dst;
     const char *src;
-    if (!resolve_copy(copy, &dst, &src) ||
+    if (pin_has_gone(copy->dst, queued->dst_pin) || pin_has_gone(copy->src, queued->src_pin) ||
+        !resolve_copy(copy, &dst, &src) ||
         (copy->height == 1 && dst < src + copy->width && src < dst + copy->width)) {
         fault(); /* overlap is undefined on hardware, and mostly happens to work */
         return true;
@@ -75,7 +88,9 @@ sim_result_t sim_copy_2d(sim_stream_t stream, const struct sim_copy *copy)
         !resolve_copy(copy, &dst, &src)) {
         return SIM_INVALID;
     }
-    return submit(object_expect(stream, OBJECT_STREAM), copy_step, copy, sizeof *copy);
+    struct queued_copy queued = {*copy, memory_pin_at((uintptr_t) copy->dst),
+                                 memory_pin_at((uintptr_t) copy->src)};
+    return submit(object_expect(stream, OBJECT_STREAM), copy_step, &queued, sizeof queued);
 }
 
 sim_result_t sim_copy(sim_stream_t stream, void *dst, const void *src, size_t size)
