@@ -110,20 +110,18 @@ static agate_status_t copy_piece_on_stream(struct piece *piece, agate_stream_t *
 static agate_status_t copy_in_pieces(void *dst, const void *src, size_t size,
                                      agate_stream_t *stream)
 {
-    struct piece piece;
-    for (size_t done = 0; done < size; done += piece.size) {
-        size_t changes = pinned_changes;
-        TRY(classify_piece(address_at(dst, done), address_at(src, done), size - done, &piece));
-        agate_status_t status =
-            stream != NULL ? copy_piece_on_stream(&piece, stream) : copy_piece_blocking(&piece);
-        if (status == AGATE_ERR_INVALID_ARGUMENT &&
-            (changes % 2 != 0 || changes != pinned_changes)) {
-            piece.size = 0; /* another thread may have moved a pin's end into it: look again */
-        } else {
-            TRY(status);
+    struct piece piece = {0};
+    agate_status_t status = AGATE_SUCCESS;
+    pinned_begin_use();
+    for (size_t done = 0; status == AGATE_SUCCESS && done < size; done += piece.size) {
+        status = classify_piece(address_at(dst, done), address_at(src, done), size - done, &piece);
+        if (status == AGATE_SUCCESS) {
+            status =
+                stream != NULL ? copy_piece_on_stream(&piece, stream) : copy_piece_blocking(&piece);
         }
     }
-    return AGATE_SUCCESS;
+    pinned_end_use();
+    return status;
 }
 
 agate_status_t copy_blocking(void *dst, const void *src, size_t size)
@@ -168,7 +166,9 @@ agate_status_t agate_copy_async(void *dst, const void *src, size_t size, agate_s
     /* Two pointer queries would cost more than all the rest, and the driver repeats them. So with
      * one vendor they are made only to split or explain a copy that it refuses. */
     if (framework.vendors == 1 && pinned_registrations_with_seams == 0) {
+        pinned_begin_use();
         agate_status_t status = copy_by_driver(dst, src, size, AGATE_COPY_ANY, stream);
+        pinned_end_use();
         if (status != AGATE_ERR_INVALID_ARGUMENT) {
             route_count(ROUTE_COPY_DRIVER, size);
             return status;

@@ -105,7 +105,7 @@ static agate_status_t run(const struct operation *operation, agate_stream_t *str
     if (queued) {
         status = run_on_device(operation, stream, false);
     }
-    pinned_end();
+    pinned_end_use();
     if (queued || status != AGATE_SUCCESS) {
         return status;
     }

@@ -3,10 +3,11 @@
 
 #include <sys/mman.h>
 
-atomic_size_t pinned_registrations_with_seams, pinned_changes;
+atomic_size_t pinned_registrations_with_seams;
 
 static void (*placer)(const agate_device_t *device, void *ptr, size_t size);
 static pthread_rwlock_t change_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static _Thread_local unsigned nested_uses;
 
 void pinned_set_placer(void (*place)(const agate_device_t *device, void *ptr, size_t size))
 {
@@ -41,7 +42,16 @@ void pinned_unmap(struct context *context, void *ptr, size_t size)
 
 void pinned_begin_use(void)
 {
-    pthread_rwlock_rdlock(&change_lock);
+    if (nested_uses++ == 0) {
+        pthread_rwlock_rdlock(&change_lock);
+    }
+}
+
+void pinned_end_use(void)
+{
+    if (--nested_uses == 0) {
+        pthread_rwlock_unlock(&change_lock);
+    }
 }
 
 void pinned_begin_change(void)
@@ -49,7 +59,7 @@ void pinned_begin_change(void)
     pthread_rwlock_wrlock(&change_lock);
 }
 
-void pinned_end(void)
+void pinned_end_change(void)
 {
     pthread_rwlock_unlock(&change_lock);
 }

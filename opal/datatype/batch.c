@@ -115,7 +115,7 @@ agate_status_t agate_copy_batch_async(const agate_copy_item_t *items, size_t cou
     }
     pinned_begin_use();
     agate_status_t status = run(items, count, table, stream);
-    pinned_end();
+    pinned_end_use();
     free(table);
     return status;
 }

@@ -218,7 +218,7 @@ static agate_status_t reduce(void *dst, const void *a, const void *b, size_t cou
         {dst, (char *) a, (char *) b}, .size = size, .type = type, .op = op};
     pinned_begin_use();
     agate_status_t status = classify_and_run(&reduction, stream);
-    pinned_end();
+    pinned_end_use();
     return status;
 }
 

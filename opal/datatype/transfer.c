@@ -272,7 +272,7 @@ static agate_status_t run(struct end dst, struct end src, size_t offset, size_t 
     }
     pinned_begin_use();
     agate_status_t status = classify_and_run(dst, src, &transfer, stream);
-    pinned_end();
+    pinned_end_use();
     return status;
 }
 

@@ -18,24 +18,12 @@ struct piece {
     struct context *context;
 };
 
-/* Pinning is slow, so finding a handle does not wait for it. `change_lock` is taken first. */
-static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Pinning is slow, so finding a handle does not wait for it. The trees change only between
+ * pinned_begin_change() and pinned_end_change(). */
 static struct interval_tree pieces, handles;
 static pthread_mutex_t count_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table handles_by_base;
 static atomic_bool ever_used; /* until then, a device registration need not take that lock */
-
-static void begin_change(void)
-{
-    pthread_mutex_lock(&change_lock);
-    pinned_changes++;
-}
-
-static void end_change(void)
-{
-    pinned_changes++;
-    pthread_mutex_unlock(&change_lock);
-}
 
 static struct piece *next_piece(const struct component *component, uintptr_t start, uintptr_t end,
                                 const struct piece *after)
@@ -139,7 +127,6 @@ static void shrink(const struct piece *piece)
     if (!context_alive(piece->context)) {
         return;
     }
-    pinned_begin_change();
     contexts_quiesce_all(piece->context->device->component);
     RELEASE_IN_CONTEXT(piece->context, host_unregister, (void *) piece->range.start);
     for (struct interval covered = next_covered(piece, piece->range.start); covered.end != 0;
@@ -149,7 +136,6 @@ static void shrink(const struct piece *piece)
                         agate_error_detail());
         }
     }
-    pinned_end();
 }
 
 static void unpin_uncovered(const agate_registration_t *former)
@@ -202,7 +188,7 @@ agate_status_t host_cache_add(agate_device_t *device, const void *ptr, size_t si
     handle->on_host = true;
     ever_used = true;
     route_count(ROUTE_REGISTER_MISS, size);
-    begin_change();
+    pinned_begin_change();
     agate_status_t status = context_get(device, 0, &handle->context);
     if (status == AGATE_SUCCESS) {
         status = pin_range(handle);
@@ -213,7 +199,7 @@ agate_status_t host_cache_add(agate_device_t *device, const void *ptr, size_t si
     } else {
         unpin_uncovered(handle);
     }
-    end_change();
+    pinned_end_change();
     if (status != AGATE_SUCCESS) {
         registration_free(handle);
         error_prefix(status, "cannot pin %zu bytes at %p", size, ptr);
@@ -236,11 +222,11 @@ agate_status_t host_cache_retain(agate_registration_t *registration)
 
 static void remove_handle(agate_registration_t *handle)
 {
-    begin_change();
+    pinned_begin_change();
     interval_remove(&handles, &handle->range);
     pinned_registrations_with_seams -= handle->has_seams;
     unpin_uncovered(handle);
-    end_change();
+    pinned_end_change();
     registration_free(handle);
 }
 
