@@ -3,6 +3,8 @@
 
 #include "error.h"
 
+#include <stdio.h>
+
 /* How long finalize waits for the message of a freed receive. None may ever come. */
 static const double grace_seconds = 1;
 
@@ -128,6 +130,14 @@ void abandoned_wait_on(MPI_Comm comm)
     }
 }
 
+/* The library may use the staging memory until its finalize returns. */
+static void give_back(struct transfer *transfer)
+{
+    REAL(MPI_Request_free)(&transfer->request);
+    push(&concluded, transfer);
+    abandoned_count--;
+}
+
 void abandoned_conclude(void)
 {
     pthread_mutex_lock(&lock);
@@ -140,18 +150,20 @@ void abandoned_conclude(void)
     for (struct transfer *transfer; (transfer = pop(&receives));) {
         MPI_Status status;
         if (transfer->is_receive) {
-            REAL(MPI_Cancel)(&transfer->request);
+            /* It stays posted, as on host memory: cancelled, it would hang a late sender. */
+            fprintf(stderr, "agate: MPI_Finalize: a receive whose request was freed is still "
+                            "pending; its message will not reach the device buffer\n");
+            give_back(transfer);
+        } else {
+            finish(transfer, REAL(MPI_Wait)(&transfer->request, &status), &status);
         }
-        finish(transfer, REAL(MPI_Wait)(&transfer->request, &status), &status);
     }
     for (struct transfer *transfer; (transfer = pop(&sends));) {
         if (transfer->is_companion) {
-            REAL(MPI_Wait)(&transfer->request, MPI_STATUS_IGNORE);
+            finish(transfer, REAL(MPI_Wait)(&transfer->request, MPI_STATUS_IGNORE), NULL);
         } else {
-            REAL(MPI_Request_free)(&transfer->request);
+            give_back(transfer);
         }
-        push(&concluded, transfer);
-        abandoned_count--;
     }
     pthread_mutex_unlock(&lock);
 }

@@ -28,7 +28,7 @@ void abandoned_wait_on(MPI_Comm comm);
 /* Before the library's finalize: delivers what it can, and gives the requests back. */
 void abandoned_conclude(void);
 
-/* After it: releases the staging memory that the library was still reading. */
+/* After it: releases the staging memory that the library was still using. */
 void abandoned_stop(void);
 
 #endif

@@ -36,7 +36,10 @@ for mpi in "${mpis[@]}"; do
     run_case epoch AGATE_MCA_mpi_pinned_limit=1m
     reject fallback- "$report"
 
-    if [[ $mpi != openmpi ]]; then
+    if [[ $mpi == openmpi ]]; then
+        run_case overdue # which hangs MPICH on host memory too
+        expect 'MPI_Finalize: a receive whose request was freed is still pending' "$report"
+    else
         run_case late
         reject 'pending [0-9]+ references' "$report" # MPICH 5 says so at finalize
     fi

@@ -146,6 +146,22 @@ START_TEST(the_send_of_a_tested_isendrecv_is_complete_by_finalize)
 END_TEST
 #endif
 
+/* Rank 0 is in finalize, and has given up on the message, by the time it is sent. */
+START_TEST(a_late_send_to_a_freed_receive_completes)
+{
+    enum { COUNT = 1 << 20 };
+    int *data = device_ramp(COUNT, 0);
+    if (rank == 0) {
+        MPI_Request request;
+        ASSERT_MPI(MPI_Irecv(data, COUNT, MPI_INT, peer, 0, WORLD, &request));
+        ASSERT_MPI(MPI_Request_free(&request));
+    } else {
+        sleep(3);
+        ASSERT_MPI(MPI_Send(data, COUNT, MPI_INT, peer, 0, WORLD));
+    }
+}
+END_TEST
+
 enum { ROW = 1 << 20, ROWS = 1025 }; /* in ints: just over 4 GiB */
 
 static MPI_Datatype committed_vector(int count, int length, int stride)
@@ -229,6 +245,7 @@ void add_route_cases(Suite *suite)
                    only_mapped_memory_needs_a_query_and_its_failure_is_an_error);
     tcase_add_test(scripted_case(suite, "epoch"),
                    a_one_sided_request_gives_its_memory_back_on_completion);
+    tcase_add_test(scripted_case(suite, "overdue"), a_late_send_to_a_freed_receive_completes);
 #if MPI_VERSION >= 4
     tcase_add_test(scripted_case(suite, "late"),
                    the_send_of_a_tested_isendrecv_is_complete_by_finalize);
