@@ -45,6 +45,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/marker.h \
 	%D%/accelerator/memory.c \
 	%D%/accelerator/memory.h \
+	%D%/accelerator/pin_lock.c \
+	%D%/accelerator/pin_lock.h \
 	%D%/accelerator/pinned.c \
 	%D%/accelerator/pinned.h \
 	%D%/accelerator/pointer.c \
@@ -117,6 +119,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/util/interval.h \
 	%D%/util/log.c \
 	%D%/util/log.h \
+	%D%/util/per_thread.c \
+	%D%/util/per_thread.h \
 	%D%/util/state.c \
 	%D%/util/state.h \
 	%D%/util/streaming_copy.c \

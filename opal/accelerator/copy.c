@@ -3,6 +3,7 @@
 
 #include "accelerator/blocking.h"
 #include "accelerator/framework.h"
+#include "accelerator/pin_lock.h"
 #include "accelerator/pinned.h"
 #include "accelerator/route.h"
 #include "accelerator/staging.h"

@@ -2,7 +2,7 @@
 /* The operations on a single range: a fill, and a move whose ends overlap. */
 #include "accelerator/blocking.h"
 #include "accelerator/copy.h"
-#include "accelerator/pinned.h"
+#include "accelerator/pin_lock.h"
 #include "accelerator/route.h"
 #include "util/base.h"
 #include "util/state.h"

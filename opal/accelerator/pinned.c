@@ -6,8 +6,6 @@
 atomic_size_t pinned_registrations_with_seams;
 
 static void (*placer)(const agate_device_t *device, void *ptr, size_t size);
-static pthread_rwlock_t change_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static _Thread_local unsigned nested_uses;
 
 void pinned_set_placer(void (*place)(const agate_device_t *device, void *ptr, size_t size))
 {
@@ -38,28 +36,4 @@ void pinned_unmap(struct context *context, void *ptr, size_t size)
 {
     RELEASE_IN_CONTEXT(context, host_unregister, ptr);
     munmap(ptr, size);
-}
-
-void pinned_begin_use(void)
-{
-    if (nested_uses++ == 0) {
-        pthread_rwlock_rdlock(&change_lock);
-    }
-}
-
-void pinned_end_use(void)
-{
-    if (--nested_uses == 0) {
-        pthread_rwlock_unlock(&change_lock);
-    }
-}
-
-void pinned_begin_change(void)
-{
-    pthread_rwlock_wrlock(&change_lock);
-}
-
-void pinned_end_change(void)
-{
-    pthread_rwlock_unlock(&change_lock);
 }

@@ -2,12 +2,10 @@
 #include "accelerator/route.h"
 
 #include "util/base.h"
+#include "util/per_thread.h"
 #include "util/state.h"
 
 #include <agate/runtime.h>
-
-#include <pthread.h>
-#include <stdlib.h>
 
 static const struct {
     const char *name, *description;
@@ -36,42 +34,12 @@ static const struct {
 
 /* Each thread counts on its own: a locked addition would be a third of a queued copy's overhead. */
 struct tally {
-    struct tally *next;
-    bool taken; /* by a living thread; when that ends, its counts stay for the next to add to */
+    struct thread_record record;
     _Atomic uint64_t calls[ROUTE_COUNT], bytes[ROUTE_COUNT];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct tally *tallies;
-static pthread_key_t thread_end;
-static _Thread_local struct tally *own;
-
-static void give_up_tally(void *tally)
-{
-    pthread_mutex_lock(&lock);
-    ((struct tally *) tally)->taken = false;
-    own = NULL;
-    pthread_mutex_unlock(&lock);
-}
-
-/* NULL if resources are short, and then nothing is counted. */
-static struct tally *take_tally(void)
-{
-    static bool has_key;
-    pthread_mutex_lock(&lock);
-    has_key = has_key || pthread_key_create(&thread_end, give_up_tally) == 0;
-    struct tally **link = &tallies;
-    while (*link != NULL && (*link)->taken) {
-        link = &(*link)->next;
-    }
-    *link = *link != NULL ? *link : calloc(1, sizeof **link);
-    if (has_key && *link != NULL && pthread_setspecific(thread_end, *link) == 0) {
-        own = *link;
-        own->taken = true;
-    }
-    pthread_mutex_unlock(&lock);
-    return own;
-}
+static struct per_thread tallies = {.record_size = sizeof(struct tally)};
+static _Thread_local struct thread_record *own;
 
 static void add(_Atomic uint64_t *counter, uint64_t amount)
 {
@@ -81,7 +49,10 @@ static void add(_Atomic uint64_t *counter, uint64_t amount)
 
 void route_count(enum route route, size_t bytes)
 {
-    struct tally *tally = own != NULL ? own : take_tally();
+    if (own == NULL) {
+        per_thread_take(&tallies, &own);
+    }
+    struct tally *tally = (struct tally *) own;
     if (tally != NULL) {
         add(&tally->calls[route], 1);
         add(&tally->bytes[route], bytes);
@@ -90,14 +61,12 @@ void route_count(enum route route, size_t bytes)
 
 void routes_reset(void)
 {
-    pthread_mutex_lock(&lock);
-    for (struct tally *tally = tallies; tally != NULL; tally = tally->next) {
+    for (struct thread_record *record = tallies.first; record != NULL; record = record->next) {
         for (int route = 0; route < ROUTE_COUNT; route++) {
-            tally->calls[route] = 0;
-            tally->bytes[route] = 0;
+            ((struct tally *) record)->calls[route] = 0;
+            ((struct tally *) record)->bytes[route] = 0;
         }
     }
-    pthread_mutex_unlock(&lock);
 }
 
 agate_status_t agate_route_count(int *count)
@@ -119,12 +88,10 @@ agate_status_t agate_route_get_info(int index, agate_route_info_t *info)
         .name = routes[index].name,
         .description = routes[index].description,
     };
-    pthread_mutex_lock(&lock);
-    for (const struct tally *tally = tallies; tally != NULL; tally = tally->next) {
-        ours.calls += tally->calls[index];
-        ours.bytes += tally->bytes[index];
+    for (struct thread_record *record = tallies.first; record != NULL; record = record->next) {
+        ours.calls += ((struct tally *) record)->calls[index];
+        ours.bytes += ((struct tally *) record)->bytes[index];
     }
-    pthread_mutex_unlock(&lock);
     sized_store(info, &ours, sizeof ours);
     return AGATE_SUCCESS;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "accelerator/blocking.h"
 #include "accelerator/copy.h"
-#include "accelerator/pinned.h"
+#include "accelerator/pin_lock.h"
 #include "accelerator/route.h"
 #include "util/base.h"
 #include "util/state.h"

@@ -2,7 +2,7 @@
 /* Choosing the route of a pack, an unpack or a copy between layouts. */
 #include "accelerator/blocking.h"
 #include "accelerator/copy.h"
-#include "accelerator/pinned.h"
+#include "accelerator/pin_lock.h"
 #include "accelerator/route.h"
 #include "datatype/table_cache.h"
 #include "datatype/walk.h"

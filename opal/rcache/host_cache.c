@@ -4,6 +4,7 @@
  * driver, and that must not happen to the application's neighbouring data. */
 #include "rcache/host_cache.h"
 
+#include "accelerator/pin_lock.h"
 #include "accelerator/pinned.h"
 #include "accelerator/route.h"
 #include "util/base.h"
