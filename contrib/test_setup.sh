@@ -22,14 +22,14 @@ provide_for_tests() {
     fi
 }
 
-# run_tests [MAKE-ARGUMENT...]: runs `make check` in this folder, and explains each skip and failure.
+# Runs `make check` in this folder, and explains each skip and failure.
 run_tests() {
     local result log reason status=0 passed=0 failed=0 skipped=0
     say "Building the tests"
     quietly "$PWD/make.log" make -j"$(nproc)" check TESTS=
     say "Running the tests"
     find test -name '*.trs' -delete
-    make -j"$(nproc)" check "$@" >check.log 2>&1 || status=$?
+    make -j"$(nproc)" check >check.log 2>&1 || status=$?
     while read -r result; do
         log=${result%.trs}.log
         case $(sed -n 's/^:test-result: //p' "$result") in
