@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Builds against an installed Agate, found by pkg-config. A component links against nothing of it.
 PKG_CONFIG ?= pkg-config
-CFLAGS ?= -O2 -g -Wall -Wextra -Wno-unused-parameter
+CFLAGS ?= -O2 -g -Wall -Wextra
 
 COMPONENT = agate_accelerator_example.so
 

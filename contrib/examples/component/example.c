@@ -9,6 +9,9 @@
 #include <string.h>
 #include <sys/queue.h>
 
+/* So simple a device has no use for most of what it is told. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 #define MEMORY_PARAM "accelerator_example_memory"
 
 static const agate_param_spec_t params[] = {
