@@ -83,5 +83,5 @@ _AGATE_MPI_CONCLUDE([OPENMPI], [openmpi], [mpicc of Open MPI])
 _AGATE_MPI_CONCLUDE([MPICH], [mpich], [mpicc of MPICH])
 _AGATE_MPI_CONCLUDE([ABI], [abi], [mpicc_abi])
 AS_IF([test -n "$MPI_DEFAULT_CC"], [agate_built="yes; run examples with $MPI_DEFAULT_EXEC"],
-  [agate_built="no: there is no layer to run with"])
+  [agate_built="yes, but with no layer: only for --openmpi-plugin"])
 AGATE_SUMMARY_ADD([agate-run], [$agate_built])])
