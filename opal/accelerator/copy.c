@@ -107,9 +107,7 @@ static agate_status_t copy_piece_on_stream(struct piece *piece, agate_stream_t *
     return copy_piece_blocking(piece);
 }
 
-/* Without a stream, blocking. */
-static agate_status_t copy_in_pieces(void *dst, const void *src, size_t size,
-                                     agate_stream_t *stream)
+agate_status_t copy_any(void *dst, const void *src, size_t size, agate_stream_t *stream)
 {
     struct piece piece = {0};
     agate_status_t status = AGATE_SUCCESS;
@@ -123,16 +121,6 @@ static agate_status_t copy_in_pieces(void *dst, const void *src, size_t size,
     }
     pinned_end_use();
     return status;
-}
-
-agate_status_t copy_blocking(void *dst, const void *src, size_t size)
-{
-    return copy_in_pieces(dst, src, size, NULL);
-}
-
-agate_status_t copy_on_stream(void *dst, const void *src, size_t size, agate_stream_t *stream)
-{
-    return copy_in_pieces(dst, src, size, stream);
 }
 
 #define REQUIRE_COPY(dst, src, size)                                                               \
@@ -153,7 +141,7 @@ agate_status_t agate_copy(void *dst, const void *src, size_t size)
         return AGATE_SUCCESS;
     }
     REQUIRE_COPY(dst, src, size);
-    return copy_blocking(dst, src, size);
+    return copy_any(dst, src, size, NULL);
 }
 
 agate_status_t agate_copy_async(void *dst, const void *src, size_t size, agate_stream_t *stream)
@@ -175,5 +163,5 @@ agate_status_t agate_copy_async(void *dst, const void *src, size_t size, agate_s
             return status;
         }
     }
-    return copy_on_stream(dst, src, size, stream);
+    return copy_any(dst, src, size, stream);
 }

@@ -6,10 +6,8 @@
 #include "accelerator/pointer.h"
 #include "accelerator/stream.h"
 
-agate_status_t copy_blocking(void *dst, const void *src, size_t size);
-
-/* Classifies both ends, so it takes any memory. */
-agate_status_t copy_on_stream(void *dst, const void *src, size_t size, agate_stream_t *stream);
+/* Classifies both ends, so it takes any memory. Without a stream, blocking. */
+agate_status_t copy_any(void *dst, const void *src, size_t size, agate_stream_t *stream);
 
 /* For memory that the stream's driver is known to take. */
 static inline agate_status_t copy_by_driver(void *dst, const void *src, size_t size,

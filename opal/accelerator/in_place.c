@@ -123,8 +123,7 @@ static agate_status_t move(void *dst, const void *src, size_t size, agate_stream
     REQUIRE_RANGE(dst, size);
     REQUIRE_RANGE(src, size);
     if (!ranges_overlap(dst, src, size)) {
-        return stream != NULL ? copy_on_stream(dst, src, size, stream)
-                              : copy_blocking(dst, src, size);
+        return copy_any(dst, src, size, stream);
     }
     return dst == src ? AGATE_SUCCESS : run(&(struct operation){dst, src, size, 0}, stream);
 }

@@ -95,7 +95,7 @@ static agate_status_t run(const agate_copy_item_t *items, size_t count, agate_ke
     }
     for (size_t i = for_kernel; i < count; i++) {
         route_count(ROUTE_BATCH_COPIES, table[i].size);
-        TRY(copy_on_stream((void *) table[i].dst, (void *) table[i].src, table[i].size, stream));
+        TRY(copy_any((void *) table[i].dst, (void *) table[i].src, table[i].size, stream));
     }
     return AGATE_SUCCESS;
 }

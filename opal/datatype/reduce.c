@@ -57,13 +57,6 @@ struct staging {
     agate_stream_t *stream; /* NULL on the host */
 };
 
-static agate_status_t stage_copy(const struct staging *staging, void *dst, const void *src,
-                                 size_t size)
-{
-    return staging->stream != NULL ? copy_on_stream(dst, src, size, staging->stream)
-                                   : copy_blocking(dst, src, size);
-}
-
 /* The caller may round another way, flush subnormals or trap on overflow, and no device does. */
 #if defined(__x86_64__)
 enum { DEFAULT_FLOAT_MODE = 0x1f80 };
@@ -113,14 +106,14 @@ static agate_status_t run_in_steps(const struct reduction *reduction, const stru
         for (int i = 0; i < OPERANDS; i++) {
             at[i] = staging->direct[i] ? reduction->at[i] + done : staging->buffers[i == B];
             if (!staging->direct[i] && i != DST) {
-                TRY(stage_copy(staging, at[i], reduction->at[i] + done, size));
+                TRY(copy_any(at[i], reduction->at[i] + done, size, staging->stream));
             }
         }
         agate_reduce_args_t args = {(uintptr_t) at[DST], (uintptr_t) at[A], (uintptr_t) at[B], size,
                                     reduction->type,     reduction->op};
         TRY(compute(&args, staging->stream));
         if (!staging->direct[DST]) {
-            TRY(stage_copy(staging, reduction->at[DST] + done, at[DST], size));
+            TRY(copy_any(reduction->at[DST] + done, at[DST], size, staging->stream));
         }
     }
     return AGATE_SUCCESS;

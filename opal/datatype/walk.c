@@ -47,8 +47,7 @@ agate_status_t walk_by_copies(const struct transfer *transfer, agate_stream_t *s
     for (uint64_t at = transfer->begin; at < transfer->end;) {
         struct stretch stretch;
         TRY(one_copy_at(transfer, at, &stretch));
-        TRY(stream != NULL ? copy_on_stream(stretch.dst, stretch.src, stretch.size, stream)
-                           : copy_blocking(stretch.dst, stretch.src, stretch.size));
+        TRY(copy_any(stretch.dst, stretch.src, stretch.size, stream));
         at += stretch.size;
     }
     return AGATE_SUCCESS;
