@@ -53,6 +53,18 @@ agate_status_t pointer_classify(const void *ptr, struct pointer *pointer)
     return AGATE_SUCCESS;
 }
 
+agate_status_t pointer_classify_adjoining(const struct pointer *pointer, uintptr_t end,
+                                          struct pointer *next)
+{
+    *next = PAGEABLE_POINTER;
+    if (pointer->facts.origin == AGATE_ORIGIN_VMM) {
+        struct pointer found;
+        TRY(pointer_classify_by(pointer->device->component, (void *) end, &found));
+        *next = found.facts.origin == AGATE_ORIGIN_VMM ? found : *next;
+    }
+    return AGATE_SUCCESS;
+}
+
 agate_status_t pointer_extent(const struct pointer *pointer, const void *ptr, size_t size,
                               size_t *extent)
 {
@@ -61,10 +73,10 @@ agate_status_t pointer_extent(const struct pointer *pointer, const void *ptr, si
         return AGATE_SUCCESS;
     }
     uintptr_t end = pointer_end(pointer);
-    while (end - (uintptr_t) ptr < size && pointer->facts.origin == AGATE_ORIGIN_VMM) {
+    while (end - (uintptr_t) ptr < size) {
         struct pointer next;
-        TRY(pointer_classify_by(pointer->device->component, (void *) end, &next));
-        if (next.device == NULL || next.facts.origin != AGATE_ORIGIN_VMM) {
+        TRY(pointer_classify_adjoining(pointer, end, &next));
+        if (next.device == NULL) {
             break;
         }
         end = pointer_end(&next);

@@ -23,6 +23,11 @@ agate_status_t pointer_classify_by(struct component *component, const void *ptr,
  * as that kind. Only pinned memory can end early: past a device allocation is an error. */
 agate_status_t pointer_classify_range(const void *ptr, size_t *size, struct pointer *pointer);
 
+/* The allocation at `end` that a range from `pointer` may run on into, or else pageable memory.
+ * Only VMM allocations adjoin like that. */
+agate_status_t pointer_classify_adjoining(const struct pointer *pointer, uintptr_t end,
+                                          struct pointer *next);
+
 /* How many of `size` bytes from `ptr` lie in its allocation, or in those mapped right after it. */
 agate_status_t pointer_extent(const struct pointer *pointer, const void *ptr, size_t size,
                               size_t *extent);

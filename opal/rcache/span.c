@@ -14,11 +14,9 @@ agate_status_t span_of(const struct pointer *first, const void *ptr, size_t size
     uintptr_t end = pointer_end(first);
     *span = (struct span){{(uintptr_t) first->facts.base, 0, first->facts.buffer_id}, 1};
     while (end - (uintptr_t) ptr < size) {
-        struct pointer next = PAGEABLE_POINTER;
-        if (first->facts.origin == AGATE_ORIGIN_VMM) {
-            TRY(pointer_classify_by(first->device->component, (void *) end, &next));
-        }
-        if (next.device == NULL || next.facts.origin != AGATE_ORIGIN_VMM) {
+        struct pointer next;
+        TRY(pointer_classify_adjoining(first, end, &next));
+        if (next.device == NULL) {
             return FAIL(AGATE_ERR_INVALID_ARGUMENT,
                         "%zu bytes at %p run past the end of their allocation on %s", size, ptr,
                         first->device->label);
