@@ -158,11 +158,9 @@ START_TEST(free_takes_only_what_was_allocated)
 }
 END_TEST
 
-START_TEST(free_waits_for_queued_work)
+/* A free that does not wait lets the next allocation take the address and spoil the copy. */
+static void expect_free_to_wait_for_copy(void *dst, void *src, agate_stream_t *stream)
 {
-    agate_stream_t *stream = stream_of(_i);
-    unsigned char *src = memory(AGATE_MEMORY_DEVICE, SIZE),
-                  *dst = memory(AGATE_MEMORY_PINNED, SIZE);
     write_pattern(src, SIZE, 3);
     delay(stream);
     OK(agate_copy_async(dst, src, SIZE, stream));
@@ -171,21 +169,21 @@ START_TEST(free_waits_for_queued_work)
     OK(agate_stream_sync(stream));
     EXPECT_PATTERN(dst, SIZE, 3);
 }
+
+START_TEST(free_waits_for_queued_work)
+{
+    agate_stream_t *stream = stream_of(_i);
+    void *src = memory(AGATE_MEMORY_DEVICE, SIZE);
+    expect_free_to_wait_for_copy(memory(AGATE_MEMORY_PINNED, SIZE), src, stream);
+}
 END_TEST
 
 START_TEST(free_waits_for_another_devices_work)
 {
     agate_stream_t *stream;
-    unsigned char *src = memory(AGATE_MEMORY_DEVICE, SIZE);
-    unsigned char *dst = memory_on(other_device, AGATE_MEMORY_DEVICE, SIZE);
-    write_pattern(src, SIZE, 3);
+    void *src = memory(AGATE_MEMORY_DEVICE, SIZE);
     OK(agate_stream_create(other_device, &stream));
-    delay(stream);
-    OK(agate_copy_async(dst, src, SIZE, stream));
-    OK(agate_mem_free(src));
-    write_pattern(memory(AGATE_MEMORY_DEVICE, SIZE), SIZE, 4);
-    OK(agate_stream_sync(stream));
-    EXPECT_PATTERN(dst, SIZE, 3);
+    expect_free_to_wait_for_copy(memory_on(other_device, AGATE_MEMORY_DEVICE, SIZE), src, stream);
 }
 END_TEST
 
@@ -271,14 +269,7 @@ START_TEST(free_waits_for_work_on_pool_memory_that_outlived_its_context)
     app->device_reset(0);
     if (query(src).kind == AGATE_MEMORY_DEVICE) {
         agate_stream_t *stream = stream_of(CREATED);
-        unsigned char *dst = memory(AGATE_MEMORY_PINNED, SIZE);
-        write_pattern(src, SIZE, 3);
-        delay(stream);
-        OK(agate_copy_async(dst, src, SIZE, stream));
-        OK(agate_mem_free(src));
-        write_pattern(memory(AGATE_MEMORY_DEVICE, SIZE), SIZE, 4);
-        OK(agate_stream_sync(stream));
-        EXPECT_PATTERN(dst, SIZE, 3);
+        expect_free_to_wait_for_copy(memory(AGATE_MEMORY_PINNED, SIZE), src, stream);
     }
 }
 END_TEST
