@@ -59,6 +59,7 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/staging.h \
 	%D%/accelerator/stream.c \
 	%D%/accelerator/stream.h \
+	%D%/accelerator/stream_value.c \
 	%D%/datatype/batch.c \
 	%D%/datatype/block_list.c \
 	%D%/datatype/block_list.h \

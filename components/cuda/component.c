@@ -82,8 +82,9 @@ static agate_status_t describe_capabilities(int ordinal, uint64_t *capabilities)
         {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, AGATE_CAP_MEMORY_POOLS},
         {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, AGATE_CAP_HOST_REGISTER},
         {CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, AGATE_CAP_DMABUF},
-        /* The kernels are given pinned memory by its host address. */
-        {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, AGATE_CAP_KERNELS},
+        /* These are given pinned memory by its host address. */
+        {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
+         AGATE_CAP_KERNELS | AGATE_CAP_STREAM_VALUES},
     };
     for (size_t i = 0; i < sizeof gates / sizeof gates[0]; i++) {
         int supported = 0;
@@ -108,6 +109,7 @@ static agate_status_t cuda_device_describe(int ordinal, agate_vendor_device_t *d
     TRY(get_attribute(ordinal, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, &slot));
     memcpy(device->uuid, uuid.bytes, sizeof device->uuid);
     device->memory_size = memory_size;
+    device->time_sliced = !devices[ordinal].under_mps;
     device->pci = (agate_pci_address_t){(uint32_t) domain, (uint8_t) bus, (uint8_t) slot, 0, true};
     return describe_capabilities(ordinal, &device->capabilities);
 }

@@ -58,6 +58,8 @@ static inline CUevent event_of(agate_vendor_event_t event)
     X(pool_alloc)                                                                                  \
     X(pool_free)                                                                                   \
     X(stream_create_following)                                                                     \
+    X(stream_write_value)                                                                          \
+    X(stream_wait_value)                                                                           \
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \

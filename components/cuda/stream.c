@@ -83,6 +83,20 @@ agate_status_t cuda_stream_wait_event(agate_vendor_context_t *context, agate_ven
     return CU(context->ordinal, cuStreamWaitEvent, stream_of(stream), event_of(event), 0);
 }
 
+agate_status_t cuda_stream_write_value(agate_vendor_context_t *context,
+                                       agate_vendor_stream_t stream, uint32_t *flag, uint32_t value)
+{
+    return CU(context->ordinal, cuStreamWriteValue32, stream_of(stream), device_pointer(flag),
+              value, CU_STREAM_WRITE_VALUE_DEFAULT);
+}
+
+agate_status_t cuda_stream_wait_value(agate_vendor_context_t *context, agate_vendor_stream_t stream,
+                                      const uint32_t *flag, uint32_t value)
+{
+    return CU(context->ordinal, cuStreamWaitValue32, stream_of(stream), device_pointer(flag), value,
+              CU_STREAM_WAIT_VALUE_GEQ);
+}
+
 static agate_status_t create_event(const agate_vendor_context_t *context, unsigned flags,
                                    agate_vendor_event_t *event)
 {

@@ -27,6 +27,10 @@ static const agate_param_spec_t params[] = {
      .help = "Queued work runs when something waits for it, or else after this many milliseconds.",
      .min = 0,
      .max = 3600 * 1000},
+    {.name = "accelerator_sim_time_sliced",
+     .type = AGATE_PARAM_BOOL,
+     .default_text = "false",
+     .help = "Makes the devices say that processes take turns on them."},
     {.name = "accelerator_sim_fail",
      .type = AGATE_PARAM_STRING,
      .default_text = "",
@@ -137,9 +141,10 @@ static agate_status_t device_describe(int ordinal, agate_vendor_device_t *device
     device->pci =
         (agate_pci_address_t){.domain = 0x5151, .bus = (uint8_t) (ordinal + 1), .known = true};
     device->memory_size = (uint64_t) services->param_number("accelerator_sim_memory");
+    device->time_sliced = services->param_number("accelerator_sim_time_sliced") != 0;
     device->capabilities = AGATE_CAP_MANAGED | AGATE_CAP_MEMORY_POOLS | AGATE_CAP_HOST_REGISTER |
                            AGATE_CAP_COPY_2D | AGATE_CAP_KERNELS | AGATE_CAP_SHARE_MEMORY |
-                           AGATE_CAP_SHARE_EVENTS | AGATE_CAP_DMABUF;
+                           AGATE_CAP_SHARE_EVENTS | AGATE_CAP_DMABUF | AGATE_CAP_STREAM_VALUES;
     device->capabilities &= ~(uint64_t) services->param_number("accelerator_sim_without");
     return AGATE_SUCCESS;
 }

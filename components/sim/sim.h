@@ -38,6 +38,8 @@ void forget_default_contexts(void);
     X(pool_alloc)                                                                                  \
     X(pool_free)                                                                                   \
     X(stream_create_following)                                                                     \
+    X(stream_write_value)                                                                          \
+    X(stream_wait_value)                                                                           \
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \

@@ -59,6 +59,18 @@ agate_status_t stream_wait_event(agate_vendor_context_t *context, agate_vendor_s
     return SIMULATE(context, sim_stream_wait_event(stream.handle, event.handle));
 }
 
+agate_status_t stream_write_value(agate_vendor_context_t *context, agate_vendor_stream_t stream,
+                                  uint32_t *flag, uint32_t value)
+{
+    return SIMULATE(context, sim_write_value(stream.handle, flag, value));
+}
+
+agate_status_t stream_wait_value(agate_vendor_context_t *context, agate_vendor_stream_t stream,
+                                 const uint32_t *flag, uint32_t value)
+{
+    return SIMULATE(context, sim_wait_value(stream.handle, flag, value));
+}
+
 agate_status_t event_create(agate_vendor_context_t *context, agate_vendor_event_t *event)
 {
     return SIMULATE(context, sim_event_create(context->handle, false, &event->handle));

@@ -29,6 +29,8 @@ const char *agate_capability_name(uint64_t capability)
         return "dmabuf";
     case AGATE_CAP_RESIDENCY:
         return "residency";
+    case AGATE_CAP_STREAM_VALUES:
+        return "stream_values";
     default:
         return NULL;
     }
@@ -59,6 +61,9 @@ static uint64_t possible_capabilities(const agate_component_ops_t *ops)
     }
     if (ops->share_ways && ops->dmabuf_export) {
         possible |= AGATE_CAP_DMABUF;
+    }
+    if (ops->stream_write_value && ops->stream_wait_value) {
+        possible |= AGATE_CAP_STREAM_VALUES;
     }
     return possible;
 }
@@ -154,6 +159,7 @@ agate_status_t agate_device_get_info(const agate_device_t *device, agate_device_
         .pci = device->facts.pci,
         .memory_size = device->facts.memory_size,
         .capabilities = device->facts.capabilities,
+        .time_sliced = device->facts.time_sliced,
     };
     memcpy(ours.uuid, device->facts.uuid, sizeof ours.uuid);
     sized_store(info, &ours, sizeof ours);

@@ -137,8 +137,14 @@ agate_status_t stream_sync(agate_stream_t *stream)
 agate_status_t stream_sync_default(struct context *context)
 {
     agate_vendor_stream_t vendor;
-    TRY(IN_CONTEXT(context, stream_default, &vendor));
-    return IN_CONTEXT(context, stream_sync, vendor);
+    uintptr_t saved;
+    TRY(context_enter(context, &saved));
+    agate_status_t status = context->ops->stream_default(context->vendor, &vendor);
+    if (status == AGATE_SUCCESS) {
+        status = context->ops->stream_sync(context->vendor, vendor);
+    }
+    context_leave(context, saved);
+    return status;
 }
 
 agate_status_t stream_catch_up(agate_stream_t *stream)
@@ -200,17 +206,45 @@ agate_status_t agate_stream_create(agate_device_t *device, agate_stream_t **stre
     return hand_out(device, 0, STREAM_INDEPENDENT, 0, stream);
 }
 
-agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t **stream)
+static agate_status_t hand_out_near(const char *function, const void *ptr, enum stream_kind kind,
+                                    agate_stream_t **stream)
 {
-    REQUIRE_INIT();
-    REQUIRE(stream);
     struct pointer pointer;
     TRY(pointer_classify(ptr, &pointer));
     if (pointer.device == NULL) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT, "%s: %p is pageable memory, which no context owns",
-                    __func__, ptr);
+                    function, ptr);
     }
-    return hand_out(pointer.device, pointer.facts.context, STREAM_FOLLOWING, 0, stream);
+    return hand_out(pointer.device, pointer.facts.context, kind, 0, stream);
+}
+
+agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t **stream)
+{
+    REQUIRE_INIT();
+    REQUIRE(stream);
+    return hand_out_near(__func__, ptr, STREAM_FOLLOWING, stream);
+}
+
+agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stream)
+{
+    REQUIRE_INIT();
+    REQUIRE(stream);
+    return hand_out_near(__func__, ptr, STREAM_INDEPENDENT, stream);
+}
+
+agate_status_t agate_stream_sync_default(const void *ptr)
+{
+    REQUIRE_INIT();
+    struct pointer pointer;
+    struct context *context;
+    TRY(pointer_classify(ptr, &pointer));
+    if (pointer.device == NULL) {
+        return AGATE_SUCCESS;
+    }
+    TRY(context_get(pointer.device, pointer.facts.context, &context));
+    agate_status_t status = stream_sync_default(context);
+    context_release(context);
+    return status;
 }
 
 agate_status_t agate_stream_default(agate_device_t *device, agate_stream_t **stream)

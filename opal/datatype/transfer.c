@@ -329,3 +329,14 @@ agate_status_t agate_layout_copy_async(void *dst, const agate_layout_t *dst_layo
     REQUIRE_STREAM(stream);
     return run((struct end){dst, dst_layout}, (struct end){src, src_layout}, offset, size, stream);
 }
+
+agate_status_t agate_layout_prepare(const agate_layout_t *layout, agate_stream_t *stream)
+{
+    REQUIRE_INIT();
+    REQUIRE(layout);
+    REQUIRE_STREAM(stream);
+    void *table;
+    return context_has_kernels(stream->context) && layout->list != NULL
+               ? table_cache_get(layout->list, stream->context, &table)
+               : AGATE_SUCCESS;
+}

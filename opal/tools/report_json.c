@@ -99,6 +99,7 @@ static void print_device(const struct report *report, int index)
     print_field("component", device->info.component);
     print_index("ordinal", device->info.ordinal);
     print_field("uuid", label_of_uuid(device->info.uuid).text);
+    printf(", \"time_sliced\": %s", device->info.time_sliced ? "true" : "false");
     printf(", \"memory_bytes\": %" PRIu64 ", \"capabilities\": [", device->info.memory_size);
     for (uint64_t bit = 1; agate_capability_name(bit) != NULL; bit <<= 1) {
         if ((device->info.capabilities & bit) != 0) {

@@ -35,8 +35,9 @@ static void print_devices(const struct report *report)
     puts(report->device_count > 0 ? "\nDevices" : "\nDevices\n  none");
     for (int i = 0; i < report->device_count; i++) {
         const agate_device_info_t *info = &report->devices[i].info;
-        printf("  %d: %s, %.1f GiB (%s device %d)\n", i, info->name,
-               (double) info->memory_size / (1 << 30), info->component, info->ordinal);
+        printf("  %d: %s, %.1f GiB (%s device %d)%s\n", i, info->name,
+               (double) info->memory_size / (1 << 30), info->component, info->ordinal,
+               info->time_sliced ? ", time-sliced between processes" : "");
         printf("     UUID %s\n     capabilities:", label_of_uuid(info->uuid).text);
         for (uint64_t bit = 1; agate_capability_name(bit) != NULL; bit <<= 1) {
             if ((info->capabilities & bit) != 0) {

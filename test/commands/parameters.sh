@@ -52,8 +52,10 @@ printf '\n%s = many\n' $devices >"$user_file"
 info 1 && says "$user_file:2" "whole number"
 rm "$user_file"
 
-info 0 AGATE_MCA_accelerator_sim_without=0xfe AGATE_MCA_accelerator_sim_devices=1
+info 0 AGATE_MCA_accelerator_sim_without=0xfffe AGATE_MCA_accelerator_sim_devices=1
 shows '.devices[0].capabilities | join(",")' managed
+shows '.devices[0].time_sliced' false
+info 0 AGATE_MCA_accelerator_sim_time_sliced=true && shows '.devices[0].time_sliced' true
 info 0 "AGATE_MCA_accelerator_rocm_x=1" "AGATE_MCA_mca_base_component_path=$scratch/"$'"\\\t\xff\xc3\xa9'
 shows '.parameters[] | select(.name == "mca_base_component_path") | .value | explode[-5:] | @csv' \
     34,92,9,65533,233

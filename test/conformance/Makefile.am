@@ -16,6 +16,7 @@ bin_PROGRAMS += %D%/agate-conformance
 	%D%/suite.h \
 	%D%/test_context.c \
 	%D%/test_copy.c \
+	%D%/test_flags.c \
 	%D%/test_layout.c \
 	%D%/test_memory.c \
 	%D%/test_reduce.c \

@@ -119,6 +119,7 @@ int main(int argc, char **argv)
     suite = suite_create(component_name);
     add_memory_tests();
     add_stream_tests();
+    add_flag_tests();
     add_copy_tests();
     add_context_tests();
     add_registration_tests();

@@ -181,6 +181,31 @@ START_TEST(stream_for_a_pointer_follows_the_default_stream)
 }
 END_TEST
 
+START_TEST(sync_of_the_default_stream_waits_for_it)
+{
+    void *ptr = memory(_i == 0 ? AGATE_MEMORY_DEVICE : AGATE_MEMORY_PINNED, SIZE);
+    volatile unsigned char *flag = queue_late_flag(stream_of(DEFAULT));
+    OK(agate_stream_sync_default(ptr));
+    ck_assert_int_eq(*flag, 1);
+    OK(agate_stream_sync_default(&ptr)); /* pageable */
+}
+END_TEST
+
+START_TEST(stream_beside_a_pointer_is_on_its_device)
+{
+    agate_device_t *holder = other_device != NULL ? other_device : device, *found;
+    void *ptr = memory_on(holder, AGATE_MEMORY_DEVICE, SIZE);
+    agate_stream_t *stream;
+    OK(agate_stream_create_beside(ptr, &stream));
+    OK(agate_stream_get_device(stream, &found));
+    ck_assert_ptr_eq(found, holder);
+    OK(agate_fill_async(ptr, 7, SIZE, stream));
+    OK(agate_stream_destroy(stream));
+    EXPECT_FILLED(ptr, SIZE, 7);
+    FAILS(agate_stream_create_beside(&stream, &stream), AGATE_ERR_INVALID_ARGUMENT, "pageable");
+}
+END_TEST
+
 START_TEST(streams_and_events_are_pooled)
 {
     agate_event_t *event = new_event();
@@ -210,5 +235,7 @@ void add_stream_tests(void)
     ADD(destroy_waits_for_a_created_streams_work, 1);
     ADD_IF(app->pin, finalize_waits_for_the_work_of_a_stream_that_is_left, 2);
     ADD(stream_for_a_pointer_follows_the_default_stream, 1);
+    ADD(sync_of_the_default_stream_waits_for_it, 2);
+    ADD(stream_beside_a_pointer_is_on_its_device, 1);
     ADD_IF(probe, streams_and_events_are_pooled, 1);
 }

@@ -97,12 +97,29 @@ START_TEST(uploads_below_the_limit_are_2d_copies)
 }
 END_TEST
 
+START_TEST(device_is_time_sliced_unless_under_mps)
+{
+    for (int under_mps = 0; under_mps <= 1; under_mps++) {
+        agate_device_t *device;
+        agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
+        setenv("STANDIN_CUDA_MPS", under_mps ? "1" : "0", 1);
+        set_param("accelerator", "cuda");
+        OK(agate_init());
+        OK(agate_device_get(0, &device));
+        OK(agate_device_get_info(device, &info));
+        ck_assert(info.time_sliced == !under_mps);
+        OK(agate_finalize());
+    }
+}
+END_TEST
+
 int main(void)
 {
     const TTest *tests[] = {
         passive_start_leaves_the_driver_to_the_application,
         copies_of_host_memory_make_no_failing_driver_call,
         uploads_below_the_limit_are_2d_copies,
+        device_is_time_sliced_unless_under_mps,
     };
     return run_tests("cuda_driver", tests, COUNT_OF(tests));
 }

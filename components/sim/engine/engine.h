@@ -153,6 +153,10 @@ sim_result_t sim_copy(sim_stream_t stream, void *dst, const void *src, size_t si
 sim_result_t sim_copy_2d(sim_stream_t stream, const struct sim_copy *copy);
 sim_result_t sim_fill(sim_stream_t stream, void *dst, uint8_t value, size_t size);
 
+/* The wait holds its stream back until (int32_t) (*flag - value) >= 0, whoever makes that so. */
+sim_result_t sim_write_value(sim_stream_t stream, uint32_t *flag, uint32_t value);
+sim_result_t sim_wait_value(sim_stream_t stream, const uint32_t *flag, uint32_t value);
+
 /* Run the bodies in <agate/kernels.h> on `threads` threads, the last first. */
 sim_result_t sim_launch_layout_copy(sim_stream_t stream, const agate_layout_copy_args_t *args,
                                     uint64_t threads);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Copies, fills and kernels. Addresses are checked when the work is queued, and again when it
- * runs, by when the memory may have been freed. */
+/* Copies, fills, flags and kernels. Addresses are checked when the work is queued, and again when
+ * it runs, by when the memory may have been freed. */
 #include "internal.h"
 
 #include <setjmp.h>
@@ -125,6 +125,47 @@ sim_result_t sim_fill(sim_stream_t handle, void *dst, uint8_t value, size_t size
         return SIM_INVALID;
     }
     return submit(stream, fill_step, &fill, sizeof fill);
+}
+
+struct flag_work {
+    uintptr_t flag;
+    uint32_t value;
+    bool waits;
+};
+
+static bool flag_step(void *args)
+{
+    const struct flag_work *work = args;
+    _Atomic uint32_t *flag = memory_resolve(work->flag, sizeof *flag, scheduler_running()->context);
+    if (flag == NULL) {
+        fault();
+    } else if (work->waits) {
+        return (int32_t) (*flag - work->value) >= 0;
+    } else {
+        *flag = work->value;
+    }
+    return true;
+}
+
+static sim_result_t submit_flag(sim_stream_t handle, struct flag_work work)
+{
+    ENGINE_LOCKED;
+    struct stream *stream = object_expect(handle, OBJECT_STREAM);
+    if (stream != NULL && (work.flag % sizeof work.value != 0 ||
+                           memory_resolve(work.flag, sizeof work.value, stream->context) == NULL)) {
+        return SIM_INVALID;
+    }
+    return submit(stream, flag_step, &work, sizeof work);
+}
+
+sim_result_t sim_write_value(sim_stream_t stream, uint32_t *flag, uint32_t value)
+{
+    return submit_flag(stream, (struct flag_work){(uintptr_t) flag, value, .waits = false});
+}
+
+sim_result_t sim_wait_value(sim_stream_t stream, const uint32_t *flag, uint32_t value)
+{
+    return submit_flag(stream, (struct flag_work){(uintptr_t) flag, value, .waits = true});
 }
 
 struct launch {

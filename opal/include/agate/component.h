@@ -76,6 +76,7 @@ typedef struct agate_vendor_device {
     agate_pci_address_t pci;
     uint64_t memory_size;
     uint64_t capabilities; /* the core clears a bit whose operations are missing */
+    bool time_sliced;      /* see agate_device_info_t */
 } agate_vendor_device_t;
 
 typedef struct agate_vendor_pointer {
@@ -269,6 +270,15 @@ typedef struct agate_component_ops {
                                    agate_share_token_t *token);
     agate_status_t (*event_import)(agate_vendor_context_t *context,
                                    const agate_share_token_t *token, agate_vendor_event_t *event);
+
+    /* Optional, AGATE_CAP_STREAM_VALUES. The flag is aligned, in this component's pinned memory.
+     * See agate_stream_write_value() and agate_stream_wait_value(). */
+    agate_status_t (*stream_write_value)(agate_vendor_context_t *context,
+                                         agate_vendor_stream_t stream, uint32_t *flag,
+                                         uint32_t value);
+    agate_status_t (*stream_wait_value)(agate_vendor_context_t *context,
+                                        agate_vendor_stream_t stream, const uint32_t *flag,
+                                        uint32_t value);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

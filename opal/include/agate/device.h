@@ -18,7 +18,8 @@ enum agate_capability {
     AGATE_CAP_SHARE_MEMORY = 1 << 5,  /* memory can be opened by another process */
     AGATE_CAP_SHARE_EVENTS = 1 << 6,
     AGATE_CAP_DMABUF = 1 << 7,
-    AGATE_CAP_RESIDENCY = 1 << 8 /* an allocation can name the devices it is resident on */
+    AGATE_CAP_RESIDENCY = 1 << 8,    /* an allocation can name the devices it is resident on */
+    AGATE_CAP_STREAM_VALUES = 1 << 9 /* a stream can write, and wait for, a flag in host memory */
 };
 
 /* The name of one capability bit, or NULL if there is no such bit. Needs no agate_init(). */
@@ -42,6 +43,9 @@ typedef struct agate_device_info {
     agate_pci_address_t pci;
     uint64_t memory_size;
     uint64_t capabilities; /* a bitwise or of agate_capability */
+    /* The kernels and device-to-device copies of different processes are known to take turns on
+     * it, at a cost for each turn: CUDA without MPS. */
+    bool time_sliced;
 } agate_device_info_t;
 
 /* The devices of all live components, numbered from 0. With only `null` live there are none.

@@ -79,6 +79,12 @@ AGATE_API agate_status_t agate_layout_copy_async(void *dst, const agate_layout_t
                                                  size_t offset, size_t size,
                                                  agate_stream_t *stream);
 
+/* Does now what the layout's first use in the stream's context would: loads the kernels, and
+ * uploads its irregular blocks. Work on memory that the context reaches is then only queued, if the
+ * device has kernels. Layouts built from it by agate_layout_repeat() up to six deep are prepared
+ * too. */
+AGATE_API agate_status_t agate_layout_prepare(const agate_layout_t *layout, agate_stream_t *stream);
+
 /* agate_pointer_query() for strided data: describes an allocation of device or managed memory that
  * holds some of it. Without one it is pinned if one pinned range holds it all, else pageable. */
 AGATE_API agate_status_t agate_layout_query(const void *base, const agate_layout_t *layout,

@@ -17,6 +17,14 @@ AGATE_API agate_status_t agate_stream_create(agate_device_t *device, agate_strea
  * are pooled, so taking one for each transfer is cheap. */
 AGATE_API agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t **stream);
 
+/* As agate_stream_create_for(), but independent of all other streams, the default one included. */
+AGATE_API agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stream);
+
+/* Waits on the host for the default stream of the context that owns `ptr`, as a blocking copy of it
+ * would. For memory that belongs to no context (from a pool or VMM) that is the context in which a
+ * call on its device works; for pageable memory there is nothing to wait for. */
+AGATE_API agate_status_t agate_stream_sync_default(const void *ptr);
+
 /* A handle to the vendor's default stream (CUDA's legacy stream). */
 AGATE_API agate_status_t agate_stream_default(agate_device_t *device, agate_stream_t **stream);
 
@@ -47,6 +55,27 @@ AGATE_API agate_status_t agate_stream_query(agate_stream_t *stream, bool *done);
  * move that wait. Blocks the host only when the event was recorded on another vendor's stream, or
  * in another Level Zero context. */
 AGATE_API agate_status_t agate_stream_wait_event(agate_stream_t *stream, agate_event_t *event);
+
+/* Flags let a stream signal, and wait for, the host or another process, with no call on either
+ * side. A flag is an aligned word of memory that is pinned for the stream's vendor, and stays so
+ * until the stream has passed it. Processes may share it, each having registered its own mapping.
+ * Both calls need AGATE_CAP_STREAM_VALUES.
+ *
+ * This one stores `value` once the stream's earlier work is complete and visible to all. */
+AGATE_API agate_status_t agate_stream_write_value(agate_stream_t *stream, uint32_t *flag,
+                                                  uint32_t value);
+
+/* Parks the stream until (int32_t) (*flag - value) >= 0, so a counter may wrap around.
+ *
+ * Whatever waits for a whole context waits for a parked stream too, and so must not stand between
+ * it and its release: freeing and unpinning memory, destroying an irregular layout, and the first
+ * use of a kernel or a layout (see agate_stream_prepare() and agate_layout_prepare()). */
+AGATE_API agate_status_t agate_stream_wait_value(agate_stream_t *stream, const uint32_t *flag,
+                                                 uint32_t value);
+
+/* Loads the library's kernels into the stream's context now, rather than at their first use. It
+ * succeeds also where there are none. */
+AGATE_API agate_status_t agate_stream_prepare(agate_stream_t *stream);
 
 /* An event belongs to no device, and makes no driver call until it is recorded. One that was
  * never recorded is complete. */

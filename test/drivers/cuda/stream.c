@@ -108,6 +108,24 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
                      : CUDA_ERROR_INVALID_VALUE);
 }
 
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                              unsigned int flags)
+{
+    uint32_t *flag = (uint32_t *) (uintptr_t) addr;
+    return ENTRY(flags == CU_STREAM_WRITE_VALUE_DEFAULT
+                     ? ON_STREAM(stream, sim_write_value(engine, flag, value))
+                     : CUDA_ERROR_NOT_SUPPORTED);
+}
+
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                             unsigned int flags)
+{
+    const uint32_t *flag = (const uint32_t *) (uintptr_t) addr;
+    return ENTRY(flags == CU_STREAM_WAIT_VALUE_GEQ
+                     ? ON_STREAM(stream, sim_wait_value(engine, flag, value))
+                     : CUDA_ERROR_NOT_SUPPORTED);
+}
+
 static CUresult create_event(CUevent *event, unsigned flags)
 {
     CUcontext context;

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Flags in host memory that a stream writes or waits for. */
+#include "accelerator/pointer.h"
+#include "accelerator/stream.h"
+#include "util/state.h"
+
+static agate_status_t check_flag(const char *function, const agate_stream_t *stream,
+                                 const uint32_t *flag)
+{
+    const agate_device_t *device = stream->context->device;
+    struct pointer pointer;
+    TRY(device_require(device, AGATE_CAP_STREAM_VALUES));
+    TRY(pointer_classify_by(device->component, flag, &pointer));
+    if ((uintptr_t) flag % sizeof *flag != 0 || pointer.facts.kind != AGATE_MEMORY_PINNED ||
+        pointer_end(&pointer) - (uintptr_t) flag < sizeof *flag) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                    "%s: the flag at %p is not an aligned word of memory that is pinned for %s; "
+                    "see agate_mem_register",
+                    function, (const void *) flag, device->label);
+    }
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_stream_write_value(agate_stream_t *stream, uint32_t *flag, uint32_t value)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(stream);
+    TRY(check_flag(__func__, stream, flag));
+    return IN_CONTEXT(stream->context, stream_write_value, stream->vendor, flag, value);
+}
+
+agate_status_t agate_stream_wait_value(agate_stream_t *stream, const uint32_t *flag, uint32_t value)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(stream);
+    TRY(check_flag(__func__, stream, flag));
+    return IN_CONTEXT(stream->context, stream_wait_value, stream->vendor, flag, value);
+}
+
+agate_status_t agate_stream_prepare(agate_stream_t *stream)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(stream);
+    context_has_kernels(stream->context);
+    return AGATE_SUCCESS;
+}
