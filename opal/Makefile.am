@@ -66,6 +66,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/datatype/layout.c \
 	%D%/datatype/layout.h \
 	%D%/datatype/reduce.c \
+	%D%/datatype/reduce_host.c \
+	%D%/datatype/reduce_host.h \
 	%D%/datatype/side.c \
 	%D%/datatype/side.h \
 	%D%/datatype/table_cache.c \

@@ -3,15 +3,14 @@
 #include "accelerator/copy.h"
 #include "accelerator/pin_lock.h"
 #include "accelerator/route.h"
+#include "datatype/reduce_host.h"
 #include "util/base.h"
 #include "util/state.h"
 
-#include <agate/kernels.h>
-
 #include <stdlib.h>
 
-enum { DST, A, B, OPERANDS };
-enum { HOST_STEP = 1 << 20 };
+enum { MAX_BUFFERS = 2 * AGATE_REDUCE_MAX_BUFFERS };
+enum { HOST_ROOM = 2 << 20, SLOT_ALIGNMENT = 256 };
 
 #define OPS_UP_TO(last) ((2U << (last)) - 1)
 
@@ -42,49 +41,23 @@ static const char *const op_names[] = {
 };
 
 struct reduction {
-    char *at[OPERANDS];
-    struct pointer pointers[OPERANDS];
     size_t size;
     agate_type_t type;
     agate_op_t op;
+    size_t src_count, count; /* the sources come first, then the destinations */
+    char *at[MAX_BUFFERS];
+    struct pointer pointers[MAX_BUFFERS];
 };
 
-/* How operands that cannot be used where they are get to the one who computes. */
+/* How buffers that cannot be used where they are get to the one who computes. Each such source has
+ * a slot, and the first slot also takes the result. */
 struct staging {
-    bool direct[OPERANDS];
-    void *buffers[2]; /* for a and the result, and for b */
+    bool direct[MAX_BUFFERS];
+    size_t slot_count;
+    char *slots;
     size_t step;
     agate_stream_t *stream; /* NULL on the host */
 };
-
-/* The caller may round another way, flush subnormals or trap on overflow, and no device does. */
-#if defined(__x86_64__)
-enum { DEFAULT_FLOAT_MODE = 0x1f80 };
-
-static uint64_t exchange_float_mode(uint64_t mode)
-{
-    uint32_t before, after = (uint32_t) mode;
-    __asm__ volatile("stmxcsr %0" : "=m"(before));
-    __asm__ volatile("ldmxcsr %0" : : "m"(after) : "memory");
-    return before;
-}
-#elif defined(__aarch64__)
-enum { DEFAULT_FLOAT_MODE = 0 };
-
-static uint64_t exchange_float_mode(uint64_t mode)
-{
-    uint64_t before;
-    __asm__ volatile("mrs %0, fpcr; msr fpcr, %1" : "=&r"(before) : "r"(mode) : "memory");
-    return before;
-}
-#else
-enum { DEFAULT_FLOAT_MODE = 0 };
-
-static uint64_t exchange_float_mode(uint64_t mode)
-{
-    return mode;
-}
-#endif
 
 static agate_status_t compute(const agate_reduce_args_t *args, agate_stream_t *stream)
 {
@@ -92,81 +65,106 @@ static agate_status_t compute(const agate_reduce_args_t *args, agate_stream_t *s
     if (stream != NULL) {
         return IN_CONTEXT(stream->context, launch_reduce, args, stream->vendor);
     }
-    uint64_t callers_mode = exchange_float_mode(DEFAULT_FLOAT_MODE);
-    agate_kernel_reduce(args, 0, 1);
-    exchange_float_mode(callers_mode);
+    reduce_on_host(args);
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t run_step(const struct reduction *reduction, const struct staging *staging,
+                               size_t done, size_t size)
+{
+    agate_reduce_args_t args = {.size = size, .type = reduction->type, .op = reduction->op};
+    char *slot = staging->slots;
+    for (size_t i = 0; i < reduction->src_count; i++) {
+        char *at = reduction->at[i] + done;
+        args.srcs[args.src_count++] = (uintptr_t) (staging->direct[i] ? at : slot);
+        if (!staging->direct[i]) {
+            TRY(copy_any(slot, at, size, staging->stream));
+            slot += staging->step;
+        }
+    }
+    for (size_t i = reduction->src_count; i < reduction->count; i++) {
+        if (staging->direct[i]) {
+            args.dsts[args.dst_count++] = (uintptr_t) (reduction->at[i] + done);
+        }
+    }
+    if (args.src_count + args.dst_count < reduction->count) {
+        args.dsts[args.dst_count++] = (uintptr_t) staging->slots;
+    }
+    TRY(compute(&args, staging->stream));
+    for (size_t i = reduction->src_count; i < reduction->count; i++) {
+        if (!staging->direct[i]) {
+            TRY(copy_any(reduction->at[i] + done, staging->slots, size, staging->stream));
+        }
+    }
     return AGATE_SUCCESS;
 }
 
 static agate_status_t run_in_steps(const struct reduction *reduction, const struct staging *staging)
 {
     for (size_t done = 0; done < reduction->size; done += staging->step) {
-        size_t size = min_size(staging->step, reduction->size - done);
-        void *at[OPERANDS];
-        for (int i = 0; i < OPERANDS; i++) {
-            at[i] = staging->direct[i] ? reduction->at[i] + done : staging->buffers[i == B];
-            if (!staging->direct[i] && i != DST) {
-                TRY(copy_any(at[i], reduction->at[i] + done, size, staging->stream));
-            }
-        }
-        agate_reduce_args_t args = {(uintptr_t) at[DST], (uintptr_t) at[A], (uintptr_t) at[B], size,
-                                    reduction->type,     reduction->op};
-        TRY(compute(&args, staging->stream));
-        if (!staging->direct[DST]) {
-            TRY(copy_any(reduction->at[DST] + done, at[DST], size, staging->stream));
-        }
+        TRY(run_step(reduction, staging, done, min_size(staging->step, reduction->size - done)));
     }
     return AGATE_SUCCESS;
 }
 
+static struct staging plan_staging(const struct reduction *reduction, agate_stream_t *stream)
+{
+    struct staging staging = {.step = reduction->size, .stream = stream};
+    for (size_t i = 0; i < reduction->count; i++) {
+        const struct pointer *pointer = &reduction->pointers[i];
+        staging.direct[i] =
+            stream != NULL ? pointer_reachable(pointer, stream->context) : pointer_on_host(pointer);
+        if (!staging.direct[i] && (i < reduction->src_count || staging.slot_count == 0)) {
+            staging.slot_count++;
+        }
+    }
+    return staging;
+}
+
+static size_t slot_size(size_t room, size_t slot_count)
+{
+    return room / slot_count / SLOT_ALIGNMENT * SLOT_ALIGNMENT;
+}
+
 static agate_status_t run_on_host(const struct reduction *reduction)
 {
-    struct staging staging = {.step = reduction->size};
-    bool all_direct = true;
-    for (int i = 0; i < OPERANDS; i++) {
-        staging.direct[i] = pointer_on_host(&reduction->pointers[i]);
-        all_direct = all_direct && staging.direct[i];
-    }
-    if (!all_direct) {
-        staging.step = min_size(HOST_STEP, reduction->size);
-        staging.buffers[0] = malloc(2 * staging.step);
-        if (staging.buffers[0] == NULL) {
+    struct staging staging = plan_staging(reduction, NULL);
+    if (staging.slot_count > 0) {
+        staging.step = min_size(slot_size(HOST_ROOM, staging.slot_count), reduction->size);
+        staging.slots = malloc(staging.slot_count * staging.step);
+        if (staging.slots == NULL) {
             return FAIL_NO_MEMORY();
         }
-        staging.buffers[1] = address_at(staging.buffers[0], staging.step);
     }
     agate_status_t status = run_in_steps(reduction, &staging);
-    free(staging.buffers[0]);
+    free(staging.slots);
     return status;
 }
 
 static agate_status_t run_on_stream(const struct reduction *reduction, agate_stream_t *stream)
 {
-    struct staging staging = {.step = reduction->size, .stream = stream};
-    bool all_direct = true, any_on_device = false;
-    for (int i = 0; i < OPERANDS; i++) {
-        staging.direct[i] = pointer_reachable(&reduction->pointers[i], stream->context);
-        all_direct = all_direct && staging.direct[i];
+    struct staging staging = plan_staging(reduction, stream);
+    bool any_on_device = false;
+    for (size_t i = 0; i < reduction->count; i++) {
         any_on_device = any_on_device || !pointer_on_host(&reduction->pointers[i]);
     }
-    if ((!all_direct && !any_on_device) || !context_has_kernels(stream->context)) {
+    if ((staging.slot_count > 0 && !any_on_device) || !context_has_kernels(stream->context)) {
         TRY(stream_catch_up(stream));
         return run_on_host(reduction);
     }
-    if (all_direct) {
+    if (staging.slot_count == 0) {
         return run_in_steps(reduction, &staging);
     }
     struct chunk *chunk;
     TRY(scratch_take(stream, SCRATCH_DEVICE, 1, &chunk));
-    staging.step = chunk->block.size / 2;
-    staging.buffers[0] = chunk->block.ptr;
-    staging.buffers[1] = address_at(chunk->block.ptr, staging.step);
+    staging.step = slot_size(chunk->block.size, staging.slot_count);
+    staging.slots = chunk->block.ptr;
     return scratch_give(stream, 1, &chunk, run_in_steps(reduction, &staging));
 }
 
 static agate_status_t classify_and_run(struct reduction *reduction, agate_stream_t *stream)
 {
-    for (int i = 0; i < OPERANDS; i++) {
+    for (size_t i = 0; i < reduction->count; i++) {
         size_t uniform = reduction->size;
         TRY(pointer_classify_range(reduction->at[i], &uniform, &reduction->pointers[i]));
         if (uniform < reduction->size) {
@@ -176,16 +174,13 @@ static agate_status_t classify_and_run(struct reduction *reduction, agate_stream
     if (stream != NULL) {
         return run_on_stream(reduction, stream);
     }
-    TRY(blocking_begin(reduction->pointers, OPERANDS, &stream));
+    TRY(blocking_begin(reduction->pointers, reduction->count, &stream));
     return stream != NULL ? stream_finish(stream, run_on_stream(reduction, stream))
                           : run_on_host(reduction);
 }
 
-/* Without a stream, blocking. */
-static agate_status_t reduce(void *dst, const void *a, const void *b, size_t count,
-                             agate_type_t type, agate_op_t op, agate_stream_t *stream)
+static agate_status_t check_operation(agate_type_t type, agate_op_t op, size_t count, size_t *size)
 {
-    size_t size;
     if ((size_t) type >= COUNT_OF(types) || (size_t) op >= COUNT_OF(op_names)) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT, "reduce: unknown type %d or operation %d",
                     (int) type, (int) op);
@@ -194,21 +189,60 @@ static agate_status_t reduce(void *dst, const void *a, const void *b, size_t cou
         return FAIL(AGATE_ERR_INVALID_ARGUMENT, "reduce: %s is not defined for %s", op_names[op],
                     types[type].name);
     }
-    if (__builtin_mul_overflow(count, types[type].size, &size)) {
+    if (__builtin_mul_overflow(count, types[type].size, size)) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT, "reduce: %zu elements are too many", count);
     }
-    if (size == 0) {
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t add_source(struct reduction *reduction, const void *src)
+{
+    REQUIRE_RANGE(src, reduction->size);
+    reduction->at[reduction->count++] = (char *) src;
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t add_destination(struct reduction *reduction, void *dst)
+{
+    REQUIRE_RANGE(dst, reduction->size);
+    for (size_t i = 0; i < reduction->count; i++) {
+        if (dst != reduction->at[i] && ranges_overlap(dst, reduction->at[i], reduction->size)) {
+            return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                        "reduce: a destination overlaps another buffer without being equal to it");
+        }
+    }
+    reduction->at[reduction->count++] = dst;
+    return AGATE_SUCCESS;
+}
+
+/* Without a stream, blocking. */
+static agate_status_t reduce(void *const *dsts, size_t dst_count, const void *const *srcs,
+                             size_t src_count, size_t count, agate_type_t type, agate_op_t op,
+                             agate_stream_t *stream)
+{
+    struct reduction reduction; /* too large to clear for each call */
+    TRY(check_operation(type, op, count, &reduction.size));
+    if (min_size(dst_count, src_count) == 0 ||
+        max_size(dst_count, src_count) > AGATE_REDUCE_MAX_BUFFERS) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                    "reduce: %zu destinations and %zu sources, but each must be from 1 to %d",
+                    dst_count, src_count, AGATE_REDUCE_MAX_BUFFERS);
+    }
+    if (reduction.size == 0) {
         return AGATE_SUCCESS;
     }
-    REQUIRE_RANGE(dst, size);
-    REQUIRE_RANGE(a, size);
-    REQUIRE_RANGE(b, size);
-    if ((dst != a && ranges_overlap(dst, a, size)) || (dst != b && ranges_overlap(dst, b, size))) {
-        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
-                    "reduce: `dst` overlaps an operand without being equal to it");
+    REQUIRE(dsts);
+    REQUIRE(srcs);
+    reduction.type = type;
+    reduction.op = op;
+    reduction.src_count = src_count;
+    reduction.count = 0;
+    for (size_t i = 0; i < src_count; i++) {
+        TRY(add_source(&reduction, srcs[i]));
     }
-    struct reduction reduction = {
-        {dst, (char *) a, (char *) b}, .size = size, .type = type, .op = op};
+    for (size_t i = 0; i < dst_count; i++) {
+        TRY(add_destination(&reduction, dsts[i]));
+    }
     pinned_begin_use();
     agate_status_t status = classify_and_run(&reduction, stream);
     pinned_end_use();
@@ -219,7 +253,7 @@ agate_status_t agate_reduce(void *dst, const void *a, const void *b, size_t coun
                             agate_type_t type, agate_op_t op)
 {
     REQUIRE_INIT();
-    return reduce(dst, a, b, count, type, op, NULL);
+    return reduce(&dst, 1, (const void *[]){a, b}, 2, count, type, op, NULL);
 }
 
 agate_status_t agate_reduce_async(void *dst, const void *a, const void *b, size_t count,
@@ -227,5 +261,21 @@ agate_status_t agate_reduce_async(void *dst, const void *a, const void *b, size_
 {
     REQUIRE_INIT();
     REQUIRE_STREAM(stream);
-    return reduce(dst, a, b, count, type, op, stream);
+    return reduce(&dst, 1, (const void *[]){a, b}, 2, count, type, op, stream);
+}
+
+agate_status_t agate_reduce_many(void *const *dsts, size_t dst_count, const void *const *srcs,
+                                 size_t src_count, size_t count, agate_type_t type, agate_op_t op)
+{
+    REQUIRE_INIT();
+    return reduce(dsts, dst_count, srcs, src_count, count, type, op, NULL);
+}
+
+agate_status_t agate_reduce_many_async(void *const *dsts, size_t dst_count, const void *const *srcs,
+                                       size_t src_count, size_t count, agate_type_t type,
+                                       agate_op_t op, agate_stream_t *stream)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(stream);
+    return reduce(dsts, dst_count, srcs, src_count, count, type, op, stream);
 }

@@ -82,6 +82,70 @@ START_TEST(every_type_and_operation_matches_the_reference)
 }
 END_TEST
 
+enum { MOST = AGATE_REDUCE_MAX_BUFFERS };
+
+/* Floats of many magnitudes, whose sum depends on the order. */
+static float *random_floats(size_t count, float *copy)
+{
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = ((float) random_below(1 << 20) - (1 << 19)) / (float) (1 + random_below(1000));
+    }
+    size_t skip = random_below(4) * sizeof(float);
+    void *made = memory(random_below(2) ? AGATE_MEMORY_DEVICE : random_below(KINDS),
+                        skip + count * sizeof(float)) +
+                 skip;
+    OK(agate_copy(made, copy, count * sizeof(float)));
+    return made;
+}
+
+START_TEST(many_sources_are_folded_in_order_into_every_destination)
+{
+    static const size_t shapes[][3] = {
+        {1, 3, 301}, {3, 1, 1}, {5, 5, 1027}, {MOST, MOST, 9}, {MOST, 2, 19001}};
+    static float expected[19001], next[19001];
+    size_t sources = shapes[_i / 2][0], destinations = shapes[_i / 2][1], count = shapes[_i / 2][2];
+    restart_with("accelerator_base_kernels", _i % 2 == 0 && count < 2000 ? "on" : "off");
+    random_seed(_i);
+    const void *srcs[MOST] = {random_floats(count, expected)};
+    for (size_t i = 1; i < sources; i++) {
+        srcs[i] = random_floats(count, next);
+        for (size_t at = 0; at < count; at++) {
+            expected[at] += next[at];
+        }
+    }
+    void *dsts[MOST] = {(void *) srcs[sources - 1]};
+    for (size_t i = 1; i < destinations; i++) {
+        dsts[i] = random_floats(count, next);
+    }
+    if (_i % 4 < 2) {
+        OK(agate_reduce_many(dsts, destinations, srcs, sources, count, AGATE_FLOAT, AGATE_OP_SUM));
+    } else {
+        agate_stream_t *stream = stream_of(CREATED);
+        OK(agate_reduce_many_async(dsts, destinations, srcs, sources, count, AGATE_FLOAT,
+                                   AGATE_OP_SUM, stream));
+        OK(agate_stream_sync(stream));
+    }
+    for (size_t i = 0; i < destinations; i++) {
+        EXPECT_BYTES(dsts[i], expected, count * sizeof(float));
+    }
+}
+END_TEST
+
+START_TEST(bad_lists_of_buffers_are_refused)
+{
+    int data[4] = {0};
+    const void *srcs[] = {&data[0], NULL};
+    void *dsts[] = {&data[0], &data[1]};
+    const agate_status_t invalid = AGATE_ERR_INVALID_ARGUMENT;
+    FAILS(agate_reduce_many(dsts, 0, srcs, 1, 1, AGATE_INT32, AGATE_OP_SUM), invalid, "1 to 64");
+    FAILS(agate_reduce_many(dsts, 1, srcs, MOST + 1, 1, AGATE_INT32, AGATE_OP_SUM), invalid,
+          "1 to 64");
+    FAILS(agate_reduce_many(NULL, 1, srcs, 1, 1, AGATE_INT32, AGATE_OP_SUM), invalid, "dsts");
+    FAILS(agate_reduce_many(dsts, 1, srcs, 2, 1, AGATE_INT32, AGATE_OP_SUM), invalid, "src");
+    FAILS(agate_reduce_many(dsts, 2, srcs, 1, 2, AGATE_INT32, AGATE_OP_SUM), invalid, "overlaps");
+}
+END_TEST
+
 START_TEST(every_16_bit_float_is_rounded_to_nearest_even)
 {
     enum { COUNT = 1 << 16 };
@@ -156,6 +220,8 @@ END_TEST
 void add_reduce_tests(void)
 {
     ADD(every_type_and_operation_matches_the_reference, 2 * (BLOCKING + 1));
+    ADD(many_sources_are_folded_in_order_into_every_destination, 10);
+    ADD(bad_lists_of_buffers_are_refused, 1);
     ADD(every_16_bit_float_is_rounded_to_nearest_even, 4);
     ADD(host_route_ignores_and_keeps_the_callers_floating_point_mode, 1);
     ADD(large_reduction_keeps_its_place_in_the_stream, 2 * FLAVOURS);

@@ -4,6 +4,8 @@
 #ifndef AGATE_KERNEL_ARGS_H
 #define AGATE_KERNEL_ARGS_H
 
+#include <agate/reduce.h>
+
 #include <stdint.h>
 
 enum { AGATE_KERNEL_MAX_RANK = 6 };
@@ -47,10 +49,12 @@ typedef struct agate_batch_copy_args {
 } agate_batch_copy_args_t;
 
 typedef struct agate_reduce_args {
-    uint64_t dst, a, b;
-    uint64_t size; /* in bytes */
-    uint32_t type; /* an agate_type_t */
-    uint32_t op;   /* an agate_op_t that is valid for it */
+    uint64_t size;                 /* in bytes */
+    uint32_t type;                 /* an agate_type_t */
+    uint32_t op;                   /* an agate_op_t that is valid for it */
+    uint32_t src_count, dst_count; /* at least 1 */
+    uint64_t srcs[AGATE_REDUCE_MAX_BUFFERS];
+    uint64_t dsts[AGATE_REDUCE_MAX_BUFFERS];
 } agate_reduce_args_t;
 
 #endif

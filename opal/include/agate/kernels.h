@@ -204,15 +204,31 @@ AGATE_KERNEL_FUNCTION void agate_kernel_batch_copy(const agate_batch_copy_args_t
     }
 }
 
+/* Each source is loaded a step before it is used, so that two loads are in flight. */
+AGATE_KERNEL_FUNCTION void agate_kernel_reduce_piece(const agate_reduce_args_t *args, uint64_t at,
+                                                     uint32_t size)
+{
+    agate_piece_t result = agate_piece_load(args->srcs[0] + at, size);
+    agate_piece_t next = args->src_count > 1 ? agate_piece_load(args->srcs[1] + at, size) : result;
+    for (uint32_t i = 1; i < args->src_count; i++) {
+        agate_piece_t operand = next;
+        if (i + 1 < args->src_count) {
+            next = agate_piece_load(args->srcs[i + 1] + at, size);
+        }
+        result = agate_piece_reduce(result, operand, args->type, args->op);
+    }
+    for (uint32_t i = 0; i < args->dst_count; i++) {
+        agate_piece_store(args->dsts[i] + at, size, result);
+    }
+}
+
 AGATE_KERNEL_FUNCTION void agate_kernel_reduce(const agate_reduce_args_t *args, uint64_t thread,
                                                uint64_t threads)
 {
     for (uint64_t at = thread * AGATE_PIECE_SIZE; at < args->size;
          at += threads * AGATE_PIECE_SIZE) {
         uint32_t size = (uint32_t) agate_kernel_min(AGATE_PIECE_SIZE, args->size - at);
-        agate_piece_t a = agate_piece_load(args->a + at, size);
-        agate_piece_t b = agate_piece_load(args->b + at, size);
-        agate_piece_store(args->dst + at, size, agate_piece_reduce(a, b, args->type, args->op));
+        agate_kernel_reduce_piece(args, at, size);
     }
 }
 

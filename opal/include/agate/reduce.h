@@ -45,4 +45,18 @@ AGATE_API agate_status_t agate_reduce_async(void *dst, const void *a, const void
                                             agate_type_t type, agate_op_t op,
                                             agate_stream_t *stream);
 
+enum { AGATE_REDUCE_MAX_BUFFERS = 64 };
+
+/* The same for several sources and destinations, in one pass: every destination gets
+ * (srcs[0] op srcs[1]) op srcs[2] and so on, in that order. A single source is copied as it is.
+ * Each list has from 1 to AGATE_REDUCE_MAX_BUFFERS entries, and is the caller's again on return.
+ * A destination may be equal to any other buffer, but may not otherwise overlap it. */
+AGATE_API agate_status_t agate_reduce_many(void *const *dsts, size_t dst_count,
+                                           const void *const *srcs, size_t src_count, size_t count,
+                                           agate_type_t type, agate_op_t op);
+AGATE_API agate_status_t agate_reduce_many_async(void *const *dsts, size_t dst_count,
+                                                 const void *const *srcs, size_t src_count,
+                                                 size_t count, agate_type_t type, agate_op_t op,
+                                                 agate_stream_t *stream);
+
 #endif
