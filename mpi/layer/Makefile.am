@@ -11,7 +11,9 @@ mpi_layer_sources = \
 	%D%/blocks.h \
 	%D%/call.c \
 	%D%/call.h \
+	%D%/calls/assertions.h \
 	%D%/calls/collectives.c \
+	%D%/calls/communicators.c \
 	%D%/calls/completion.c \
 	%D%/calls/file.c \
 	%D%/calls/interpose.h \
@@ -45,6 +47,23 @@ mpi_layer_sources = \
 	%D%/library.h \
 	%D%/message.c \
 	%D%/message.h \
+	%D%/node/arena.c \
+	%D%/node/arena.h \
+	%D%/node/digest.h \
+	%D%/node/job.c \
+	%D%/node/job.h \
+	%D%/node/meeting.c \
+	%D%/node/meeting.h \
+	%D%/node/node.c \
+	%D%/node/node.h \
+	%D%/node/peers.c \
+	%D%/node/peers.h \
+	%D%/node/pool.c \
+	%D%/node/pool.h \
+	%D%/node/segment.c \
+	%D%/node/segment.h \
+	%D%/node/wait.c \
+	%D%/node/wait.h \
 	%D%/plain_memory.c \
 	%D%/plain_memory.h \
 	%D%/region.c \

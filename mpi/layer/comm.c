@@ -19,6 +19,7 @@ struct comm {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int keyval;
+static _Thread_local const char *bequest; /* the kinds for the copy that this thread is making */
 
 /* Searched without a lock on every message, as it must beat the pointer query that it saves. A
  * communicator that finds no slot just has its buffers queried. */
@@ -55,10 +56,23 @@ static void set_host_only(MPI_Comm comm)
     }
 }
 
-static int on_comm_dup(MPI_Comm comm, int key, void *extra, void *in, void *out, int *copied)
+int comm_attribute_stays(MPI_Comm comm, int key, void *extra, void *in, void *out, int *copied)
 {
     (void) comm, (void) key, (void) extra, (void) in, (void) out;
     *copied = 0;
+    return MPI_SUCCESS;
+}
+
+static int on_comm_dup(MPI_Comm comm, int key, void *extra, void *in, void *out, int *copied)
+{
+    (void) comm, (void) key, (void) extra, (void) in;
+    struct comm *state = bequest ? calloc(1, sizeof *state) : NULL;
+    if (state) {
+        state->asserted_kinds = strdup(bequest);
+        *(struct comm **) out = state;
+        bequest = NULL;
+    }
+    *copied = state != NULL;
     return MPI_SUCCESS;
 }
 
@@ -109,6 +123,24 @@ void comm_assert_kinds(MPI_Comm comm, const char *kinds, bool only_host)
     pthread_mutex_unlock(&lock);
 }
 
+void comm_bequeath_kinds(MPI_Comm parent, const char *kinds)
+{
+    pthread_mutex_lock(&lock);
+    state_of(parent, true);
+    pthread_mutex_unlock(&lock);
+    bequest = kinds;
+}
+
+void comm_end_bequest(MPI_Comm host_only_copy)
+{
+    pthread_mutex_lock(&lock);
+    if (!bequest && host_only_copy != MPI_COMM_NULL) {
+        set_host_only(host_only_copy);
+    }
+    pthread_mutex_unlock(&lock);
+    bequest = NULL;
+}
+
 char *comm_asserted_kinds(MPI_Comm comm)
 {
     pthread_mutex_lock(&lock);
@@ -139,6 +171,11 @@ static void node_ranks(int *first, int *count)
     int rank, size, local_rank;
     REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
     REAL(MPI_Comm_size)(MPI_COMM_WORLD, &size);
+    if (layer.pretend_node_size > 0) {
+        *first = rank - rank % layer.pretend_node_size;
+        *count = layer.pretend_node_size < size - *first ? layer.pretend_node_size : size - *first;
+        return;
+    }
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         if (read_number(variables[i][0], &local_rank) && read_number(variables[i][1], count) &&
             local_rank <= rank && local_rank < *count) {

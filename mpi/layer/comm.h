@@ -15,6 +15,11 @@ bool comm_peer_is_remote(MPI_Comm comm, int rank);
 /* Records the value of mpi_assert_memory_alloc_kinds, or with NULL forgets it. */
 void comm_assert_kinds(MPI_Comm comm, const char *kinds, bool only_host);
 
+/* The same for the copy of `parent` that this thread makes between these two calls. The second
+ * takes that copy if only host kinds were asserted, else MPI_COMM_NULL. */
+void comm_bequeath_kinds(MPI_Comm parent, const char *kinds);
+void comm_end_bequest(MPI_Comm host_only_copy);
+
 /* A copy of that value for the caller to free, or NULL. */
 char *comm_asserted_kinds(MPI_Comm comm);
 
@@ -25,6 +30,9 @@ static inline bool comm_is_host_only(MPI_Comm comm)
 {
     return host_only_used > 0 && comm_is_listed_host_only(comm);
 }
+
+/* MPI_COMM_NULL_COPY_FN, which in some libraries is a symbol that the layer would have to link. */
+MPI_Comm_copy_attr_function comm_attribute_stays;
 
 void comms_start(void);
 

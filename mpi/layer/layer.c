@@ -4,6 +4,8 @@
 #include "calls/interpose.h"
 #include "comm.h"
 #include "datatype/datatype.h"
+#include "node/meeting.h"
+#include "node/node.h"
 #include "report.h"
 #include "staging.h"
 
@@ -44,6 +46,12 @@ static agate_status_t start(void)
     layer.report = parameter("mpi_report");
     layer.direct = (enum setting) parameter("mpi_direct");
     layer.pinned_limit = (size_t) parameter("mpi_pinned_limit");
+    layer.node_route = (enum node_route) parameter("mpi_node_route");
+    layer.pretend_node_size = (int) parameter("mpi_node_size");
+    layer.node_messages = (int) parameter("mpi_node_messages");
+    layer.device_limit = (size_t) parameter("mpi_device_limit");
+    layer.shared_limit = (size_t) parameter("mpi_shared_limit");
+    layer.ring_size = (size_t) parameter("mpi_ring_size");
     datatypes_start();
     comms_start();
     layer.active = true;
@@ -61,9 +69,19 @@ static int join(const char *call, bool world)
         REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
         report_set_rank(rank);
         layer.has_world = true;
+        node_start();
     }
     pthread_mutex_unlock(&life_lock);
     return status == AGATE_SUCCESS ? MPI_SUCCESS : error_raise_agate(ON_NOTHING, call, status);
+}
+
+static int join_world(const char *call, int error)
+{
+    if (error != MPI_SUCCESS) {
+        meeting_leave();
+        return error;
+    }
+    return join(call, true);
 }
 
 static void prepare_to_leave(void)
@@ -90,6 +108,7 @@ static int leave(int error, bool world)
     if (--users == 0 && layer.active) {
         layer.active = false;
         report_print();
+        node_stop();
         abandoned_stop();
         requests_stop();
         datatypes_stop();
@@ -103,15 +122,15 @@ static int leave(int error, bool world)
 
 INTERPOSE(MPI_Init, (int *argc, char ***argv), (argc, argv))
 {
-    int error = REAL(MPI_Init)(argc, argv);
-    return error == MPI_SUCCESS ? join("MPI_Init", true) : error;
+    meeting_arrive();
+    return join_world("MPI_Init", REAL(MPI_Init)(argc, argv));
 }
 
 INTERPOSE(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided),
           (argc, argv, required, provided))
 {
-    int error = REAL(MPI_Init_thread)(argc, argv, required, provided);
-    return error == MPI_SUCCESS ? join("MPI_Init_thread", true) : error;
+    meeting_arrive();
+    return join_world("MPI_Init_thread", REAL(MPI_Init_thread)(argc, argv, required, provided));
 }
 
 INTERPOSE(MPI_Finalize, (void), ())

@@ -7,6 +7,15 @@
 
 enum setting { SETTING_AUTO = -1, SETTING_OFF = 0, SETTING_ON = 1 };
 
+/* In the order of the choices of mpi_node_route. */
+enum node_route {
+    NODE_ROUTE_AUTO,
+    NODE_ROUTE_PEER,
+    NODE_ROUTE_POOL,
+    NODE_ROUTE_RING,
+    NODE_ROUTE_OFF
+};
+
 /* Written only while MPI starts or ends. */
 struct layer {
     bool active;
@@ -14,6 +23,12 @@ struct layer {
     bool report;
     enum setting direct;
     size_t pinned_limit;
+    enum node_route node_route;
+    int pretend_node_size;
+    int node_messages;
+    size_t device_limit;
+    size_t shared_limit;
+    size_t ring_size;
 };
 
 extern struct layer layer;

@@ -4,7 +4,9 @@
 #include "interpose.h"
 
 #include "../comm.h"
+#include "../node/node.h"
 #include "../vendor.h"
+#include "assertions.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +14,7 @@
 
 static const char supported_key[] = "mpi_memory_alloc_kinds";
 static const char asserted_key[] = "mpi_assert_memory_alloc_kinds";
+static const char overtaking_key[] = "mpi_assert_allow_overtaking";
 
 typedef char kinds_t[MPI_MAX_INFO_VAL];
 
@@ -97,35 +100,66 @@ static int report_kinds(int error, const MPI_Info *info, MPI_Comm comm)
     return error;
 }
 
-struct assertion {
-    bool made;
-    kinds_t kinds;
-    MPI_Info copy;
-};
-
-/* The library gets host memory in place of device buffers, so it must not hear that it will not. */
-static void take_assertion(struct assertion *assertion, MPI_Info *info)
+static void withhold(struct assertions *assertions, MPI_Info *info, const char *key)
 {
-    assertion->copy = MPI_INFO_NULL;
-    assertion->made = layer.active && read_key(*info, asserted_key, assertion->kinds);
-    if (assertion->made && REAL(MPI_Info_dup)(*info, &assertion->copy) == MPI_SUCCESS) {
-        REAL(MPI_Info_delete)(assertion->copy, asserted_key);
-        *info = assertion->copy;
+    if (assertions->copy == MPI_INFO_NULL &&
+        REAL(MPI_Info_dup)(*info, &assertions->copy) == MPI_SUCCESS) {
+        *info = assertions->copy;
+    }
+    if (assertions->copy != MPI_INFO_NULL) {
+        REAL(MPI_Info_delete)(assertions->copy, key);
+    }
+}
+
+void assertions_take(struct assertions *assertions, MPI_Info *info)
+{
+    kinds_t value;
+    assertions->copy = MPI_INFO_NULL;
+    /* The library gets host memory in place of device buffers, so it must not hear otherwise. */
+    assertions->has_kinds = layer.active && read_key(*info, asserted_key, assertions->kinds);
+    if (assertions->has_kinds) {
+        withhold(assertions, info, asserted_key);
+    }
+    /* The node-local route tells its messages apart by their order. */
+    if (node.size > 1 && read_key(*info, overtaking_key, value)) {
+        withhold(assertions, info, overtaking_key);
     }
 }
 
 /* One that names a kind which is not supported is not kept, but still ends the one before. */
-static int honour_assertion(struct assertion *assertion, int error, const MPI_Comm *comm)
+static const char *kept_kinds(const struct assertions *assertions)
 {
-    if (assertion->copy != MPI_INFO_NULL) {
-        REAL(MPI_Info_free)(&assertion->copy);
+    return assertions->has_kinds && every_item(assertions->kinds, is_supported_item)
+               ? assertions->kinds
+               : NULL;
+}
+
+int assertions_honour(struct assertions *assertions, int error, const MPI_Comm *comm)
+{
+    if (assertions->copy != MPI_INFO_NULL) {
+        REAL(MPI_Info_free)(&assertions->copy);
     }
-    if (assertion->made && error == MPI_SUCCESS && comm && *comm != MPI_COMM_NULL) {
-        const char *kinds =
-            every_item(assertion->kinds, is_supported_item) ? assertion->kinds : NULL;
+    if (assertions->has_kinds && error == MPI_SUCCESS && comm && *comm != MPI_COMM_NULL) {
+        const char *kinds = kept_kinds(assertions);
         comm_assert_kinds(*comm, kinds, kinds && every_item(kinds, is_host_item));
     }
     return error;
+}
+
+void assertions_bequeath(const struct assertions *assertions, MPI_Comm parent)
+{
+    const char *kinds = kept_kinds(assertions);
+    if (kinds && parent && parent != MPI_COMM_NULL) {
+        comm_bequeath_kinds(parent, kinds);
+    }
+}
+
+int assertions_honour_copy(struct assertions *assertions, int error, const MPI_Comm *copy)
+{
+    const char *kinds = kept_kinds(assertions);
+    bool only_host = kinds && error == MPI_SUCCESS && every_item(kinds, is_host_item);
+    comm_end_bequest(only_host ? *copy : MPI_COMM_NULL);
+    return assertions_honour(assertions, error, NULL);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
@@ -138,30 +172,10 @@ static int honour_assertion(struct assertion *assertion, int error, const MPI_Co
         return report_kinds(REAL(name)(handle, info), info, comm);                                 \
     }
 
-/* `about` points at the communicator that the assertion is about. */
-#define ASSERTS(name, about, parameters, arguments)                                                \
-    INTERPOSE(name, parameters, arguments)                                                         \
-    {                                                                                              \
-        REQUIRE(name, ON_NOTHING);                                                                 \
-        struct assertion assertion;                                                                \
-        take_assertion(&assertion, &info);                                                         \
-        return honour_assertion(&assertion, REAL(name) arguments, about);                          \
-    }
-
 REPORTS(MPI_Comm_get_info, MPI_Comm, handle)
 REPORTS(MPI_Win_get_info, MPI_Win, MPI_COMM_NULL)
 REPORTS(MPI_File_get_info, MPI_File, MPI_COMM_NULL)
 REPORTS(MPI_Session_get_info, MPI_Session, MPI_COMM_NULL)
-
-ASSERTS(MPI_Comm_set_info, &comm, (MPI_Comm comm, MPI_Info info), (comm, info))
-ASSERTS(MPI_Comm_dup_with_info, made,
-        (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
-ASSERTS(MPI_Comm_split_type, made,
-        (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made),
-        (comm, type, key, info, made))
-ASSERTS(MPI_Comm_create_from_group, made,
-        (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm *made),
-        (group, tag, info, handler, made))
 
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */

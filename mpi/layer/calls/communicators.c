@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The calls that make a communicator or set its info. */
+#include "interpose.h"
+
+#include "../node/peers.h"
+#include "assertions.h"
+
+/* Without its id, this rank would take the others' device messages for empty ones. */
+static int identify(const char *call, MPI_Comm parent, int error, const MPI_Comm *made, uint64_t id)
+{
+    if (error != MPI_SUCCESS || *made == MPI_COMM_NULL || peers_set_id(*made, id)) {
+        return error;
+    }
+    return error_raise(ON_COMM(parent), call, MPI_ERR_NO_MEM, "out of host memory");
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
+/* clang-format off */
+
+#define IDENTIFIED(name, arguments)                                                                \
+    identify(#name, comm, REAL(name) arguments, made, peers_next_id(comm))
+
+#define MAKES(name, parameters, arguments)                                                         \
+    INTERPOSE(name, (MPI_Comm comm, LIST parameters, MPI_Comm *made), (comm, LIST arguments, made))\
+    {                                                                                              \
+        return IDENTIFIED(name, (comm, LIST arguments, made));                                     \
+    }
+
+#define ASSERTS(name, about, parameters, arguments, call)                                          \
+    INTERPOSE(name, parameters, arguments)                                                         \
+    {                                                                                              \
+        REQUIRE(name, ON_NOTHING);                                                                 \
+        struct assertions assertions;                                                              \
+        assertions_take(&assertions, &info);                                                       \
+        return assertions_honour(&assertions, call, about);                                        \
+    }
+
+#define MAKES_WITH_INFO(name, parameters, arguments)                                               \
+    ASSERTS(name, made, (MPI_Comm comm, LIST parameters, MPI_Comm *made),                          \
+            (comm, LIST arguments, made), IDENTIFIED(name, (comm, LIST arguments, made)))
+
+#define TAKES_INFO(name, about, parameters, arguments)                                             \
+    ASSERTS(name, about, parameters, arguments, REAL(name) arguments)
+
+MAKES(MPI_Comm_split, (int color, int key), (color, key))
+MAKES(MPI_Comm_create, (MPI_Group group), (group))
+MAKES(MPI_Cart_sub, (const int kept[]), (kept))
+MAKES(MPI_Cart_create, (int count, const int sizes[], const int periods[], int reorder),
+      (count, sizes, periods, reorder))
+MAKES(MPI_Graph_create, (int count, const int ends[], const int edges[], int reorder),
+      (count, ends, edges, reorder))
+
+MAKES_WITH_INFO(MPI_Comm_split_type, (int type, int key, MPI_Info info), (type, key, info))
+MAKES_WITH_INFO(MPI_Dist_graph_create,
+                (int count, const int sources[], const int degrees[], const int targets[],
+                 const int weights[], MPI_Info info, int reorder),
+                (count, sources, degrees, targets, weights, info, reorder))
+MAKES_WITH_INFO(MPI_Dist_graph_create_adjacent,
+                (int in, const int sources[], const int source_weights[], int out,
+                 const int targets[], const int target_weights[], MPI_Info info, int reorder),
+                (in, sources, source_weights, out, targets, target_weights, info, reorder))
+
+TAKES_INFO(MPI_Comm_set_info, &comm, (MPI_Comm comm, MPI_Info info), (comm, info))
+TAKES_INFO(MPI_Comm_dup_with_info, made,
+           (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
+TAKES_INFO(MPI_Comm_create_from_group, made,
+           (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler,
+            MPI_Comm *made),
+           (group, tag, info, handler, made))
+
+/* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+INTERPOSE(MPI_Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
+          (comm, group, tag, made))
+{
+    int error = REAL(MPI_Comm_create_group)(comm, group, tag, made);
+    bool is_in = error == MPI_SUCCESS && *made != MPI_COMM_NULL;
+    return is_in ? identify("MPI_Comm_create_group", comm, error, made,
+                            peers_next_group_id(comm, group, tag))
+                 : error;
+}
+
+/* The copy cannot be touched until the request completes, so it gets its assertion the way it gets
+ * its attributes. */
+INTERPOSE(MPI_Comm_idup_with_info,
+          (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
+          (comm, info, made, request))
+{
+    REQUIRE(MPI_Comm_idup_with_info, ON_NOTHING);
+    struct assertions assertions;
+    assertions_take(&assertions, &info);
+    assertions_bequeath(&assertions, comm);
+    int error = REAL(MPI_Comm_idup_with_info)(comm, info, made, request);
+    return assertions_honour_copy(&assertions, error, made);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Names the job that this process belongs to, from what its launcher left it. */
+#ifndef AGATE_MPI_NODE_JOB_H
+#define AGATE_MPI_NODE_JOB_H
+
+#include <stdint.h>
+
+/* The same for the ranks of one MPI_COMM_WORLD on this machine, and different for any other's.
+ * 0 if the launcher is unknown. Call it before MPI starts, which may clear the variables. */
+uint64_t job_name(void);
+
+#endif

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "peers.h"
+
+#include "digest.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { WORLD_ID = 1, CACHE_SLOTS = 4 };
+enum descent { COPY, CHILD };
+
+/* Counts the communicators that some of the ranks made among themselves. */
+struct subgroup {
+    struct subgroup *next;
+    uint64_t name;
+    uint64_t children;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int keyval = MPI_KEYVAL_INVALID;
+
+/* Every receive asks, and an attribute takes a lock of the library's. Handles are used again, so
+ * the cache lasts only until any communicator comes or goes. */
+static _Atomic uint64_t epoch = 1;
+static _Thread_local struct cached {
+    uint64_t epoch;
+    MPI_Comm comm;
+    struct peers *peers;
+} cache[CACHE_SLOTS] __attribute__((tls_model("initial-exec")));
+
+static struct peers *create(uint64_t id)
+{
+    struct peers *peers = calloc(1, sizeof *peers + node.size * sizeof *peers->local);
+    if (peers) {
+        peers->id = id;
+        peers->references = 1;
+    }
+    epoch++;
+    return peers;
+}
+
+void peers_retain(struct peers *peers)
+{
+    atomic_fetch_add_explicit(&peers->references, 1, memory_order_relaxed);
+}
+
+void peers_release(struct peers *peers)
+{
+    if (atomic_fetch_sub(&peers->references, 1) > 1) {
+        return;
+    }
+    while (peers->subgroups) {
+        struct subgroup *subgroup = peers->subgroups;
+        peers->subgroups = subgroup->next;
+        free(subgroup);
+    }
+    free(peers);
+}
+
+static int rank_in(MPI_Group group, MPI_Group world, int member)
+{
+    int rank = MPI_UNDEFINED;
+    REAL(MPI_Group_translate_ranks)(world, 1, &node.members[member].world_rank, group, &rank);
+    return rank;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    return ((const struct peer *) a)->rank - ((const struct peer *) b)->rank;
+}
+
+/* Put off until first use, since a copy may not be usable yet when it gets its id. */
+static void describe(struct peers *peers, MPI_Comm comm)
+{
+    pthread_mutex_lock(&lock);
+    if (!peers->is_described) {
+        MPI_Group world, group;
+        REAL(MPI_Comm_group)(MPI_COMM_WORLD, &world);
+        REAL(MPI_Comm_group)(comm, &group);
+        REAL(MPI_Group_size)(group, &peers->size);
+        REAL(MPI_Group_rank)(group, &peers->rank);
+        for (int member = 0; member < node.size; member++) {
+            peers->local[peers->count] = (struct peer){rank_in(group, world, member), member};
+            peers->count += peers->local[peers->count].rank != MPI_UNDEFINED;
+        }
+        qsort(peers->local, peers->count, sizeof *peers->local, by_rank);
+        REAL(MPI_Group_free)(&group);
+        REAL(MPI_Group_free)(&world);
+        peers->comm = comm;
+        peers->is_described = true;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static struct peers *attached_to(MPI_Comm comm)
+{
+    struct peers *peers = NULL;
+    int found = 0;
+    if (node.size > 0 && comm && comm != MPI_COMM_NULL) {
+        REAL(MPI_Comm_get_attr)(comm, keyval, &peers, &found);
+    }
+    return found ? peers : NULL;
+}
+
+struct peers *peers_of(MPI_Comm comm)
+{
+    struct cached *cached = &cache[digest_add(0, (uintptr_t) comm) % CACHE_SLOTS];
+    uint64_t now = atomic_load_explicit(&epoch, memory_order_acquire);
+    if (cached->epoch != now || cached->comm != comm) {
+        struct peers *peers = attached_to(comm);
+        if (peers && !peers->is_described) {
+            describe(peers, comm);
+        }
+        *cached = (struct cached){now, comm, peers};
+    }
+    return cached->peers;
+}
+
+int peers_member(const struct peers *peers, int rank)
+{
+    const struct peer *peer =
+        bsearch(&(struct peer){.rank = rank}, peers->local, peers->count, sizeof *peer, by_rank);
+    return peer ? peer->member : NO_MEMBER;
+}
+
+static uint64_t derive(uint64_t parent, uint64_t way, uint64_t number)
+{
+    uint64_t id = digest_add(digest_add(parent, way), number);
+    return id == 0 || id == UNKNOWN_ID ? ~id ^ 2 : id;
+}
+
+uint64_t peers_next_id(MPI_Comm parent)
+{
+    struct peers *peers = attached_to(parent);
+    return peers ? derive(peers->id, CHILD, peers->children++) : 0;
+}
+
+/* The members in a group all make its communicators in one order, or they would deadlock. */
+static uint64_t subgroup_name(MPI_Group group, int tag)
+{
+    MPI_Group world;
+    REAL(MPI_Comm_group)(MPI_COMM_WORLD, &world);
+    uint64_t name = digest_add(0, (uint64_t) tag);
+    for (int member = 0; member < node.size; member++) {
+        name = digest_add(name, rank_in(group, world, member) != MPI_UNDEFINED);
+    }
+    REAL(MPI_Group_free)(&world);
+    return name;
+}
+
+uint64_t peers_next_group_id(MPI_Comm parent, MPI_Group group, int tag)
+{
+    struct peers *peers = attached_to(parent);
+    if (!peers) {
+        return 0;
+    }
+    uint64_t name = subgroup_name(group, tag);
+    pthread_mutex_lock(&lock);
+    struct subgroup **link = &peers->subgroups;
+    while (*link && (*link)->name != name) {
+        link = &(*link)->next;
+    }
+    if (!*link && (*link = malloc(sizeof **link))) {
+        **link = (struct subgroup){.name = name};
+    }
+    uint64_t id = *link ? derive(peers->id, name, (*link)->children++) : UNKNOWN_ID;
+    pthread_mutex_unlock(&lock);
+    return id;
+}
+
+bool peers_set_id(MPI_Comm comm, uint64_t id)
+{
+    if (id == 0) {
+        return !attached_to(comm) || REAL(MPI_Comm_delete_attr)(comm, keyval) == MPI_SUCCESS;
+    }
+    struct peers *peers = id == UNKNOWN_ID ? NULL : create(id);
+    bool attached = peers && REAL(MPI_Comm_set_attr)(comm, keyval, peers) == MPI_SUCCESS;
+    if (!attached) {
+        free(peers);
+    }
+    epoch++;
+    return attached;
+}
+
+static int on_copy(MPI_Comm comm, int key, void *extra, void *in, void *out, int *copied)
+{
+    (void) comm, (void) key, (void) extra;
+    struct peers *parent = in;
+    struct peers *copy = create(derive(parent->id, COPY, parent->copies++));
+    *(struct peers **) out = copy;
+    *copied = copy != NULL;
+    return copy ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+}
+
+static int on_free(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void) comm, (void) key, (void) extra;
+    struct peers *peers = value;
+    peers->comm = MPI_COMM_NULL;
+    epoch++;
+    peers_release(peers);
+    return MPI_SUCCESS;
+}
+
+bool peers_start(void)
+{
+    return REAL(MPI_Comm_create_keyval)(on_copy, on_free, &keyval, NULL) == MPI_SUCCESS &&
+           peers_set_id(MPI_COMM_WORLD, WORLD_ID);
+}
+
+void peers_stop(void)
+{
+    epoch++;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which ranks of a communicator are members of this node, and what the members call it.
+ *
+ * Its id is derived from its parent's and from how many were made from that before, which every
+ * rank knows without being told. MPI_COMM_WORLD has one, and so has each intracommunicator that
+ * descends from it through intracommunicators. No other takes the node-local route. */
+#ifndef AGATE_MPI_NODE_PEERS_H
+#define AGATE_MPI_NODE_PEERS_H
+
+#include "node.h"
+
+struct peer {
+    int rank; /* in the communicator */
+    int member;
+};
+
+struct peers {
+    uint64_t id;   /* never used again by any two of these members; a sibling's may be the same */
+    MPI_Comm comm; /* MPI_COMM_NULL once it was freed */
+    int size;      /* of the communicator */
+    int rank;      /* this process's in it */
+    int count;     /* of `local`, this process included */
+
+    atomic_int references;
+    atomic_bool is_described;
+    _Atomic uint64_t copies, children;
+    struct subgroup *subgroups;
+    struct peer local[]; /* in order of rank */
+};
+
+/* NULL if the communicator has no id. Lasts as long as the communicator, or a reference. */
+struct peers *peers_of(MPI_Comm comm);
+
+/* NO_MEMBER for a rank on another node or without the layer, and for what is no rank at all. */
+int peers_member(const struct peers *peers, int rank);
+
+void peers_retain(struct peers *peers);
+void peers_release(struct peers *peers);
+
+/* The id for the next communicator that all ranks of `parent` make together, or those of `group`
+ * alone. Copies name themselves. 0 if there is none; UNKNOWN_ID if memory ran out. */
+#define UNKNOWN_ID UINT64_MAX
+uint64_t peers_next_id(MPI_Comm parent);
+uint64_t peers_next_group_id(MPI_Comm parent, MPI_Group group, int tag);
+
+/* Gives a new communicator its id, or with 0 takes it away: all its ranks must, before any uses
+ * it. Returns false if memory ran out. */
+bool peers_set_id(MPI_Comm comm, uint64_t id);
+
+bool peers_start(void);
+void peers_stop(void);
+
+#endif
