@@ -99,6 +99,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/rcache/host_cache.h \
 	%D%/rcache/mapping.c \
 	%D%/rcache/mapping.h \
+	%D%/rcache/mapping_cache.c \
+	%D%/rcache/mapping_cache.h \
 	%D%/rcache/owner.c \
 	%D%/rcache/owner.h \
 	%D%/rcache/peer.c \
@@ -131,7 +133,9 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/util/text.c \
 	%D%/util/text.h \
 	%D%/util/thread.c \
-	%D%/util/thread.h
+	%D%/util/thread.h \
+	%D%/util/ticker.c \
+	%D%/util/ticker.h
 
 # nodelete: a fork handler and the components, which are never unloaded, point into it.
 lib_LTLIBRARIES += %D%/libagate.la

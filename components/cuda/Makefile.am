@@ -17,7 +17,9 @@ component_LTLIBRARIES += %D%/agate_accelerator_cuda.la
 	%D%/pointer.c \
 	%D%/pool_ipc.c \
 	%D%/pool_ipc.h \
-	%D%/stream.c
+	%D%/stream.c \
+	%D%/vmm.c \
+	%D%/vmm.h
 
 if HAVE_NVCC
 %C%_agate_accelerator_cuda_la_CPPFLAGS += -DKERNEL_IMAGE='"%D%/kernels.fatbin"'

@@ -14,11 +14,12 @@ static const agate_param_spec_t params[] = {
     {.name = "accelerator_cuda_two_row_limit",
      .type = AGATE_PARAM_SIZE,
      .default_text = "64k",
-     .help = "Blocking copies to the device below this size are issued as 2D copies, which do not "
+     .help = "Copies from pinned memory to the device below this size are issued as 2D copies, "
+             "which do not "
              "wait for the time slice of another process on the GPU. 0 turns that off, "
              "as MPS does.",
      .min = 0,
-     .max = 1 << 30},
+     .max = 1 << 20},
 };
 
 static agate_status_t cuda_open(const agate_services_t *offered)
@@ -81,6 +82,7 @@ static agate_status_t describe_capabilities(int ordinal, uint64_t *capabilities)
         {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, AGATE_CAP_MANAGED},
         {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, AGATE_CAP_MEMORY_POOLS},
         {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, AGATE_CAP_HOST_REGISTER},
+        {CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, AGATE_CAP_DURABLE_MEMORY},
         {CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, AGATE_CAP_DMABUF},
         /* These are given pinned memory by its host address. */
         {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,

@@ -30,6 +30,7 @@
     X(cuCtxPushCurrent)                                                                            \
     X(cuCtxPopCurrent)                                                                             \
     X(cuCtxSynchronize)                                                                            \
+    X(cuThreadExchangeStreamCaptureMode)                                                           \
     X(cuPointerGetAttributes)                                                                      \
     X(cuMemAlloc)                                                                                  \
     X(cuMemAllocManaged)                                                                           \
@@ -65,6 +66,8 @@
     X(cuIpcCloseMemHandle)                                                                         \
     X(cuIpcGetEventHandle)                                                                         \
     X(cuIpcOpenEventHandle)                                                                        \
+    X(cuMemGetAllocationGranularity)                                                               \
+    X(cuMemCreate)                                                                                 \
     X(cuMemRetainAllocationHandle)                                                                 \
     X(cuMemExportToShareableHandle)                                                                \
     X(cuMemImportFromShareableHandle)                                                              \

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sharing memory and events. Each of CUDA's three allocators has a way of its own. */
 #include "pool_ipc.h"
+#include "vmm.h"
 
 #include <assert.h>
 #include <string.h>
 #include <unistd.h>
-
-#define BY_FD CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
 struct memory_token {
     agate_memory_origin_t origin;
@@ -37,15 +36,6 @@ agate_status_t cuda_share_ways(const agate_vendor_pointer_t *allocation, unsigne
     return AGATE_SUCCESS;
 }
 
-static agate_status_t vmm_export(int ordinal, void *base, int *fd)
-{
-    CUmemGenericAllocationHandle handle;
-    TRY(CU(ordinal, cuMemRetainAllocationHandle, &handle, base));
-    agate_status_t status = CU(ordinal, cuMemExportToShareableHandle, fd, handle, BY_FD, 0);
-    CU_RELEASE(cuMemRelease, handle);
-    return status;
-}
-
 agate_status_t cuda_mem_export(agate_vendor_context_t *context,
                                const agate_vendor_pointer_t *allocation, agate_share_token_t *token)
 {
@@ -53,7 +43,7 @@ agate_status_t cuda_mem_export(agate_vendor_context_t *context,
     memset(&ours, 0, sizeof ours);
     ours.origin = allocation->origin;
     if (ours.origin == AGATE_ORIGIN_VMM) {
-        TRY(vmm_export(context->ordinal, allocation->base, &token->fd));
+        TRY(vmm_export(allocation->ordinal, allocation->base, &token->fd));
     } else if (ours.origin == AGATE_ORIGIN_POOL) {
         TRY(pool_export(context->ordinal, allocation, &ours.pool, &token->fd));
     } else {
@@ -61,44 +51,6 @@ agate_status_t cuda_mem_export(agate_vendor_context_t *context,
     }
     memcpy(token->data, &ours, sizeof ours);
     return AGATE_SUCCESS;
-}
-
-static agate_status_t vmm_map(int ordinal, CUdeviceptr address, const agate_share_token_t *token)
-{
-    CUmemGenericAllocationHandle handle;
-    TRY(CU(ordinal, cuMemImportFromShareableHandle, &handle, (void *) (intptr_t) token->fd, BY_FD));
-    agate_status_t status = CU(ordinal, cuMemMap, address, token->size, 0, handle, 0);
-    CU_RELEASE(cuMemRelease, handle); /* the mapping holds it from here */
-    return status;
-}
-
-static void vmm_unmap(CUdeviceptr address, size_t mapped, size_t reserved)
-{
-    if (mapped > 0) {
-        CU_RELEASE(cuMemUnmap, address, mapped);
-    }
-    CU_RELEASE(cuMemAddressFree, address, reserved);
-}
-
-static agate_status_t vmm_import(int ordinal, const agate_share_token_t *tokens, size_t count,
-                                 size_t size, CUdeviceptr *address)
-{
-    CUmemAccessDesc access = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = ordinal},
-                              .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    TRY(CU(ordinal, cuMemAddressReserve, address, size, 0, 0, 0));
-    agate_status_t status = AGATE_SUCCESS;
-    size_t mapped = 0;
-    for (size_t i = 0; status == AGATE_SUCCESS && i < count; i++) {
-        status = vmm_map(ordinal, *address + mapped, &tokens[i]);
-        mapped += status == AGATE_SUCCESS ? tokens[i].size : 0;
-    }
-    if (status == AGATE_SUCCESS) {
-        status = CU(ordinal, cuMemSetAccess, *address, size, &access, 1);
-    }
-    if (status != AGATE_SUCCESS) {
-        vmm_unmap(*address, mapped, size);
-    }
-    return status;
 }
 
 agate_status_t cuda_mem_import(agate_vendor_context_t *context, const agate_share_token_t *tokens,
@@ -121,10 +73,13 @@ agate_status_t cuda_mem_import(agate_vendor_context_t *context, const agate_shar
     return AGATE_SUCCESS;
 }
 
-/* Only a plain mapping goes with its context. */
+/* Only a plain mapping goes with its context. Unless this thread's mode is relaxed, the driver
+ * would refuse, and spoil the graph that any other thread is capturing. */
 void cuda_mem_unimport(agate_vendor_context_t *context, const agate_vendor_import_t *import)
 {
     CUdeviceptr address = device_pointer(import->base);
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CU_RELEASE(cuThreadExchangeStreamCaptureMode, &mode);
     if (import->handle == AGATE_ORIGIN_VMM) {
         vmm_unmap(address, import->size, import->size);
     } else if (import->handle == AGATE_ORIGIN_POOL) {
@@ -132,6 +87,7 @@ void cuda_mem_unimport(agate_vendor_context_t *context, const agate_vendor_impor
     } else if (context != NULL) {
         CU_RELEASE(cuIpcCloseMemHandle, address);
     }
+    CU_RELEASE(cuThreadExchangeStreamCaptureMode, &mode);
 }
 
 /* The driver wants whole host pages. A small allocation's page is always mapped in full. */

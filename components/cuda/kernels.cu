@@ -2,6 +2,13 @@
 /* Compiled at build time, and embedded by launch.c. */
 #include <agate/kernels.h>
 
+/* Or each thread may get its own copy of arguments that are indexed. */
+#if __CUDA_ARCH__ >= 700
+#define IN_PLACE __grid_constant__
+#else
+#define IN_PLACE
+#endif
+
 static __device__ uint32_t thread_number()
 {
     return blockIdx.x * blockDim.x + threadIdx.x;
@@ -17,7 +24,7 @@ extern "C" __global__ void agate_layout_copy_kernel(const agate_layout_copy_args
     agate_kernel_layout_copy(&args, thread_number(), thread_count());
 }
 
-extern "C" __global__ void agate_batch_copy_kernel(const agate_batch_copy_args_t args)
+extern "C" __global__ void agate_batch_copy_kernel(const IN_PLACE agate_batch_copy_args_t args)
 {
     agate_kernel_batch_copy(&args, blockIdx.x, threadIdx.x, blockDim.x);
 }

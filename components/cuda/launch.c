@@ -66,7 +66,7 @@ agate_status_t cuda_launch_batch_copy(agate_vendor_context_t *context,
                                       const agate_batch_copy_args_t *args,
                                       agate_vendor_stream_t stream)
 {
-    return launch(context, KERNEL_BATCH_COPY, args->count, args, stream);
+    return launch(context, KERNEL_BATCH_COPY, args->groups, args, stream);
 }
 
 agate_status_t cuda_launch_reduce(agate_vendor_context_t *context, const agate_reduce_args_t *args,

@@ -60,6 +60,8 @@ static inline CUevent event_of(agate_vendor_event_t event)
     X(stream_create_following)                                                                     \
     X(stream_write_value)                                                                          \
     X(stream_wait_value)                                                                           \
+    X(durable_alloc)                                                                               \
+    X(durable_free)                                                                                \
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \

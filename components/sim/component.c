@@ -144,7 +144,8 @@ static agate_status_t device_describe(int ordinal, agate_vendor_device_t *device
     device->time_sliced = services->param_number("accelerator_sim_time_sliced") != 0;
     device->capabilities = AGATE_CAP_MANAGED | AGATE_CAP_MEMORY_POOLS | AGATE_CAP_HOST_REGISTER |
                            AGATE_CAP_COPY_2D | AGATE_CAP_KERNELS | AGATE_CAP_SHARE_MEMORY |
-                           AGATE_CAP_SHARE_EVENTS | AGATE_CAP_DMABUF | AGATE_CAP_STREAM_VALUES;
+                           AGATE_CAP_SHARE_EVENTS | AGATE_CAP_DMABUF | AGATE_CAP_STREAM_VALUES |
+                           AGATE_CAP_DURABLE_MEMORY;
     device->capabilities &= ~(uint64_t) services->param_number("accelerator_sim_without");
     return AGATE_SUCCESS;
 }

@@ -19,7 +19,11 @@ agate_status_t mem_export(agate_vendor_context_t *context, const agate_vendor_po
     struct sim_region region;
     bool shareable = sim_query(allocation->base, &region) && region.shareable;
     token->data[0] = (unsigned char) allocation->origin;
-    return SIMULATE(context, shareable ? sim_export(region.base, &token->fd) : SIM_NOT_SHAREABLE);
+    sim_result_t result = context != NULL ? simulated_entry(__func__, context) : sim_call(__func__);
+    if (result == SIM_OK) {
+        result = shareable ? sim_export(region.base, &token->fd) : SIM_NOT_SHAREABLE;
+    }
+    return simulated_outcome(__func__, allocation->ordinal, result);
 }
 
 static void unmap_all(void *base, size_t size)

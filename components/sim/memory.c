@@ -64,6 +64,22 @@ agate_status_t pool_free(agate_vendor_context_t *context, void *ptr, agate_vendo
                                  : SIM_INVALID);
 }
 
+agate_status_t durable_alloc(agate_vendor_context_t *context, size_t *size, void **ptr)
+{
+    *size = (*size + SIM_PAGE_SIZE - 1) / SIM_PAGE_SIZE * SIM_PAGE_SIZE;
+    struct sim_region request = {
+        .origin = AGATE_ORIGIN_VMM, .device = context->ordinal, .shareable = true, .size = *size};
+    return SIMULATE(context, sim_alloc(&request, ptr));
+}
+
+void durable_free(void *ptr, size_t size)
+{
+    (void) size;
+    if (was_made_as(ptr, AGATE_MEMORY_DEVICE, AGATE_ORIGIN_VMM)) {
+        sim_release(ptr);
+    }
+}
+
 agate_status_t host_register(agate_vendor_context_t *context, void *ptr, size_t size)
 {
     struct sim_region request = {.kind = AGATE_MEMORY_PINNED,

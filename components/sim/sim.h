@@ -40,6 +40,8 @@ void forget_default_contexts(void);
     X(stream_create_following)                                                                     \
     X(stream_write_value)                                                                          \
     X(stream_wait_value)                                                                           \
+    X(durable_alloc)                                                                               \
+    X(durable_free)                                                                                \
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \

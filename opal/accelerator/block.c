@@ -10,11 +10,14 @@ agate_status_t block_alloc(struct context *context, const agate_vendor_allocatio
                            enum block_method method, agate_stream_t *stream, struct block *block)
 {
     void *ptr = NULL;
+    size_t size = request->size;
     agate_status_t status;
     if (method == BLOCK_POOL) {
         status = IN_CONTEXT(context, pool_alloc, request->size, stream->vendor, &ptr);
     } else if (method == BLOCK_MAPPED) {
         status = pinned_map(context, request->size, &ptr);
+    } else if (method == BLOCK_DURABLE) {
+        status = IN_CONTEXT(context, durable_alloc, &size, &ptr);
     } else {
         status = IN_CONTEXT(context, mem_alloc, request, &ptr);
     }
@@ -22,7 +25,7 @@ agate_status_t block_alloc(struct context *context, const agate_vendor_allocatio
         error_prefix(status, "cannot allocate %zu bytes", request->size);
         return status;
     }
-    *block = (struct block){context_retain(context), ptr, request->size, request->kind, method, 0};
+    *block = (struct block){context_retain(context), ptr, size, request->kind, method, 0};
     struct pointer pointer;
     if (method == BLOCK_POOL &&
         pointer_classify_by(context->device->component, ptr, &pointer) == AGATE_SUCCESS) {
@@ -78,6 +81,8 @@ agate_status_t block_free(struct block *block)
         status = free_to_pool(block);
     } else if (block->method == BLOCK_MAPPED) {
         pinned_unmap(block->context, block->ptr, block->size);
+    } else if (block->method == BLOCK_DURABLE) {
+        block->context->ops->durable_free(block->ptr, block->size);
     } else if (context_alive(block->context)) {
         status = IN_CONTEXT(block->context, mem_free, block->ptr, block->kind);
     }

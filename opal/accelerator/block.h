@@ -7,7 +7,7 @@
 
 struct context;
 
-enum block_method { BLOCK_PLAIN, BLOCK_POOL, BLOCK_MAPPED };
+enum block_method { BLOCK_PLAIN, BLOCK_POOL, BLOCK_MAPPED, BLOCK_DURABLE };
 
 struct block {
     struct context *context;

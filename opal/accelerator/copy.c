@@ -13,6 +13,7 @@
 #include <agate/copy.h>
 
 enum { DST, SRC };
+enum { MAX_HINTED_SIZE = 1 << 20 };
 
 /* The leading part of a copy in which each end is of one kind. */
 struct piece {
@@ -153,8 +154,10 @@ agate_status_t agate_copy_async(void *dst, const void *src, size_t size, agate_s
     }
     REQUIRE_COPY(dst, src, size);
     /* Two pointer queries would cost more than all the rest, and the driver repeats them. So with
-     * one vendor they are made only to split or explain a copy that it refuses. */
-    if (framework.vendors == 1 && pinned_registrations_with_seams == 0) {
+     * one vendor they are made only to split or explain a copy that it refuses, and where the hint
+     * may spare a small one the wait for a time slice. */
+    bool wants_hint = stream->context->device->facts.time_sliced && size < MAX_HINTED_SIZE;
+    if (framework.vendors == 1 && !wants_hint && pinned_registrations_with_seams == 0) {
         pinned_begin_use();
         agate_status_t status = copy_by_driver(dst, src, size, AGATE_COPY_ANY, stream);
         pinned_end_use();

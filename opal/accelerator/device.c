@@ -31,6 +31,8 @@ const char *agate_capability_name(uint64_t capability)
         return "residency";
     case AGATE_CAP_STREAM_VALUES:
         return "stream_values";
+    case AGATE_CAP_DURABLE_MEMORY:
+        return "durable_memory";
     default:
         return NULL;
     }
@@ -64,6 +66,9 @@ static uint64_t possible_capabilities(const agate_component_ops_t *ops)
     }
     if (ops->stream_write_value && ops->stream_wait_value) {
         possible |= AGATE_CAP_STREAM_VALUES;
+    }
+    if (ops->durable_alloc && ops->durable_free) {
+        possible |= AGATE_CAP_DURABLE_MEMORY;
     }
     return possible;
 }
@@ -163,6 +168,17 @@ agate_status_t agate_device_get_info(const agate_device_t *device, agate_device_
     };
     memcpy(ours.uuid, device->facts.uuid, sizeof ours.uuid);
     sized_store(info, &ours, sizeof ours);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_device_memory_possible(bool *possible)
+{
+    REQUIRE_INIT();
+    REQUIRE(possible);
+    for (struct component *const *next = framework.opened; *next != NULL; next++) {
+        framework_in_use(*next); /* which may find that it has no device */
+    }
+    *possible = framework.vendors > 0;
     return AGATE_SUCCESS;
 }
 

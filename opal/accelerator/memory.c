@@ -174,10 +174,11 @@ static agate_status_t read_options(const agate_device_t *device, size_t size,
                     "the kind to allocate must be device, managed or pinned, not %d",
                     (int) options->kind);
     }
-    if (options->flags == AGATE_ALLOC_DURABLE && options->kind == AGATE_MEMORY_PINNED &&
+    if (options->flags == AGATE_ALLOC_DURABLE && options->kind != AGATE_MEMORY_MANAGED &&
         options->resident_count == 0) {
-        TRY(device_require(device, AGATE_CAP_HOST_REGISTER));
-        request->method = BLOCK_MAPPED;
+        bool pinned = options->kind == AGATE_MEMORY_PINNED;
+        TRY(device_require(device, pinned ? AGATE_CAP_HOST_REGISTER : AGATE_CAP_DURABLE_MEMORY));
+        request->method = pinned ? BLOCK_MAPPED : BLOCK_DURABLE;
     } else if (options->flags != 0) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT,
                     "allocation flags %#x are unknown, or do not go with the other options",
@@ -263,8 +264,8 @@ agate_status_t agate_mem_alloc_async(size_t size, const agate_alloc_options_t *o
     if (size == 0) {
         return AGATE_SUCCESS;
     }
-    if (request.vendor.kind == AGATE_MEMORY_DEVICE && request.vendor.resident_on == NULL &&
-        device_has(device, AGATE_CAP_MEMORY_POOLS)) {
+    if (request.method == BLOCK_PLAIN && request.vendor.kind == AGATE_MEMORY_DEVICE &&
+        request.vendor.resident_on == NULL && device_has(device, AGATE_CAP_MEMORY_POOLS)) {
         request.method = BLOCK_POOL;
     }
     route_count(request.method == BLOCK_POOL ? ROUTE_ALLOC_POOL : ROUTE_ALLOC_EMULATED, size);

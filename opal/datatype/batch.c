@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Many small copies in one launch. */
+/* Many copies in one launch. */
 #include "accelerator/copy.h"
 #include "accelerator/pin_lock.h"
 #include "accelerator/route.h"
@@ -10,8 +10,13 @@
 
 #include <stdlib.h>
 
-/* One group of threads works on an item, so a large one is better off with the copy engine. */
-enum { MAX_ITEM_SIZE = 64 << 10 };
+/* In a batch too long for the kernel's arguments, one group of threads works on each item. */
+#define MAX_TABLE_ITEM_SIZE ((size_t) 64 << 10)
+/* Across the bus, a larger copy hides the cost of a call, and the copy engine leaves the cores
+ * free. */
+#define MAX_HOST_ITEM_SIZE ((size_t) 256 << 10)
+/* So that the tiles of a launch number less than 2^31. */
+#define MAX_ITEM_SIZE ((size_t) 256 << 30)
 
 static agate_status_t check_item(const agate_copy_item_t *item)
 {
@@ -38,6 +43,14 @@ static agate_status_t is_reachable(const void *ptr, size_t size, const struct co
     return AGATE_SUCCESS;
 }
 
+static size_t size_limit(size_t count, const struct pointer *dst, const struct pointer *src)
+{
+    if (count > AGATE_KERNEL_MAX_ITEMS) {
+        return MAX_TABLE_ITEM_SIZE;
+    }
+    return pointer_on_host(dst) || pointer_on_host(src) ? MAX_HOST_ITEM_SIZE : MAX_ITEM_SIZE;
+}
+
 /* Fills `table` with the items that suit the kernel from its start, and the rest from its end. */
 static agate_status_t sort_items(const agate_copy_item_t *items, size_t count,
                                  struct context *context, agate_kernel_copy_t *table,
@@ -61,27 +74,48 @@ static agate_status_t sort_items(const agate_copy_item_t *items, size_t count,
             error_prefix(status, "item %zu of the batch", i);
             return status;
         }
-        bool suits = has_kernel && dst_reached && src_reached && item->size <= MAX_ITEM_SIZE;
+        bool suits =
+            has_kernel && dst_reached && src_reached && item->size <= size_limit(count, &dst, &src);
         table[suits ? (*for_kernel)++ : --rest] =
             (agate_kernel_copy_t){(uintptr_t) item->dst, (uintptr_t) item->src, item->size};
     }
     return AGATE_SUCCESS;
 }
 
+static agate_status_t launch_with_items(const agate_kernel_copy_t *items, size_t count,
+                                        agate_stream_t *stream)
+{
+    agate_batch_copy_args_t args = {.count = (uint32_t) count};
+    for (size_t i = 0; i < count; i++) {
+        args.items[i] = items[i];
+        args.first_group[i] = args.groups;
+        args.groups += (uint32_t) ((items[i].size - 1) / AGATE_KERNEL_TILE_SIZE + 1);
+    }
+    return IN_CONTEXT(stream->context, launch_batch_copy, &args, stream->vendor);
+}
+
 /* The kernel reads each item once, so its table can stay in pinned memory. */
-static agate_status_t launch(const agate_kernel_copy_t *table, size_t count, agate_stream_t *stream)
+static agate_status_t launch_with_table(const agate_kernel_copy_t *items, size_t count,
+                                        agate_stream_t *stream)
 {
     struct chunk *chunk;
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; i++) {
-        bytes += table[i].size;
-    }
     TRY(scratch_take(stream, SCRATCH_PINNED, 1, &chunk));
-    memcpy(chunk->block.ptr, table, count * sizeof *table);
-    agate_batch_copy_args_t args = {(uintptr_t) chunk->block.ptr, count};
-    route_count(ROUTE_BATCH_KERNEL, bytes);
+    memcpy(chunk->block.ptr, items, count * sizeof *items);
+    agate_batch_copy_args_t args = {.table = (uintptr_t) chunk->block.ptr,
+                                    .groups = (uint32_t) count};
     return scratch_give(stream, 1, &chunk,
                         IN_CONTEXT(stream->context, launch_batch_copy, &args, stream->vendor));
+}
+
+static agate_status_t launch(const agate_kernel_copy_t *items, size_t count, agate_stream_t *stream)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        bytes += items[i].size;
+    }
+    route_count(ROUTE_BATCH_KERNEL, bytes);
+    return count <= AGATE_KERNEL_MAX_ITEMS ? launch_with_items(items, count, stream)
+                                           : launch_with_table(items, count, stream);
 }
 
 static agate_status_t run(const agate_copy_item_t *items, size_t count, agate_kernel_copy_t *table,
@@ -109,13 +143,16 @@ agate_status_t agate_copy_batch_async(const agate_copy_item_t *items, size_t cou
         return AGATE_SUCCESS;
     }
     REQUIRE(items);
-    agate_kernel_copy_t *table = calloc(count, sizeof *table);
+    agate_kernel_copy_t few[AGATE_KERNEL_MAX_ITEMS];
+    agate_kernel_copy_t *table = count <= COUNT_OF(few) ? few : calloc(count, sizeof *table);
     if (table == NULL) {
         return FAIL_NO_MEMORY();
     }
     pinned_begin_use();
     agate_status_t status = run(items, count, table, stream);
     pinned_end_use();
-    free(table);
+    if (table != few) {
+        free(table);
+    }
     return status;
 }

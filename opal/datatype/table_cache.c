@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+enum { MAX_RETIRED_TABLES = 4096, MAX_RETIRED_BYTES = 64 << 20 };
+
 struct table {
     struct hash_node node; /* keyed by the list */
     struct block block;
@@ -16,12 +18,22 @@ struct table {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table tables;
 
-static void table_free(struct hash_node *node)
+/* Freeing a table waits for its context, in which a stream may be parked. So the tables of lists
+ * that are gone collect here, linked through their nodes, and are freed together. */
+static struct retired {
+    struct hash_node *first;
+    size_t count, bytes;
+} retired;
+
+static void free_each(struct hash_node *node)
 {
-    struct table *table = CONTAINER_OF(node, struct table, node);
-    context_quiesce(table->block.context);
-    block_discard(&table->block);
-    free(table);
+    while (node != NULL) {
+        struct table *table = CONTAINER_OF(node, struct table, node);
+        node = node->next;
+        context_quiesce(table->block.context);
+        block_discard(&table->block);
+        free(table);
+    }
 }
 
 static agate_status_t upload(const struct block_list *list, struct context *context,
@@ -77,30 +89,37 @@ agate_status_t table_cache_get(struct block_list *list, struct context *context,
     return AGATE_SUCCESS;
 }
 
+static struct hash_node *take_retired(void)
+{
+    struct hash_node *first = retired.first;
+    retired = (struct retired){0};
+    return first;
+}
+
 void table_cache_forget(struct block_list *list)
 {
-    while (library_state != STATE_FORKED) {
-        pthread_mutex_lock(&lock);
-        struct hash_node *node = hash_find(&tables, (uintptr_t) list);
-        if (node != NULL) {
-            hash_remove(&tables, node);
-        }
-        pthread_mutex_unlock(&lock);
-        if (node == NULL) {
-            return;
-        }
-        table_free(node);
+    if (library_state == STATE_FORKED) {
+        return;
     }
+    pthread_mutex_lock(&lock);
+    for (struct hash_node *node; (node = hash_find(&tables, (uintptr_t) list)) != NULL;) {
+        hash_remove(&tables, node);
+        node->next = retired.first;
+        retired.first = node;
+        retired.count++;
+        retired.bytes += list->table_size;
+    }
+    bool full = retired.count > MAX_RETIRED_TABLES || retired.bytes > MAX_RETIRED_BYTES;
+    struct hash_node *doomed = full ? take_retired() : NULL;
+    pthread_mutex_unlock(&lock);
+    free_each(doomed);
 }
 
 void table_cache_clear(void)
 {
     pthread_mutex_lock(&lock);
-    struct hash_node *node = hash_take_all(&tables);
+    struct hash_node *live = hash_take_all(&tables), *doomed = take_retired();
     pthread_mutex_unlock(&lock);
-    while (node != NULL) {
-        struct hash_node *next = node->next;
-        table_free(node);
-        node = next;
-    }
+    free_each(live);
+    free_each(doomed);
 }

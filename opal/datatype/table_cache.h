@@ -9,7 +9,7 @@
 /* Uploads the table at the first call. It is then ready for any stream of the context. */
 agate_status_t table_cache_get(struct block_list *list, struct context *context, void **table);
 
-/* Waits for the work that may use the copies, and frees them. */
+/* The copies are freed later. Only when too many have collected does this wait for their work. */
 void table_cache_forget(struct block_list *list);
 void table_cache_clear(void);
 

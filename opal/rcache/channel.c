@@ -96,24 +96,24 @@ static agate_status_t transfer_failure(void)
     return FAIL_ERRNO("cannot talk to the other process");
 }
 
-static agate_status_t connect_to(int connection, uint64_t owner)
+static agate_status_t connect_to(int connection, uint64_t owner, int64_t patience_ms)
 {
     struct sockaddr_un address;
     socklen_t length = address_of(owner, &address);
-    TRY(set_patience(connection, param_number("rcache_timeout_ms")));
+    TRY(set_patience(connection, patience_ms));
     if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *) &address, length)) != 0) {
         return transfer_failure();
     }
     return check_peer(connection);
 }
 
-agate_status_t channel_connect(uint64_t owner, int *connection)
+agate_status_t channel_connect(uint64_t owner, int64_t patience_ms, int *connection)
 {
     *connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (*connection < 0) {
         return FAIL_ERRNO("cannot open a socket");
     }
-    return close_on_failure(connection, connect_to(*connection, owner));
+    return close_on_failure(connection, connect_to(*connection, owner, patience_ms));
 }
 
 agate_status_t channel_send(int connection, const void *message, size_t size, int fd)

@@ -6,11 +6,19 @@
 
 #include "rcache/span.h"
 
-enum request_type { REQUEST_MEMORY = 1, REQUEST_EVENT = 2, REQUEST_IS_ALLOCATED = 3 };
+enum request_type { REQUEST_MEMORY = 1, REQUEST_EVENT = 2, REQUEST_FIND_FREED = 3 };
+
+enum { MAX_KEYS = sizeof((agate_share_token_t *) 0)->data };
 
 struct request {
     uint64_t type;
     struct span_key key;
+};
+
+/* Follows a REQUEST_FIND_FREED. The reply has a byte for each key, which is 1 if that is freed. */
+struct key_list {
+    uint64_t count;
+    struct span_key keys[MAX_KEYS];
 };
 
 /* A request for memory is answered once for each allocation, unless one of them fails. */
@@ -25,8 +33,8 @@ agate_status_t channel_listen(uint64_t owner, int *listener);
 /* Fails for a peer of another user. */
 agate_status_t channel_accept(int listener, int *connection);
 
-/* AGATE_ERR_NOT_FOUND if nobody is listening. */
-agate_status_t channel_connect(uint64_t owner, int *connection);
+/* AGATE_ERR_NOT_FOUND if nobody is listening. The limit holds for each later message too. */
+agate_status_t channel_connect(uint64_t owner, int64_t patience_ms, int *connection);
 
 /* `fd` is -1, or goes along. */
 agate_status_t channel_send(int connection, const void *message, size_t size, int fd);

@@ -32,11 +32,6 @@ static uint64_t this_machine(void)
     return machine;
 }
 
-static uint64_t checksum_of(const struct descriptor *descriptor)
-{
-    return digest(DIGEST_SEED, descriptor, offsetof(struct descriptor, checksum));
-}
-
 void descriptor_encode(struct descriptor *descriptor, const agate_device_t *device,
                        agate_descriptor_t *bytes)
 {
@@ -45,14 +40,14 @@ void descriptor_encode(struct descriptor *descriptor, const agate_device_t *devi
     descriptor->machine = this_machine();
     memcpy(descriptor->component, device->component->plugin->name, sizeof descriptor->component);
     memcpy(descriptor->uuid, device->facts.uuid, sizeof descriptor->uuid);
-    descriptor->checksum = checksum_of(descriptor);
+    descriptor->checksum = descriptor_checksum(descriptor);
     memcpy(bytes, descriptor, sizeof *bytes);
 }
 
 static bool is_consistent(const struct descriptor *descriptor)
 {
     const struct span_key *key = &descriptor->key;
-    if (descriptor->checksum != checksum_of(descriptor) ||
+    if (descriptor->checksum != descriptor_checksum(descriptor) ||
         descriptor->component[sizeof descriptor->component - 1] != '\0') {
         return false;
     }

@@ -5,6 +5,7 @@
 #define OPAL_RCACHE_DESCRIPTOR_H
 
 #include "rcache/span.h"
+#include "util/base.h"
 
 #include <agate/share.h>
 
@@ -25,6 +26,18 @@ struct descriptor {
     uint64_t reserved;
     uint64_t checksum;
 };
+
+/* A word at a time, since every message pays for it twice. Each step is one-to-one. */
+static inline uint64_t descriptor_checksum(const struct descriptor *descriptor)
+{
+    uint64_t sum = DIGEST_SEED;
+    for (size_t at = 0; at < offsetof(struct descriptor, checksum); at += sizeof sum) {
+        uint64_t word;
+        memcpy(&word, (const char *) descriptor + at, sizeof word);
+        sum = ((sum << 31 | sum >> 33) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return sum;
+}
 
 /* Completes a descriptor whose kind, owner, key and range are set. */
 void descriptor_encode(struct descriptor *descriptor, const agate_device_t *device,

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The cache of other processes' memory that is mapped here. */
+/* The handles to other processes' memory that callers hold. */
 #ifndef OPAL_RCACHE_MAPPING_H
 #define OPAL_RCACHE_MAPPING_H
 
-void mappings_configure(void);
 void mappings_close_all(void);
 
 #endif

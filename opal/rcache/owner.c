@@ -46,8 +46,13 @@ static agate_status_t send_allocation(void *state, const struct pointer *allocat
 {
     const struct session *session = state;
     agate_share_token_t token = {.fd = -1, .size = allocation->facts.size};
-    return send_token(session->connection,
-                      IN_CONTEXT(session->context, mem_export, &allocation->facts, &token), &token);
+    bool outlived_context = allocation->facts.origin == AGATE_ORIGIN_VMM &&
+                            device_has(allocation->device, AGATE_CAP_DURABLE_MEMORY) &&
+                            !context_alive(session->context);
+    agate_status_t status =
+        outlived_context ? session->context->ops->mem_export(NULL, &allocation->facts, &token)
+                         : IN_CONTEXT(session->context, mem_export, &allocation->facts, &token);
+    return send_token(session->connection, status, &token);
 }
 
 static agate_status_t send_memory(int connection, const struct span_key *key)
@@ -60,6 +65,27 @@ static agate_status_t send_memory(int connection, const struct span_key *key)
     return status;
 }
 
+static agate_status_t receive_plain(int connection, void *message, size_t size)
+{
+    int stray;
+    TRY(channel_receive(connection, message, size, &stray));
+    if (stray >= 0) {
+        close(stray);
+    }
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t send_freed(int connection)
+{
+    struct key_list list;
+    agate_share_token_t token = {.fd = -1};
+    TRY(receive_plain(connection, &list, sizeof list));
+    for (size_t i = 0; i < min_size(list.count, MAX_KEYS); i++) {
+        token.data[i] = span_check(&list.keys[i]) != AGATE_SUCCESS;
+    }
+    return send_token(connection, AGATE_SUCCESS, &token);
+}
+
 static agate_status_t answer(int connection, const struct request *request)
 {
     agate_share_token_t token = {.fd = -1};
@@ -68,8 +94,8 @@ static agate_status_t answer(int connection, const struct request *request)
         return send_memory(connection, &request->key);
     case REQUEST_EVENT:
         return send_token(connection, event_export_token(request->key.fingerprint, &token), &token);
-    case REQUEST_IS_ALLOCATED:
-        return send_token(connection, span_check(&request->key), &token);
+    case REQUEST_FIND_FREED:
+        return send_freed(connection);
     default:
         return FAIL(AGATE_ERR_UNSUPPORTED, "its libagate does not know this request");
     }
@@ -78,11 +104,7 @@ static agate_status_t answer(int connection, const struct request *request)
 static agate_status_t serve(int connection)
 {
     struct request request;
-    int stray;
-    TRY(channel_receive(connection, &request, sizeof request, &stray));
-    if (stray >= 0) {
-        close(stray);
-    }
+    TRY(receive_plain(connection, &request, sizeof request));
     struct reply failure = {.status = answer(connection, &request)};
     if (failure.status == AGATE_SUCCESS) {
         return AGATE_SUCCESS;
@@ -148,13 +170,15 @@ static agate_status_t start_thread(void)
 static agate_status_t publish(struct descriptor *descriptor, const agate_device_t *device,
                               agate_descriptor_t *bytes)
 {
-    pthread_mutex_lock(&lock);
-    agate_status_t status = our_name == 0 ? start_thread() : AGATE_SUCCESS;
-    if (status != AGATE_SUCCESS) {
-        close_descriptors();
+    if (our_name == 0) {
+        pthread_mutex_lock(&lock);
+        agate_status_t status = our_name == 0 ? start_thread() : AGATE_SUCCESS;
+        if (status != AGATE_SUCCESS) {
+            close_descriptors();
+        }
+        pthread_mutex_unlock(&lock);
+        TRY(status);
     }
-    pthread_mutex_unlock(&lock);
-    TRY(status);
     descriptor->owner = our_name;
     descriptor_encode(descriptor, device, bytes);
     return AGATE_SUCCESS;

@@ -57,7 +57,7 @@ static agate_status_t ask(uint64_t owner, enum request_type type, const struct s
 {
     int connection;
     *count = 0;
-    TRY(channel_connect(owner, &connection));
+    TRY(channel_connect(owner, param_number("rcache_timeout_ms"), &connection));
     agate_status_t status = converse(connection, &(struct request){type, *key}, tokens, count);
     close(connection);
     return status;
@@ -81,13 +81,29 @@ agate_status_t peer_import(uint64_t owner, const struct span_key *key, struct co
     return status;
 }
 
-agate_status_t peer_check_allocated(uint64_t owner, const struct span_key *key)
+static agate_status_t exchange_keys(int connection, const struct key_list *list,
+                                    agate_share_token_t *token)
 {
-    agate_share_token_t token;
-    size_t count;
-    agate_status_t status = ask(owner, REQUEST_IS_ALLOCATED, key, &token, &count);
-    close_tokens(&token, count);
-    return status;
+    TRY(channel_send(connection, &(struct request){.type = REQUEST_FIND_FREED},
+                     sizeof(struct request), -1));
+    TRY(channel_send(connection, list, sizeof *list, -1));
+    return receive_token(connection, token);
+}
+
+void peer_find_freed(uint64_t owner, const struct key_list *list, int64_t patience_ms,
+                     bool freed[MAX_KEYS])
+{
+    agate_share_token_t token = {.fd = -1};
+    int connection;
+    agate_status_t status = channel_connect(owner, patience_ms, &connection);
+    if (status == AGATE_SUCCESS) {
+        status = exchange_keys(connection, list, &token);
+        close(connection);
+    }
+    close_tokens(&token, 1);
+    for (size_t i = 0; i < list->count; i++) {
+        freed[i] = status == AGATE_SUCCESS ? token.data[i] != 0 : status == AGATE_ERR_NOT_FOUND;
+    }
 }
 
 agate_status_t agate_event_open(agate_device_t *device, const void *descriptor,

@@ -3,13 +3,14 @@
 #ifndef OPAL_RCACHE_PEER_H
 #define OPAL_RCACHE_PEER_H
 
-#include "rcache/span.h"
+#include "rcache/channel.h"
 
 /* Fetches the vendor's handles and maps them in the context. */
 agate_status_t peer_import(uint64_t owner, const struct span_key *key, struct context *context,
                            agate_vendor_import_t *import);
 
-/* AGATE_ERR_NOT_FOUND if the owner has freed the memory, or is gone. */
-agate_status_t peer_check_allocated(uint64_t owner, const struct span_key *key);
+/* Which of these the owner has freed: all if it is gone, and none if it does not answer. */
+void peer_find_freed(uint64_t owner, const struct key_list *list, int64_t patience_ms,
+                     bool freed[MAX_KEYS]);
 
 #endif

@@ -30,6 +30,14 @@ static const agate_param_spec_t specs[] = {
      .type = AGATE_PARAM_SIZE,
      .default_text = "4g",
      .help = "The most of other processes' memory that cached mappings may keep allocated."},
+    {.name = "rcache_sweep_ms",
+     .type = AGATE_PARAM_INT,
+     .default_text = "50",
+     .help =
+         "How often a thread asks the owners of idle mappings whether they have freed the memory. "
+         "It comes back within twice this time. 0 turns the thread off.",
+     .min = 0,
+     .max = INT32_MAX},
     {.name = "rcache_timeout_ms",
      .type = AGATE_PARAM_INT,
      .default_text = "30000",

@@ -8,6 +8,7 @@
 #include "datatype/table_cache.h"
 #include "mca/setting.h"
 #include "rcache/mapping.h"
+#include "rcache/mapping_cache.h"
 #include "rcache/owner.h"
 #include "rcache/registration.h"
 #include "runtime/params_mpi.h"
@@ -54,7 +55,7 @@ static agate_status_t start(void)
     routes_reset();
     staging_configure();
     registrations_configure();
-    mappings_configure();
+    mapping_cache_configure();
     topology_configure();
     return framework_open();
 }

@@ -109,13 +109,13 @@ START_TEST(calls_for_one_message_do_not_wait_for_a_parked_stream)
     OK(agate_pack_async(host + 64, data, layout, 0, 32, stream));
     OK(agate_stream_destroy(stream));
     OK(agate_copy(host + 128, data, 8));
+    OK(agate_layout_destroy(layout));
     expect_parked(parked);
     store(&flags[GO], 1);
 
     ck_assert_int_eq(stats_now().allocations, prepared.allocations);
     ck_assert_mem_eq(host, host + 64, 24);
     EXPECT_PATTERN_FROM(host + 64 + 24, 100, 8, 1);
-    OK(agate_layout_destroy(layout));
 }
 END_TEST
 

@@ -384,8 +384,55 @@ START_TEST(batch_copies_each_item_in_stream_order)
 }
 END_TEST
 
+START_TEST(tables_of_destroyed_layouts_do_not_pile_up)
+{
+    enum { BOUND = 4096 };
+    static const agate_block_t blocks[] = {{0, 8}, {24, 16}, {100, 8}};
+    agate_stream_t *stream = stream_of(CREATED);
+    long before = stats_now().allocations;
+    for (int i = 0; i <= BOUND; i++) {
+        agate_layout_t *layout;
+        OK(agate_layout_blocks(blocks, COUNT_OF(blocks), &layout));
+        OK(agate_layout_prepare(layout, stream));
+        OK(agate_layout_destroy(layout));
+    }
+    ck_assert_int_eq(stats_now().allocations, before);
+}
+END_TEST
+
+START_TEST(short_batch_of_any_sizes_is_one_launch)
+{
+    enum { MOST = 64, SLOT = 100 << 10, TOTAL = MOST * SLOT };
+    static const size_t counts[] = {2, 33, MOST},
+                        sizes[] = {1, 16 << 10, (16 << 10) + 1, SLOT - 16};
+    agate_stream_t *stream = stream_of(CREATED);
+    size_t count = counts[_i];
+    unsigned char *dst = memory(_i == 1 ? AGATE_MEMORY_PINNED : AGATE_MEMORY_DEVICE, TOTAL);
+    unsigned char *src = memory(AGATE_MEMORY_DEVICE, SLOT);
+    unsigned char *expected = memset(memory(AGATE_MEMORY_PAGEABLE, TOTAL), 0xdd, TOTAL);
+    agate_copy_item_t items[MOST];
+    random_seed(_i);
+    write_pattern(src, SLOT, 1);
+    for (size_t i = 0; i < count; i++) {
+        size_t from = i % 3 == 1 ? random_below(16) : 0, to = i * SLOT + (i % 5 == 4 ? 8 : 0);
+        items[i] = (agate_copy_item_t){dst + to, src + from, sizes[random_below(COUNT_OF(sizes))]};
+        for (size_t byte = 0; byte < items[i].size; byte++) {
+            expected[to + byte] = pattern_at(from + byte, 1);
+        }
+    }
+    OK(agate_fill(dst, 0xdd, count * SLOT));
+    OK(agate_copy_batch_async(items, count, stream));
+    OK(agate_stream_sync(stream));
+    EXPECT_BYTES(dst, expected, count * SLOT);
+    ck_assert_uint_eq(route("batch_kernel").calls, 1);
+    ck_assert_uint_eq(route("batch_copies").calls, 0);
+}
+END_TEST
+
 void add_layout_tests(void)
 {
+    ADD_IF(probe && HAS(KERNELS), tables_of_destroyed_layouts_do_not_pile_up, 1);
+    ADD_IF(HAS(KERNELS), short_batch_of_any_sizes_is_one_launch, 3);
     ADD(random_layouts_move_their_bytes_and_no_others, 2 * (BLOCKING + 1));
     ADD(pack_and_unpack_keep_their_place_in_the_stream, 2 * FLAVOURS);
     ADD_IF(HAS(COPY_2D), launches_do_not_grow_with_the_blocks, 2);

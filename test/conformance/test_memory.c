@@ -279,7 +279,11 @@ START_TEST(durable_memory_is_pinned)
     agate_alloc_options_t options = AGATE_SIZED(agate_alloc_options_t);
     void *ptr;
     options.flags = AGATE_ALLOC_DURABLE;
-    FAILS(agate_mem_alloc_with(device, SIZE, &options, &ptr), AGATE_ERR_INVALID_ARGUMENT, "flags");
+    options.kind = AGATE_MEMORY_MANAGED;
+    if (HAS(MANAGED)) {
+        FAILS(agate_mem_alloc_with(device, SIZE, &options, &ptr), AGATE_ERR_INVALID_ARGUMENT,
+              "flags");
+    }
     options.kind = AGATE_MEMORY_PINNED;
     OK(agate_mem_alloc_with(device, SIZE, &options, &ptr));
     ck_assert_int_eq(query(ptr).kind, AGATE_MEMORY_PINNED);
@@ -290,6 +294,7 @@ END_TEST
 
 START_TEST(missing_capability_is_refused_by_name)
 {
+    agate_alloc_options_t durable = {.struct_size = sizeof durable, .flags = AGATE_ALLOC_DURABLE};
     agate_alloc_options_t resident = AGATE_SIZED(agate_alloc_options_t);
     agate_registration_t *registration;
     agate_event_t *event;
@@ -303,6 +308,7 @@ START_TEST(missing_capability_is_refused_by_name)
         FAILS(call, AGATE_ERR_UNSUPPORTED, agate_capability_name(AGATE_CAP_##capability));         \
     }
     OK_ONLY_WITH(MANAGED, agate_mem_alloc_managed(device, SIZE, &ptr))
+    OK_ONLY_WITH(DURABLE_MEMORY, agate_mem_alloc_with(device, SIZE, &durable, &ptr))
     OK_ONLY_WITH(RESIDENCY, agate_mem_alloc_with(device, SIZE, &resident, &ptr))
     OK_ONLY_WITH(SHARE_EVENTS, agate_event_create_shared(device, &event))
     OK_ONLY_WITH(HOST_REGISTER, agate_mem_register(device, memory(AGATE_MEMORY_PAGEABLE, SIZE),

@@ -222,6 +222,77 @@ START_TEST(mappings_are_bounded_in_bytes_and_dropped_once_freed)
 }
 END_TEST
 
+static void await_unmapping(const void *ptr)
+{
+    while (query(ptr).kind == AGATE_MEMORY_DEVICE) {
+        usleep(1000);
+    }
+}
+
+/* The peer's only calls meanwhile are pointer queries. */
+START_TEST(idle_mapping_goes_by_itself_once_its_memory_is_freed)
+{
+    enum { KEPT, CLOSED_BUSY, FREED, MAPPINGS };
+    restart_with("rcache_sweep_ms", "5");
+    if (!start_child(_i)) {
+        agate_registration_t *registrations[MAPPINGS];
+        void *ptrs[MAPPINGS];
+        for (int i = 0; i < MAPPINGS; i++) {
+            ptrs[i] = offer_pattern(i, &registrations[i]);
+        }
+        meet();
+        for (int i = CLOSED_BUSY; i < MAPPINGS; i++) {
+            OK(agate_registration_release(registrations[i]));
+            OK(agate_mem_free(ptrs[i]));
+        }
+        meet();
+        return;
+    }
+    struct opened opened[MAPPINGS];
+    for (int i = 0; i < MAPPINGS; i++) {
+        opened[i] = open_again(receive_descriptor());
+        OK((i == CLOSED_BUSY ? agate_mapping_close : agate_mapping_close_idle)(opened[i].mapping));
+    }
+    meet();
+    await_unmapping(opened[FREED].ptr);
+    ck_assert_int_eq(query(opened[KEPT].ptr).kind, AGATE_MEMORY_DEVICE);
+    ck_assert_int_eq(query(opened[CLOSED_BUSY].ptr).kind, AGATE_MEMORY_DEVICE);
+    meet();
+    expect_child_success();
+    await_unmapping(opened[KEPT].ptr);
+    ck_assert_uint_eq(trim(false), 0);
+}
+END_TEST
+
+START_TEST(durable_device_memory_can_be_opened_after_its_owners_reset)
+{
+    if (start_child(_i)) {
+        agate_descriptor_t descriptor = receive_descriptor();
+        meet();
+        struct opened opened = open_again(descriptor);
+        EXPECT_PATTERN(opened.ptr, SIZE + 1, 1);
+        OK(agate_fill(opened.ptr, 0x42, SIZE + 1));
+        OK(agate_mapping_close_idle(opened.mapping));
+        meet();
+        expect_child_success();
+        return;
+    }
+    agate_alloc_options_t options = {.struct_size = sizeof options, .flags = AGATE_ALLOC_DURABLE};
+    void *ptr;
+    OK(agate_mem_alloc_with(device, SIZE + 1, &options, &ptr));
+    write_pattern(ptr, SIZE + 1, 1);
+    agate_registration_t *registration = offer(ptr, SIZE + 1);
+    app->device_reset(0);
+    meet();
+    meet();
+    EXPECT_FILLED(ptr, SIZE + 1, 0x42);
+    OK(agate_registration_release(registration));
+    app->device_reset(0);
+    OK(agate_mem_free(ptr));
+    ck_assert_int_eq(query(ptr).kind, AGATE_MEMORY_PAGEABLE);
+}
+END_TEST
+
 START_TEST(open_fails_clearly_when_the_owner_has_let_go_stopped_or_died)
 {
     restart_with("rcache_timeout_ms", "1000");
@@ -362,6 +433,9 @@ void add_sharing_tests(void)
     ADD_IF(shares, memory_allocated_again_at_the_same_address_is_never_stale, 1);
     ADD_IF(shares, one_entry_caches_stay_right_with_several_transfers_in_flight, 1);
     ADD_IF(shares, mappings_are_bounded_in_bytes_and_dropped_once_freed, 1);
+    ADD_IF(shares, idle_mapping_goes_by_itself_once_its_memory_is_freed, 1);
+    ADD_IF(shares && HAS(DURABLE_MEMORY) && app->device_reset,
+           durable_device_memory_can_be_opened_after_its_owners_reset, 1);
     ADD_IF(shares, open_fails_clearly_when_the_owner_has_let_go_stopped_or_died, 1);
     ADD_IF(shares, owners_forked_worker_does_not_keep_peers_waiting, 1);
     ADD_IF(shares && HAS(SHARE_EVENTS), shared_event_orders_the_work_of_two_processes, 1);

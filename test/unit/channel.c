@@ -3,19 +3,17 @@
 #include "test/support/testing.h"
 
 #include "rcache/channel.h"
-#include "rcache/registration.h"
 
 #include <poll.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { NOBODY = 65534 };
+enum { NOBODY = 65534, PATIENCE_MS = 30000 };
 
 static uint64_t listen_as_owner(int *listener)
 {
     uint64_t owner = (uint64_t) getpid() << 1; /* a real owner's name is odd */
-    OK(params_declare(&rcache_params));
     OK(channel_listen(owner, listener));
     return owner;
 }
@@ -24,7 +22,7 @@ START_TEST(message_of_another_size_is_refused_and_its_descriptor_closed)
 {
     int listener, ours, theirs, fd;
     char bytes[16] = "";
-    OK(channel_connect(listen_as_owner(&listener), &ours));
+    OK(channel_connect(listen_as_owner(&listener), PATIENCE_MS, &ours));
     OK(channel_accept(listener, &theirs));
     int descriptors = open_descriptor_count();
     for (size_t size = 7; size <= 9; size += 2) {
@@ -44,7 +42,8 @@ START_TEST(each_end_refuses_another_user)
     uint64_t owner = listen_as_owner(&listener);
     pid_t child = fork();
     if (child == 0) {
-        _exit(setuid(NOBODY) != 0 || channel_connect(owner, &connection) != AGATE_ERR_SYSTEM ||
+        _exit(setuid(NOBODY) != 0 ||
+              channel_connect(owner, PATIENCE_MS, &connection) != AGATE_ERR_SYSTEM ||
               strstr(agate_error_detail(), "belongs to user 0") == NULL);
     }
     ck_assert_int_eq(poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1), 1);

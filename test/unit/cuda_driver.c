@@ -97,6 +97,37 @@ START_TEST(uploads_below_the_limit_are_2d_copies)
 }
 END_TEST
 
+START_TEST(small_asynchronous_upload_is_a_2d_copy_too)
+{
+    agate_device_t *device;
+    agate_stream_t *stream;
+    void *on_device, *pinned;
+    set_param("accelerator", "cuda");
+    OK(agate_init());
+    OK(agate_device_get(0, &device));
+    OK(agate_stream_create(device, &stream));
+    OK(agate_mem_alloc(device, 8, &on_device));
+    OK(agate_mem_alloc_pinned(device, 8, &pinned));
+    agate_standin_probe.set_failure("cuMemcpy2DAsync");
+    FAILS(agate_copy_async(on_device, pinned, 8, stream), AGATE_ERR_DRIVER, "cuMemcpy2DAsync");
+    OK(agate_copy_async(pinned, on_device, 8, stream));
+    OK(agate_finalize());
+}
+END_TEST
+
+START_TEST(device_memory_is_possible_only_with_a_vendor_whose_driver_is_left_alone)
+{
+    for (int with_cuda = 0; with_cuda <= 1; with_cuda++) {
+        bool possible;
+        set_param("accelerator", with_cuda ? "^rocm,ze" : "^cuda,rocm,ze");
+        OK(agate_init_with(AGATE_INIT_PASSIVE));
+        OK(agate_device_memory_possible(&possible));
+        ck_assert(possible == with_cuda && !driver_is_initialised());
+        OK(agate_finalize());
+    }
+}
+END_TEST
+
 START_TEST(device_is_time_sliced_unless_under_mps)
 {
     for (int under_mps = 0; under_mps <= 1; under_mps++) {
@@ -119,6 +150,8 @@ int main(void)
         passive_start_leaves_the_driver_to_the_application,
         copies_of_host_memory_make_no_failing_driver_call,
         uploads_below_the_limit_are_2d_copies,
+        small_asynchronous_upload_is_a_2d_copy_too,
+        device_memory_is_possible_only_with_a_vendor_whose_driver_is_left_alone,
         device_is_time_sliced_unless_under_mps,
     };
     return run_tests("cuda_driver", tests, COUNT_OF(tests));

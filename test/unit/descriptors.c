@@ -72,7 +72,7 @@ static agate_status_t try_open(const struct descriptor *descriptor, size_t size,
 
 static struct descriptor *resealed(struct descriptor *descriptor)
 {
-    descriptor->checksum = digest(DIGEST_SEED, descriptor, offsetof(struct descriptor, checksum));
+    descriptor->checksum = descriptor_checksum(descriptor);
     return descriptor;
 }
 

@@ -77,7 +77,7 @@ struct work {
     struct point after, signal;
     bool (*step)(void *args); /* or NULL */
     bool survives_context;    /* it is run, not dropped, when its context is destroyed */
-    uint64_t queued_at_ms;
+    uint64_t due_at_ms;
     alignas(max_align_t) unsigned char args[];
 };
 

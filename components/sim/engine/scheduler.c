@@ -77,7 +77,7 @@ static bool try_to_run(struct stream *stream)
     return true;
 }
 
-/* Runs one work that was queued before `deadline_ms`, of any stream that can. */
+/* Runs one work that is due by `deadline_ms`, of any stream that can. */
 static bool run_any(uint64_t deadline_ms)
 {
     if (busy_count == 0) {
@@ -88,7 +88,7 @@ static bool run_any(uint64_t deadline_ms)
         stream = TAILQ_NEXT(stream, in_scheduler);
     }
     for (size_t tried = 0; tried < busy_count; tried++) {
-        if (STAILQ_FIRST(&stream->works)->queued_at_ms <= deadline_ms && try_to_run(stream)) {
+        if (STAILQ_FIRST(&stream->works)->due_at_ms <= deadline_ms && try_to_run(stream)) {
             return true;
         }
         stream = TAILQ_NEXT(stream, in_scheduler);
@@ -149,7 +149,7 @@ static void *run_overdue_work(void *unused)
     while (!stopping) {
         if (busy_count == 0) {
             pthread_cond_wait(&work_arrived, &engine.lock);
-        } else if (!run_any(now_ms() - (uint64_t) engine.config.max_delay_ms)) {
+        } else if (!run_any(now_ms())) {
             sleep_unlocked(OVERDUE_CHECK_NS);
         }
     }
@@ -158,7 +158,7 @@ static void *run_overdue_work(void *unused)
 
 void scheduler_add(struct stream *stream, struct work *work)
 {
-    work->queued_at_ms = now_ms();
+    work->due_at_ms = now_ms() + (uint64_t) engine.config.max_delay_ms;
     if (STAILQ_EMPTY(&stream->works)) {
         TAILQ_INSERT_TAIL(&busy, stream, in_scheduler);
         busy_count++;

@@ -186,8 +186,8 @@ static void run_threads(const struct launch *launch)
         } else if (launch->kernel == REDUCE) {
             agate_kernel_reduce(&launch->reduce, thread, launch->threads);
         } else {
-            for (uint64_t item = 0; item < launch->batch_copy.count; item++) {
-                agate_kernel_batch_copy(&launch->batch_copy, item, thread, launch->threads);
+            for (uint32_t group = 0; group < launch->batch_copy.groups; group++) {
+                agate_kernel_batch_copy(&launch->batch_copy, group, thread, launch->threads);
             }
         }
     }

@@ -249,7 +249,8 @@ typedef struct agate_component_ops {
     /* Optional. A bitwise or of agate_share_way for one allocation of device memory, found with no
      * failing driver call. */
     agate_status_t (*share_ways)(const agate_vendor_pointer_t *allocation, unsigned *ways);
-    /* Optional, AGATE_CAP_SHARE_MEMORY. Runs on the core's own thread. */
+    /* Optional, AGATE_CAP_SHARE_MEMORY. Runs on the core's own thread. With
+     * AGATE_CAP_DURABLE_MEMORY, the context is NULL for VMM memory that has outlived it. */
     agate_status_t (*mem_export)(agate_vendor_context_t *context,
                                  const agate_vendor_pointer_t *allocation,
                                  agate_share_token_t *token);
@@ -257,7 +258,8 @@ typedef struct agate_component_ops {
      * allocation may be imported twice at once. */
     agate_status_t (*mem_import)(agate_vendor_context_t *context, const agate_share_token_t *tokens,
                                  size_t count, agate_vendor_import_t *import);
-    /* No queued work uses it any more. If the context is gone it is NULL, and not entered. */
+    /* No queued work uses it any more. If the context is gone it is NULL, and not entered. It may
+     * run on the core's own thread, and must not disturb what the application is doing. */
     void (*mem_unimport)(agate_vendor_context_t *context, const agate_vendor_import_t *import);
     /* Optional, AGATE_CAP_DMABUF. The range is one or more whole allocations; `offset` is that of
      * `base` in the dma-buf. The caller owns `fd`. */
@@ -279,6 +281,12 @@ typedef struct agate_component_ops {
     agate_status_t (*stream_wait_value)(agate_vendor_context_t *context,
                                         agate_vendor_stream_t stream, const uint32_t *flag,
                                         uint32_t value);
+
+    /* Optional, AGATE_CAP_DURABLE_MEMORY: shareable device memory of AGATE_ORIGIN_VMM, which
+     * outlives the context. `*size` is rounded up. The free is called outside context_enter(), when
+     * no queued work uses the memory any more. */
+    agate_status_t (*durable_alloc)(agate_vendor_context_t *context, size_t *size, void **ptr);
+    void (*durable_free)(void *ptr, size_t size);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

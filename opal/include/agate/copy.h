@@ -35,8 +35,10 @@ typedef struct agate_copy_item {
     size_t size;
 } agate_copy_item_t;
 
-/* Many small copies in one launch, in no order among themselves: none may write what another
- * reads or writes. The array is the caller's again on return. */
+/* Many copies in one launch, in no order among themselves: none may write what another reads or
+ * writes. The array is the caller's again on return. An item gets a copy of its own if a kernel
+ * cannot reach it, if it has over 256 KiB to or from the host, or over 64 KiB in a batch of more
+ * than 64. */
 AGATE_API agate_status_t agate_copy_batch_async(const agate_copy_item_t *items, size_t count,
                                                 agate_stream_t *stream);
 

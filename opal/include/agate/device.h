@@ -18,8 +18,9 @@ enum agate_capability {
     AGATE_CAP_SHARE_MEMORY = 1 << 5,  /* memory can be opened by another process */
     AGATE_CAP_SHARE_EVENTS = 1 << 6,
     AGATE_CAP_DMABUF = 1 << 7,
-    AGATE_CAP_RESIDENCY = 1 << 8,    /* an allocation can name the devices it is resident on */
-    AGATE_CAP_STREAM_VALUES = 1 << 9 /* a stream can write, and wait for, a flag in host memory */
+    AGATE_CAP_RESIDENCY = 1 << 8,      /* an allocation can name the devices it is resident on */
+    AGATE_CAP_STREAM_VALUES = 1 << 9,  /* a stream can write, and wait for, a flag in host memory */
+    AGATE_CAP_DURABLE_MEMORY = 1 << 10 /* device memory can be made to outlive its context */
 };
 
 /* The name of one capability bit, or NULL if there is no such bit. Needs no agate_init(). */
@@ -55,6 +56,10 @@ AGATE_API agate_status_t agate_device_get(int index, agate_device_t **device);
 AGATE_API agate_status_t agate_device_get_index(const agate_device_t *device, int *index);
 AGATE_API agate_status_t agate_device_get_info(const agate_device_t *device,
                                                agate_device_info_t *info);
+
+/* Whether this process can ever hold device memory. It initialises no driver, so `true` only means
+ * that a selected component has found its vendor's library. `false` is final. */
+AGATE_API agate_status_t agate_device_memory_possible(bool *possible);
 
 /* The device whose context is current on the calling thread, or NULL. Creates no context. */
 AGATE_API agate_status_t agate_device_get_current(agate_device_t **device);

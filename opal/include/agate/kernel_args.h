@@ -43,9 +43,16 @@ typedef struct agate_kernel_copy {
     uint64_t dst, src, size;
 } agate_kernel_copy_t;
 
+enum { AGATE_KERNEL_MAX_ITEMS = 64, AGATE_KERNEL_TILE_SIZE = 16 << 10 };
+
+/* The work is done by `groups` groups of threads. No item is empty. */
 typedef struct agate_batch_copy_args {
-    uint64_t items; /* an agate_kernel_copy_t array */
-    uint64_t count;
+    /* An agate_kernel_copy_t array, with an item for each group. Or else 0: then the items are the
+     * first `count` below, and each group takes one tile of one of them. */
+    uint64_t table;
+    uint32_t groups, count;
+    uint32_t first_group[AGATE_KERNEL_MAX_ITEMS];
+    agate_kernel_copy_t items[AGATE_KERNEL_MAX_ITEMS];
 } agate_batch_copy_args_t;
 
 typedef struct agate_reduce_args {

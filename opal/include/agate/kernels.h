@@ -190,17 +190,51 @@ AGATE_KERNEL_FUNCTION uint64_t agate_kernel_reduce_threads(const agate_reduce_ar
     return (args->size - 1) / AGATE_PIECE_SIZE + 1;
 }
 
-/* One of the `threads` that work on item `index`. */
-AGATE_KERNEL_FUNCTION void agate_kernel_batch_copy(const agate_batch_copy_args_t *args,
-                                                   uint64_t index, uint64_t thread,
-                                                   uint64_t threads)
+/* What one group of a batch copies. */
+AGATE_KERNEL_FUNCTION agate_kernel_copy_t
+agate_kernel_batch_share(const agate_batch_copy_args_t *args, uint32_t group)
 {
-    agate_kernel_copy_t item = *(const agate_kernel_copy_t *) AGATE_KERNEL_ADDRESS(
-        args->items + index * sizeof(agate_kernel_copy_t), sizeof(agate_kernel_copy_t));
-    for (uint64_t at = thread * AGATE_PIECE_SIZE; at < item.size;
-         at += threads * AGATE_PIECE_SIZE) {
-        uint32_t size = (uint32_t) agate_kernel_min(AGATE_PIECE_SIZE, item.size - at);
-        agate_piece_store(item.dst + at, size, agate_piece_load(item.src + at, size));
+    if (args->table != 0) {
+        return *(const agate_kernel_copy_t *) AGATE_KERNEL_ADDRESS(
+            args->table + group * sizeof(agate_kernel_copy_t), sizeof(agate_kernel_copy_t));
+    }
+    uint32_t index = 0;
+    for (uint32_t step = AGATE_KERNEL_MAX_ITEMS / 2; step > 0; step /= 2) {
+        if (index + step < args->count && args->first_group[index + step] <= group) {
+            index += step;
+        }
+    }
+    uint64_t offset = (uint64_t) (group - args->first_group[index]) * AGATE_KERNEL_TILE_SIZE;
+    agate_kernel_copy_t tile = {
+        args->items[index].dst + offset, args->items[index].src + offset,
+        agate_kernel_min(args->items[index].size - offset, AGATE_KERNEL_TILE_SIZE)};
+    return tile;
+}
+
+/* One of the `threads` of a group. Aligned pieces are loaded four at a time, to keep enough in
+ * flight. */
+AGATE_KERNEL_FUNCTION void agate_kernel_batch_copy(const agate_batch_copy_args_t *args,
+                                                   uint32_t group, uint32_t thread,
+                                                   uint32_t threads)
+{
+    agate_kernel_copy_t share = agate_kernel_batch_share(args, group);
+    uint64_t piece = thread, step = threads;
+    if ((share.dst | share.src) % AGATE_PIECE_SIZE == 0) {
+        agate_piece_t *dst = (agate_piece_t *) AGATE_KERNEL_ADDRESS(share.dst, share.size);
+        const agate_piece_t *src =
+            (const agate_piece_t *) AGATE_KERNEL_ADDRESS(share.src, share.size);
+        for (; piece + 3 * step < share.size / AGATE_PIECE_SIZE; piece += 4 * step) {
+            agate_piece_t a = src[piece], b = src[piece + step], c = src[piece + 2 * step],
+                          d = src[piece + 3 * step];
+            dst[piece] = a;
+            dst[piece + step] = b;
+            dst[piece + 2 * step] = c;
+            dst[piece + 3 * step] = d;
+        }
+    }
+    for (uint64_t at = piece * AGATE_PIECE_SIZE; at < share.size; at += step * AGATE_PIECE_SIZE) {
+        uint32_t size = (uint32_t) agate_kernel_min(AGATE_PIECE_SIZE, share.size - at);
+        agate_piece_store(share.dst + at, size, agate_piece_load(share.src + at, size));
     }
 }
 

@@ -51,8 +51,9 @@ AGATE_API agate_status_t agate_layout_concat(const agate_layout_part_t *parts, s
 AGATE_API agate_status_t agate_layout_get_info(const agate_layout_t *layout,
                                                agate_layout_info_t *info);
 
-/* Work already queued with the layout still completes; for one with irregular blocks, this may
- * wait for it. NULL is ignored. */
+/* Work already queued with the layout still completes. The devices' copies of irregular blocks are
+ * freed in bulk, which waits for their contexts, whenever 4096 or 64 MiB of them have collected.
+ * NULL is ignored. */
 AGATE_API agate_status_t agate_layout_destroy(agate_layout_t *layout);
 
 /* These move bytes [offset, offset + size) of the packed form, and are ordered as the copies in

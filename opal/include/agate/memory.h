@@ -35,8 +35,14 @@ typedef struct agate_pointer_info {
 AGATE_API agate_status_t agate_pointer_query(const void *ptr, agate_pointer_info_t *info);
 
 enum agate_alloc_flag {
-    /* Pinned memory that the library maps itself, on the device's NUMA node. If its context is
-     * reset it becomes pageable instead of vanishing. Needs AGATE_CAP_HOST_REGISTER. */
+    /* Memory that keeps its contents when its context is destroyed or reset, until it is freed.
+     *
+     * Pinned: the library maps it itself, on the device's NUMA node, and without its context it
+     * becomes pageable. Needs AGATE_CAP_HOST_REGISTER.
+     *
+     * Device: it belongs to no context, and its registrations and descriptors stay good too, so a
+     * peer can still open it. It takes a whole number of the vendor's pages (2 MiB on CUDA). Needs
+     * AGATE_CAP_DURABLE_MEMORY. */
     AGATE_ALLOC_DURABLE = 1 << 0
 };
 

@@ -83,6 +83,11 @@ AGATE_API agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping,
  * NULL is ignored. */
 AGATE_API agate_status_t agate_mapping_close(agate_mapping_t *mapping);
 
+/* The same, with the promise that no queued work uses the mapping. If every close of it was this
+ * one, dropping it waits for no context, and a thread of the library does so soon after the owner
+ * has freed the memory (see rcache_sweep_ms), with no call from this process. */
+AGATE_API agate_status_t agate_mapping_close_idle(agate_mapping_t *mapping);
+
 /* A cached mapping keeps the owner's memory allocated. This asks the owners, and drops the closed
  * mappings of memory that has been freed; with `all`, every closed mapping. `bytes_left` (or NULL)
  * receives how much is still mapped. */

@@ -68,7 +68,7 @@ AGATE_API agate_status_t agate_stream_write_value(agate_stream_t *stream, uint32
 /* Parks the stream until (int32_t) (*flag - value) >= 0, so a counter may wrap around.
  *
  * Whatever waits for a whole context waits for a parked stream too, and so must not stand between
- * it and its release: freeing and unpinning memory, destroying an irregular layout, and the first
+ * it and its release: freeing and unpinning memory, and the first
  * use of a kernel or a layout (see agate_stream_prepare() and agate_layout_prepare()). */
 AGATE_API agate_status_t agate_stream_wait_value(agate_stream_t *stream, const uint32_t *flag,
                                                  uint32_t value);

@@ -165,3 +165,12 @@ CUresult cuEventQuery(CUevent hEvent)
     CHECK(ENTRY(ON_EVENT(hEvent, sim_event_query((sim_event_t) hEvent, &done))));
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
+
+/* Nothing is ever captured, so the mode is only kept. */
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+{
+    static _Thread_local CUstreamCaptureMode current;
+    CUstreamCaptureMode previous = current;
+    current = *mode;
+    return ENTRY(ANSWER(mode, previous));
+}

@@ -128,7 +128,7 @@ static CUresult launch(uintptr_t function, uint64_t blocks, CUstream stream, con
     }
     if (kernel == 1) {
         agate_batch_copy_args_t batch = *(const agate_batch_copy_args_t *) args;
-        batch.count = blocks; /* each block takes the item of its number */
+        batch.groups = (uint32_t) blocks;
         return from_engine(sim_launch_batch_copy(engine, &batch, threads));
     }
     return from_engine(sim_launch_reduce(engine, args, threads));

@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rcache/mapping_cache.h"
+
+#include "accelerator/route.h"
+#include "rcache/peer.h"
+#include "util/base.h"
+#include "util/interval.h"
+#include "util/ticker.h"
+
+#include <stdlib.h>
+
+/* An owner that is stopped is asked again later, and must not hold up agate_finalize() for long. */
+enum { SWEEP_PATIENCE_MS = 500 };
+
+struct mapping_entry {
+    struct interval range; /* of the owner's addresses */
+    uint64_t owner;
+    struct span_key key;
+    struct context *context;
+    agate_vendor_import_t import;
+    size_t references;
+    bool work_may_be_queued;
+    bool just_used;                  /* since the latest sweep */
+    bool in_question;                /* its owner is yet to be asked about it */
+    TAILQ_ENTRY(mapping_entry) link; /* while it is idle or being dropped */
+};
+
+TAILQ_HEAD(entry_list, mapping_entry);
+
+static struct {
+    pthread_mutex_t lock;
+    struct interval_tree by_range;
+    struct entry_list idle; /* the least recently used first */
+    size_t count, bytes;
+    size_t max_count, max_bytes;
+} cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .idle = TAILQ_HEAD_INITIALIZER(cache.idle)};
+
+/* Held from choosing the entries to ask about until the freed ones are unmapped. */
+static pthread_mutex_t inquiry_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool inquiring;
+
+static bool sweep(void);
+static struct ticker sweeper = TICKER(sweep);
+
+void mapping_cache_configure(void)
+{
+    cache.max_count = (size_t) param_number("rcache_max_mappings");
+    cache.max_bytes = (size_t) param_number("rcache_max_mapped_bytes");
+    sweeper.period_ms = param_number("rcache_sweep_ms");
+}
+
+/* Unmapping may wait for the device, so it does not happen under the lock: idle entries are taken
+ * out of the cache first. */
+static void take_out(struct mapping_entry *entry, struct entry_list *taken)
+{
+    TAILQ_REMOVE(&cache.idle, entry, link);
+    interval_remove(&cache.by_range, &entry->range);
+    cache.count--;
+    cache.bytes -= entry->key.size;
+    TAILQ_INSERT_TAIL(taken, entry, link);
+}
+
+static void take_out_to_bounds(struct entry_list *taken)
+{
+    while ((cache.count > cache.max_count || cache.bytes > cache.max_bytes) &&
+           !TAILQ_EMPTY(&cache.idle)) {
+        take_out(TAILQ_FIRST(&cache.idle), taken);
+    }
+}
+
+static void unmap(struct mapping_entry *entry)
+{
+    if (!context_alive(entry->context)) {
+        entry->context->ops->mem_unimport(NULL, &entry->import);
+    } else {
+        if (entry->work_may_be_queued) {
+            contexts_quiesce_all(entry->context->device->component);
+        }
+        RELEASE_IN_CONTEXT(entry->context, mem_unimport, &entry->import);
+    }
+    context_release(entry->context);
+    free(entry);
+}
+
+static void unlock_and_unmap(struct entry_list *taken)
+{
+    pthread_mutex_unlock(&cache.lock);
+    for (struct mapping_entry *entry = TAILQ_FIRST(taken), *next; entry != NULL; entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        unmap(entry);
+    }
+}
+
+/* The owner's next entry at these addresses, after `previous` or NULL. */
+static struct mapping_entry *next_under(uint64_t owner, const struct span_key *key,
+                                        const struct mapping_entry *previous)
+{
+    const struct interval *found = previous != NULL ? &previous->range : NULL;
+    while ((found = interval_next(&cache.by_range, key->base, key->base + key->size, found))) {
+        struct mapping_entry *entry = CONTAINER_OF(found, struct mapping_entry, range);
+        if (entry->owner == owner) {
+            return entry;
+        }
+    }
+    return NULL;
+}
+
+/* Asks one owner about these entries, which stay in the cache meanwhile, and drops the freed. */
+static void drop_freed(uint64_t owner, const struct key_list *list, int64_t patience_ms,
+                       bool may_wait_for_work)
+{
+    struct entry_list taken = TAILQ_HEAD_INITIALIZER(taken);
+    bool freed[MAX_KEYS];
+    peer_find_freed(owner, list, patience_ms, freed);
+    pthread_mutex_lock(&cache.lock);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct span_key *key = &list->keys[i];
+        for (struct mapping_entry *entry = NULL;
+             freed[i] && (entry = next_under(owner, key, entry));) {
+            if (entry->references == 0 && span_key_equal(&entry->key, key) &&
+                (may_wait_for_work || !entry->work_may_be_queued)) {
+                take_out(entry, &taken);
+            }
+        }
+    }
+    unlock_and_unmap(&taken);
+}
+
+/* Lists entries in question that have one owner. False if there are none. */
+static bool next_question(uint64_t *owner, struct key_list *list)
+{
+    struct mapping_entry *entry;
+    list->count = 0;
+    pthread_mutex_lock(&cache.lock);
+    TAILQ_FOREACH (entry, &cache.idle, link) {
+        if (entry->in_question && list->count < MAX_KEYS &&
+            (list->count == 0 || entry->owner == *owner)) {
+            entry->in_question = false;
+            *owner = entry->owner;
+            list->keys[list->count++] = entry->key;
+        }
+    }
+    pthread_mutex_unlock(&cache.lock);
+    return list->count > 0;
+}
+
+enum inquiry { SWEEP, TRIM_FREED, TRIM_ALL };
+
+/* Returns whether a later sweep could find something. A sweep leaves out what has just been used,
+ * so that a busy exchange costs its owner nothing. */
+static bool inquire(enum inquiry inquiry, int64_t patience_ms)
+{
+    struct entry_list taken = TAILQ_HEAD_INITIALIZER(taken);
+    struct key_list list = {0};
+    bool any = false;
+    pthread_mutex_lock(&inquiry_lock);
+    inquiring = true;
+    pthread_mutex_lock(&cache.lock);
+    for (struct mapping_entry *entry = TAILQ_FIRST(&cache.idle), *next; entry != NULL;
+         entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        if (inquiry == SWEEP && entry->work_may_be_queued) {
+            continue;
+        }
+        any = true;
+        entry->in_question = inquiry != SWEEP || !entry->just_used;
+        entry->just_used = false;
+        if (inquiry == TRIM_ALL || (entry->in_question && !context_alive(entry->context))) {
+            take_out(entry, &taken);
+        }
+    }
+    unlock_and_unmap(&taken);
+    for (uint64_t owner = 0; next_question(&owner, &list);) {
+        drop_freed(owner, &list, patience_ms, inquiry != SWEEP);
+    }
+    inquiring = false;
+    pthread_mutex_unlock(&inquiry_lock);
+    return any;
+}
+
+static bool sweep(void)
+{
+    return inquire(SWEEP, SWEEP_PATIENCE_MS);
+}
+
+size_t mapping_cache_trim(bool all)
+{
+    inquire(all ? TRIM_ALL : TRIM_FREED, all ? 0 : param_number("rcache_timeout_ms"));
+    pthread_mutex_lock(&cache.lock);
+    size_t bytes = cache.bytes;
+    pthread_mutex_unlock(&cache.lock);
+    return bytes;
+}
+
+void mapping_cache_clear(void)
+{
+    ticker_stop(&sweeper);
+    mapping_cache_trim(true);
+}
+
+static struct mapping_entry *find(const struct descriptor *wanted, const struct context *context)
+{
+    struct mapping_entry *entry = NULL;
+    pthread_mutex_lock(&cache.lock);
+    do {
+        entry = next_under(wanted->owner, &wanted->key, entry);
+    } while (entry != NULL &&
+             (entry->context != context || !span_key_equal(&entry->key, &wanted->key)));
+    if (entry != NULL && entry->references++ == 0) {
+        TAILQ_REMOVE(&cache.idle, entry, link);
+    }
+    pthread_mutex_unlock(&cache.lock);
+    return entry;
+}
+
+/* Idle entries at the addresses of new memory are probably stale. */
+static void drop_freed_under(const struct descriptor *wanted)
+{
+    struct key_list list = {0};
+    pthread_mutex_lock(&cache.lock);
+    for (const struct mapping_entry *entry = NULL;
+         list.count < MAX_KEYS && (entry = next_under(wanted->owner, &wanted->key, entry));) {
+        if (entry->references == 0) {
+            list.keys[list.count++] = entry->key;
+        }
+    }
+    pthread_mutex_unlock(&cache.lock);
+    if (list.count > 0) {
+        drop_freed(wanted->owner, &list, param_number("rcache_timeout_ms"), true);
+    }
+}
+
+/* A driver may refuse new memory while a sweep is still unmapping what was there before. */
+static agate_status_t import(struct mapping_entry *entry, struct context *context)
+{
+    bool overlaps_inquiry = inquiring;
+    agate_status_t status = peer_import(entry->owner, &entry->key, context, &entry->import);
+    if (status == AGATE_ERR_DRIVER && overlaps_inquiry) {
+        pthread_mutex_lock(&inquiry_lock);
+        status = peer_import(entry->owner, &entry->key, context, &entry->import);
+        pthread_mutex_unlock(&inquiry_lock);
+    }
+    return status;
+}
+
+static agate_status_t add(const struct descriptor *wanted, struct context *context,
+                          struct mapping_entry **added)
+{
+    struct mapping_entry *entry = malloc(sizeof *entry);
+    if (entry == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    *entry = (struct mapping_entry){
+        .range = {.start = wanted->key.base, .end = wanted->key.base + wanted->key.size},
+        .owner = wanted->owner,
+        .key = wanted->key,
+        .references = 1};
+    agate_status_t status = import(entry, context);
+    if (status != AGATE_SUCCESS) {
+        free(entry);
+        return status;
+    }
+    entry->context = context_retain(context);
+
+    struct entry_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    pthread_mutex_lock(&cache.lock);
+    interval_insert(&cache.by_range, &entry->range);
+    cache.count++;
+    cache.bytes += entry->key.size;
+    take_out_to_bounds(&evicted);
+    unlock_and_unmap(&evicted);
+    *added = entry;
+    return AGATE_SUCCESS;
+}
+
+agate_status_t mapping_cache_get(const struct descriptor *wanted, struct context *context,
+                                 struct mapping_entry **entry, void **base)
+{
+    *entry = find(wanted, context);
+    route_count(*entry != NULL ? ROUTE_MAPPING_HIT : ROUTE_MAPPING_MISS, wanted->key.size);
+    if (*entry == NULL) {
+        drop_freed_under(wanted);
+        TRY(add(wanted, context, entry));
+    }
+    *base = (*entry)->import.base;
+    return AGATE_SUCCESS;
+}
+
+void mapping_cache_release(struct mapping_entry *entry, bool work_may_be_queued)
+{
+    struct entry_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    pthread_mutex_lock(&cache.lock);
+    entry->work_may_be_queued |= work_may_be_queued;
+    entry->just_used = true;
+    entry->in_question = false;
+    bool idle = --entry->references == 0;
+    bool sweepable = idle && !entry->work_may_be_queued && !entry->import.close_early;
+    if (idle) {
+        TAILQ_INSERT_TAIL(&cache.idle, entry, link);
+        if (entry->import.close_early) {
+            take_out(entry, &evicted);
+        }
+        take_out_to_bounds(&evicted);
+    }
+    unlock_and_unmap(&evicted);
+    if (sweepable) {
+        ticker_want(&sweeper);
+    }
+}
