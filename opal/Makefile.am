@@ -45,6 +45,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/marker.h \
 	%D%/accelerator/memory.c \
 	%D%/accelerator/memory.h \
+	%D%/accelerator/parking.c \
+	%D%/accelerator/parking.h \
 	%D%/accelerator/pin_lock.c \
 	%D%/accelerator/pin_lock.h \
 	%D%/accelerator/pinned.c \

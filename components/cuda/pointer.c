@@ -5,7 +5,8 @@
 enum { HINT_BITS = 6 };
 
 /* The driver charges for each attribute, and programs ask about the same pointers again and again.
- * Buffer ids are never reused, so for a pointer seen before, the id alone confirms all the rest. */
+ * Buffer ids are never reused, so for a pointer seen before, the id alone confirms all the rest.
+ * For one that was pageable, its type alone does. */
 static _Thread_local struct hint {
     const void *ptr;
     agate_vendor_pointer_t facts;
@@ -66,10 +67,11 @@ agate_status_t cuda_pointer_query(const void *ptr, agate_vendor_pointer_t *facts
         unsigned type = 0;
         unsigned long long id = 0;
         void *values[] = {&type, &id};
-        TRY(CU(NO_DEVICE, cuPointerGetAttributes, 2, (CUpointer_attribute *) attributes, values,
+        unsigned count = hint->facts.kind == AGATE_MEMORY_PAGEABLE ? 1 : 2;
+        TRY(CU(NO_DEVICE, cuPointerGetAttributes, count, (CUpointer_attribute *) attributes, values,
                device_pointer(ptr)));
         if (type == 0) {
-            facts->kind = AGATE_MEMORY_PAGEABLE;
+            facts->kind = hint->facts.kind = AGATE_MEMORY_PAGEABLE;
             return AGATE_SUCCESS;
         }
         if (id == hint->facts.buffer_id && id != 0) {

@@ -55,6 +55,7 @@ static agate_status_t stream_new(struct context *context, enum stream_kind kind,
 
 static void stream_free(agate_stream_t *stream)
 {
+    parking_note_passed(stream, stream->parking.queued);
     if (is_ours(stream)) {
         RELEASE_IN_CONTEXT(stream->context, stream_destroy, stream->vendor);
     } else if (stream->kind == STREAM_WRAPPED && stream->context->ops->stream_unwrap != NULL) {
@@ -131,7 +132,10 @@ agate_status_t stream_finish(agate_stream_t *stream, agate_status_t status)
 
 agate_status_t stream_sync(agate_stream_t *stream)
 {
-    return IN_CONTEXT(stream->context, stream_sync, stream->vendor);
+    uint64_t waits = stream->parking.queued;
+    TRY(IN_CONTEXT(stream->context, stream_sync, stream->vendor));
+    parking_note_passed(stream, waits);
+    return AGATE_SUCCESS;
 }
 
 agate_status_t stream_sync_default(struct context *context)
@@ -318,5 +322,8 @@ agate_status_t agate_stream_query(agate_stream_t *stream, bool *done)
     REQUIRE_INIT();
     REQUIRE_STREAM(stream);
     REQUIRE(done);
-    return IN_CONTEXT(stream->context, stream_query, stream->vendor, done);
+    uint64_t waits = stream->parking.queued;
+    TRY(IN_CONTEXT(stream->context, stream_query, stream->vendor, done));
+    parking_note_passed(stream, *done ? waits : 0);
+    return AGATE_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #define OPAL_ACCELERATOR_STREAM_H
 
 #include "accelerator/context.h"
+#include "accelerator/parking.h"
 
 #include <agate/stream.h>
 
@@ -23,6 +24,7 @@ struct agate_stream {
     struct context *context;
     agate_vendor_stream_t vendor;
     enum stream_kind kind;
+    struct parking parking;
     agate_stream_t *next_idle;
     LIST_ENTRY(agate_stream) link; /* among those the application holds */
 };

@@ -34,7 +34,19 @@ agate_status_t agate_stream_wait_value(agate_stream_t *stream, const uint32_t *f
     REQUIRE_INIT();
     REQUIRE_STREAM(stream);
     TRY(check_flag(__func__, stream, flag));
-    return IN_CONTEXT(stream->context, stream_wait_value, stream->vendor, flag, value);
+    parking_begin();
+    agate_status_t status =
+        IN_CONTEXT(stream->context, stream_wait_value, stream->vendor, flag, value);
+    parking_end(stream);
+    return status;
+}
+
+agate_status_t agate_stream_note_unparked(agate_stream_t *stream)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(stream);
+    parking_note_passed(stream, stream->parking.queued);
+    return AGATE_SUCCESS;
 }
 
 agate_status_t agate_stream_prepare(agate_stream_t *stream)

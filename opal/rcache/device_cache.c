@@ -121,6 +121,7 @@ static agate_status_t add(const struct pointer *first, const struct span *span,
     TRY(span_visit(&span->key, narrow_ways, &ways));
     TRY(registration_new(&span->key, first->facts.kind, first->device, &entry));
     entry->owner = first->facts.context;
+    entry->origin = first->facts.origin;
     entry->allocations = span->allocations;
     entry->ways = ways;
     entry->cached = true;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rcache/mapping_cache.h"
 
+#include "accelerator/parking.h"
 #include "accelerator/route.h"
 #include "rcache/peer.h"
 #include "util/base.h"
@@ -60,14 +61,6 @@ static void take_out(struct mapping_entry *entry, struct entry_list *taken)
     TAILQ_INSERT_TAIL(taken, entry, link);
 }
 
-static void take_out_to_bounds(struct entry_list *taken)
-{
-    while ((cache.count > cache.max_count || cache.bytes > cache.max_bytes) &&
-           !TAILQ_EMPTY(&cache.idle)) {
-        take_out(TAILQ_FIRST(&cache.idle), taken);
-    }
-}
-
 static void unmap(struct mapping_entry *entry)
 {
     if (!context_alive(entry->context)) {
@@ -91,6 +84,26 @@ static void unlock_and_unmap(struct entry_list *taken)
     }
 }
 
+static bool can_shrink_to_bounds(void)
+{
+    return (cache.count > cache.max_count || cache.bytes > cache.max_bytes) &&
+           !TAILQ_EMPTY(&cache.idle);
+}
+
+static void unlock_within_bounds(void)
+{
+    struct entry_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    if (!can_shrink_to_bounds() || !parking_forbid()) {
+        pthread_mutex_unlock(&cache.lock);
+        return;
+    }
+    while (can_shrink_to_bounds()) {
+        take_out(TAILQ_FIRST(&cache.idle), &evicted);
+    }
+    unlock_and_unmap(&evicted);
+    parking_allow();
+}
+
 /* The owner's next entry at these addresses, after `previous` or NULL. */
 static struct mapping_entry *next_under(uint64_t owner, const struct span_key *key,
                                         const struct mapping_entry *previous)
@@ -112,6 +125,9 @@ static void drop_freed(uint64_t owner, const struct key_list *list, int64_t pati
     struct entry_list taken = TAILQ_HEAD_INITIALIZER(taken);
     bool freed[MAX_KEYS];
     peer_find_freed(owner, list, patience_ms, freed);
+    if (memchr(freed, true, list->count) == NULL || !parking_forbid()) {
+        return;
+    }
     pthread_mutex_lock(&cache.lock);
     for (size_t i = 0; i < list->count; i++) {
         const struct span_key *key = &list->keys[i];
@@ -124,6 +140,7 @@ static void drop_freed(uint64_t owner, const struct key_list *list, int64_t pati
         }
     }
     unlock_and_unmap(&taken);
+    parking_allow();
 }
 
 /* Lists entries in question that have one owner. False if there are none. */
@@ -262,13 +279,11 @@ static agate_status_t add(const struct descriptor *wanted, struct context *conte
     }
     entry->context = context_retain(context);
 
-    struct entry_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
     pthread_mutex_lock(&cache.lock);
     interval_insert(&cache.by_range, &entry->range);
     cache.count++;
     cache.bytes += entry->key.size;
-    take_out_to_bounds(&evicted);
-    unlock_and_unmap(&evicted);
+    unlock_within_bounds();
     *added = entry;
     return AGATE_SUCCESS;
 }
@@ -288,21 +303,23 @@ agate_status_t mapping_cache_get(const struct descriptor *wanted, struct context
 
 void mapping_cache_release(struct mapping_entry *entry, bool work_may_be_queued)
 {
-    struct entry_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
     pthread_mutex_lock(&cache.lock);
     entry->work_may_be_queued |= work_may_be_queued;
     entry->just_used = true;
     entry->in_question = false;
-    bool idle = --entry->references == 0;
-    bool sweepable = idle && !entry->work_may_be_queued && !entry->import.close_early;
-    if (idle) {
-        TAILQ_INSERT_TAIL(&cache.idle, entry, link);
-        if (entry->import.close_early) {
-            take_out(entry, &evicted);
-        }
-        take_out_to_bounds(&evicted);
+    if (--entry->references > 0) {
+        pthread_mutex_unlock(&cache.lock);
+        return;
     }
-    unlock_and_unmap(&evicted);
+    TAILQ_INSERT_TAIL(&cache.idle, entry, link);
+    if (entry->import.close_early) {
+        struct entry_list taken = TAILQ_HEAD_INITIALIZER(taken);
+        take_out(entry, &taken);
+        unlock_and_unmap(&taken);
+        return;
+    }
+    bool sweepable = !entry->work_may_be_queued;
+    unlock_within_bounds();
     if (sweepable) {
         ticker_want(&sweeper);
     }

@@ -42,12 +42,16 @@ static agate_status_t send_token(int connection, agate_status_t status, agate_sh
     return status;
 }
 
+static bool exports_without_context(const agate_device_t *device, agate_memory_origin_t origin)
+{
+    return origin == AGATE_ORIGIN_VMM && device_has(device, AGATE_CAP_DURABLE_MEMORY);
+}
+
 static agate_status_t send_allocation(void *state, const struct pointer *allocation)
 {
     const struct session *session = state;
     agate_share_token_t token = {.fd = -1, .size = allocation->facts.size};
-    bool outlived_context = allocation->facts.origin == AGATE_ORIGIN_VMM &&
-                            device_has(allocation->device, AGATE_CAP_DURABLE_MEMORY) &&
+    bool outlived_context = exports_without_context(allocation->device, allocation->facts.origin) &&
                             !context_alive(session->context);
     agate_status_t status =
         outlived_context ? session->context->ops->mem_export(NULL, &allocation->facts, &token)
@@ -207,18 +211,28 @@ agate_status_t owner_check_exported(const struct span_key *key)
     return AGATE_SUCCESS;
 }
 
+/* Done by the caller: for memory of no context, the thread would create the default one. */
+static agate_status_t choose_context(agate_registration_t *registration)
+{
+    struct context *context;
+    if (!registration->context_is_final) {
+        TRY(context_get(registration->device, registration->owner, &context));
+        device_cache_mark_exported(registration, context);
+        registration->context_is_final =
+            exports_without_context(registration->device, registration->origin);
+    }
+    return AGATE_SUCCESS;
+}
+
 agate_status_t agate_registration_export(agate_registration_t *registration, const void *ptr,
                                          size_t size, agate_descriptor_t *descriptor)
 {
     REQUIRE_INIT();
     REQUIRE_REGISTRATION(registration);
     REQUIRE(descriptor);
-    struct context *context;
     TRY(registration_check_export(registration, ptr, size, AGATE_SHARE_WITH_PROCESS));
     TRY(span_check(&registration->key));
-    /* Chosen here: for memory of no context, the thread would create the default one. */
-    TRY(context_get(registration->device, registration->owner, &context));
-    device_cache_mark_exported(registration, context);
+    TRY(choose_context(registration));
     struct descriptor ours = {.kind = DESCRIPTOR_MEMORY,
                               .key = registration->key,
                               .offset = (uintptr_t) ptr - registration->key.base,

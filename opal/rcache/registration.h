@@ -26,7 +26,9 @@ struct agate_registration {
     uintptr_t owner;         /* the handle of the memory's context, or 0 */
     struct context *context; /* that it was pinned in, or last exported from; or NULL */
     size_t allocations;
-    unsigned ways; /* of agate_share_way */
+    agate_memory_origin_t origin;
+    atomic_bool context_is_final; /* peers can be served with it for as long as the memory lasts */
+    unsigned ways;                /* of agate_share_way */
     void *_Atomic attachment;
     void (*destroy_attachment)(void *);
 };

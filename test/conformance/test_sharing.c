@@ -3,6 +3,7 @@
 #include "suite.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -264,6 +265,38 @@ START_TEST(idle_mapping_goes_by_itself_once_its_memory_is_freed)
 }
 END_TEST
 
+START_TEST(no_mapping_is_dropped_while_a_stream_is_parked)
+{
+    restart_with("rcache_sweep_ms", "1");
+    restart_with("rcache_max_mappings", "1");
+    agate_registration_t *registration;
+    if (!start_child(_i)) {
+        void *freed = offer_pattern(0, &registration);
+        meet();
+        OK(agate_registration_release(registration));
+        OK(agate_mem_free(freed));
+        offer_pattern(1, &registration);
+        meet();
+        return;
+    }
+    agate_stream_t *stream = stream_of(WRAPPED);
+    volatile uint32_t *flag = memset(memory(AGATE_MEMORY_PINNED, 4), 0, 4);
+    struct opened stale = open_again(receive_descriptor());
+    OK(agate_stream_wait_value(stream, (uint32_t *) flag, 1));
+    OK(agate_mapping_close_idle(stale.mapping));
+    meet();
+    struct opened fresh = open_again(receive_descriptor());
+    EXPECT_PATTERN(fresh.ptr, SIZE, 1);
+    usleep(20 * 1000);
+    ck_assert_uint_eq(trim(false), 2 * (size_t) SIZE);
+    *flag = 1;
+    OK(_i == 0 ? agate_stream_sync(stream) : agate_stream_note_unparked(stream));
+    await_unmapping(stale.ptr);
+    meet();
+    expect_child_success();
+}
+END_TEST
+
 START_TEST(durable_device_memory_can_be_opened_after_its_owners_reset)
 {
     if (start_child(_i)) {
@@ -436,6 +469,7 @@ void add_sharing_tests(void)
     ADD_IF(shares, idle_mapping_goes_by_itself_once_its_memory_is_freed, 1);
     ADD_IF(shares && HAS(DURABLE_MEMORY) && app->device_reset,
            durable_device_memory_can_be_opened_after_its_owners_reset, 1);
+    ADD_IF(shares && HAS(STREAM_VALUES), no_mapping_is_dropped_while_a_stream_is_parked, 2);
     ADD_IF(shares, open_fails_clearly_when_the_owner_has_let_go_stopped_or_died, 1);
     ADD_IF(shares, owners_forked_worker_does_not_keep_peers_waiting, 1);
     ADD_IF(shares && HAS(SHARE_EVENTS), shared_event_orders_the_work_of_two_processes, 1);

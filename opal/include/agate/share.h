@@ -84,8 +84,9 @@ AGATE_API agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping,
 AGATE_API agate_status_t agate_mapping_close(agate_mapping_t *mapping);
 
 /* The same, with the promise that no queued work uses the mapping. If every close of it was this
- * one, dropping it waits for no context, and a thread of the library does so soon after the owner
- * has freed the memory (see rcache_sweep_ms), with no call from this process. */
+ * one, a thread of the library drops it soon after the owner
+ * has freed the memory (see rcache_sweep_ms), with no call from this process. See also
+ * agate_stream_note_unparked(). */
 AGATE_API agate_status_t agate_mapping_close_idle(agate_mapping_t *mapping);
 
 /* A cached mapping keeps the owner's memory allocated. This asks the owners, and drops the closed

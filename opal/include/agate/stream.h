@@ -68,10 +68,15 @@ AGATE_API agate_status_t agate_stream_write_value(agate_stream_t *stream, uint32
 /* Parks the stream until (int32_t) (*flag - value) >= 0, so a counter may wrap around.
  *
  * Whatever waits for a whole context waits for a parked stream too, and so must not stand between
- * it and its release: freeing and unpinning memory, and the first
+ * it and its release: freeing and unpinning memory, closing a mapping of pool memory, and the first
  * use of a kernel or a layout (see agate_stream_prepare() and agate_layout_prepare()). */
 AGATE_API agate_status_t agate_stream_wait_value(agate_stream_t *stream, const uint32_t *flag,
                                                  uint32_t value);
+
+/* The library drops no cached mapping unasked while a stream may be parked. It learns that the
+ * waits are over from a sync, a query or the destruction of the handle, or else from this call,
+ * which says that every flag awaited so far has reached its value. */
+AGATE_API agate_status_t agate_stream_note_unparked(agate_stream_t *stream);
 
 /* Loads the library's kernels into the stream's context now, rather than at their first use. It
  * succeeds also where there are none. */
