@@ -16,6 +16,7 @@ noinst_LTLIBRARIES += %D%/support/libtesting.la
 %C%_support_libtesting_la_SOURCES = %D%/support/testing.c %D%/support/testing.h
 endif
 
+include %D%/bench/Makefile.am
 include %D%/commands/Makefile.am
 include %D%/conformance/Makefile.am
 include %D%/drivers/common/Makefile.am

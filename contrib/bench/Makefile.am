@@ -1,4 +1,4 @@
-EXTRA_DIST += %D%/peer.sh %D%/run %D%/run-mpi %D%/run-plugin
+EXTRA_DIST += %D%/peer.sh %D%/report.py %D%/run %D%/run-mpi %D%/run-plugin %D%/stencil_step.cu
 
 if HAVE_CUDA
 noinst_PROGRAMS += %D%/bench-library
@@ -22,6 +22,17 @@ noinst_PROGRAMS += %D%/bench-latency
 noinst_PROGRAMS += %D%/bench-messages
 %C%_bench_messages_CPPFLAGS = $(%C%_bench_latency_CPPFLAGS)
 %C%_bench_messages_LDADD = $(%C%_bench_latency_LDADD)
-%C%_bench_messages_SOURCES = %D%/compare.c %D%/messages.c
+%C%_bench_messages_SOURCES = %D%/compare.c %D%/messages.c %D%/rows.c %D%/rows.h %D%/stencil.c
+
+if HAVE_NVCC
+%C%_bench_messages_CPPFLAGS += -DSTENCIL_IMAGE='"%D%/stencil_step.fatbin"'
+CLEANFILES += %D%/stencil_step.fatbin
+
+bench_stencil_object = %D%/bench_messages-stencil.$(OBJEXT)
+$(bench_stencil_object): %D%/stencil_step.fatbin
+
+%D%/stencil_step.fatbin: %D%/stencil_step.cu
+	$(AM_V_GEN)$(MKDIR_P) %D% && $(NVCC) $(NVCCFLAGS) -fatbin -o $@ $(srcdir)/%D%/stencil_step.cu
+endif
 endif
 endif

@@ -1,121 +1,246 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An ordinary two-rank MPI program: one-way times of larger, strided and host messages.
- * Usage: bench-messages LABEL contiguous|face|host|host-without-gpu */
-#include "compare.h"
-#include "cuda_calls.h"
+/* An ordinary two-rank MPI program that times messages between CUDA buffers, and checks them.
+ * Usage: bench-messages ROW...
+ * It prints "row,bytes,microseconds,rounds" for each size of each row, and then "done ROW". */
+#include "rows.h"
 
-#include <mpi.h>
-#include <stdint.h>
 #include <string.h>
 
-enum { EDGE = 256, GRID = EDGE * EDGE * EDGE, MAX_ROUNDS = 15 };
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
-static const double round_seconds = 0.02, row_seconds = 1;
+enum { EDGE = 256, GRID_BYTES = EDGE * EDGE * EDGE * sizeof(double), WINDOW = 32 };
 
-static int rank;
+/* Each has GRID_BYTES. */
+struct buffers {
+    char *out, *in;
+};
 
-static double time_round(const void *out, void *in, int count, MPI_Datatype type, int trips)
-{
-    MPI_Barrier(MPI_COMM_WORLD);
-    double start = now();
-    for (int leg = 0; leg < 2 * trips; leg++) {
-        if (leg % 2 == rank) {
-            MPI_Send(out, count, type, 1 - rank, 0, MPI_COMM_WORLD);
-        } else {
-            MPI_Recv(in, count, type, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        }
-    }
-    double seconds = (now() - start) / (2 * trips);
-    MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
-    return seconds;
-}
-
-/* The median of the rounds that fit in a row's time, after one that warms up. */
-static void measure(const void *out, void *in, int count, MPI_Datatype type)
-{
-    double rounds[MAX_ROUNDS], spent = 0, latest = time_round(out, in, count, type, 1);
-    size_t done = 0;
-    while (done < MAX_ROUNDS && spent < row_seconds) {
-        int trips = 1 + (int) (round_seconds / (2 * latest));
-        rounds[done++] = latest = time_round(out, in, count, type, trips);
-        spent += 2 * trips * latest;
-    }
-    if (rank == 0) {
-        printf(" %11.3f", 1e6 * median(rounds, done));
-    }
-}
-
-static void require(int condition, const char *complaint)
-{
-    if (!condition) {
-        fprintf(stderr, "rank %d: %s\n", rank, complaint);
-        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-        exit(EXIT_FAILURE);
-    }
-}
-
-/* Sends `span` elements of a grid, or with a stride every so many of them, and checks them all. */
-static void measure_on_device(size_t span, int stride)
-{
-    static char *out, *in;
-    static uint64_t host[GRID];
-    if (!out) {
-        out = cuda_alloc(sizeof host);
-        in = cuda_alloc(sizeof host);
-        for (size_t i = 0; i < GRID; i++) {
-            host[i] = 2 * i + rank + 1;
-        }
-        CU(cuMemcpy, (CUdeviceptr) out, (CUdeviceptr) host, sizeof host);
-    }
-    CU(cuMemsetD8, (CUdeviceptr) in, 0, sizeof host);
-    CU(cuStreamSynchronize, NULL);
-
+struct message {
+    struct buffers buffers;
+    int count;
     MPI_Datatype type;
-    MPI_Type_vector((int) span / stride, 1, stride, MPI_UINT64_T, &type);
-    MPI_Type_commit(&type);
-    measure(out, in, stride == 1 ? (int) span : 1, stride == 1 ? MPI_UINT64_T : type);
-    MPI_Type_free(&type);
+};
 
-    CU(cuMemcpy, (CUdeviceptr) host, (CUdeviceptr) in, span * sizeof *host);
-    for (size_t i = 0; i < span; i++) {
-        require(host[i] == (i % stride == 0 ? 2 * i + 2 - rank : 0), "wrong data");
+static double host[GRID_BYTES / sizeof(double)];
+
+static double value_of(int owner, size_t index)
+{
+    return (double) (2 * index + 1) + owner;
+}
+
+static char *pool_alloc(size_t size)
+{
+    CUdeviceptr address;
+    CU(cuMemAllocAsync, &address, size, NULL);
+    return (char *) address;
+}
+
+static char *managed_alloc(size_t size)
+{
+    CUdeviceptr address;
+    CU(cuMemAllocManaged, &address, size, CU_MEM_ATTACH_GLOBAL);
+    return (char *) address;
+}
+
+static char *vmm_alloc(size_t size)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .requestedHandleTypes =
+                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address;
+    CU(cuMemCreate, &handle, size, &properties, 0);
+    CU(cuMemAddressReserve, &address, size, 0, 0, 0);
+    CU(cuMemMap, address, size, 0, handle, 0);
+    CU(cuMemSetAccess, address, size, &access, 1);
+    return (char *) address;
+}
+
+/* They are never freed, so that no row pays for what another leaves in a library's caches. */
+static struct buffers new_buffers(char *(*allocate)(size_t))
+{
+    struct buffers buffers = {allocate(GRID_BYTES), allocate(GRID_BYTES)};
+    for (size_t i = 0; i < COUNT_OF(host); i++) {
+        host[i] = value_of(rank, i);
+    }
+    CU(cuMemcpy, (CUdeviceptr) buffers.out, (CUdeviceptr) host, sizeof host);
+    return buffers;
+}
+
+static struct buffers plain_buffers(void)
+{
+    static struct buffers buffers;
+    buffers = buffers.out != NULL ? buffers : new_buffers(cuda_alloc);
+    return buffers;
+}
+
+enum outcome { EXCHANGED, SENT_TO_RANK_1, SUMMED };
+
+/* The operation writes every `stride`th element of the first `span` bytes, and no other. */
+struct effect {
+    enum outcome outcome;
+    size_t span, stride;
+};
+
+static void measure_and_check(const char *row, struct operation operation, struct effect effect)
+{
+    CUdeviceptr in = (CUdeviceptr) ((const struct message *) operation.state)->buffers.in;
+    CU(cuMemsetD8, in, 0, effect.span);
+    CU(cuStreamSynchronize, NULL);
+    struct timing timing = measure(operation);
+    CU(cuMemcpy, (CUdeviceptr) host, in, effect.span);
+    bool receives = effect.outcome != SENT_TO_RANK_1 || rank == 1;
+    for (size_t i = 0; i < effect.span / sizeof *host; i++) {
+        double expected = value_of(peer, i) + (effect.outcome == SUMMED ? value_of(rank, i) : 0);
+        require(host[i] == (receives && i % effect.stride == 0 ? expected : 0), "wrong data");
+    }
+    report(row, timing);
+}
+
+static void ping_pong(const void *state)
+{
+    const struct message *message = state;
+    for (int sender = 0; sender < 2; sender++) {
+        if (sender == rank) {
+            MPI_Send(message->buffers.out, message->count, message->type, peer, 0, MPI_COMM_WORLD);
+        } else {
+            MPI_Recv(message->buffers.in, message->count, message->type, peer, 0, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+        }
     }
 }
 
-static void measure_on_host(void)
+static void measure_latency(const char *row, struct buffers buffers, size_t bytes)
 {
-    uint64_t *words = calloc(GRID, sizeof *words);
-    require(words != NULL, "out of memory");
-    words[0] = rank + 1;
-    measure(words, words + 8, 1, MPI_UINT64_T);
-    require(words[8] == (uint64_t) (2 - rank), "wrong data");
-    free(words);
+    struct message message = {buffers, (int) bytes, MPI_BYTE};
+    measure_and_check(row, (struct operation){ping_pong, &message, bytes, 2},
+                      (struct effect){EXCHANGED, bytes, 1});
 }
+
+static void row_latency(const char *row)
+{
+    static const size_t sizes[] = {8, 4 << 10, 64 << 10, 1 << 20, 16 << 20, GRID_BYTES};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        measure_latency(row, plain_buffers(), sizes[i]);
+    }
+}
+
+static void row_pool(const char *row)
+{
+    measure_latency(row, new_buffers(pool_alloc), GRID_BYTES);
+}
+
+static void row_vmm(const char *row)
+{
+    measure_latency(row, new_buffers(vmm_alloc), GRID_BYTES);
+}
+
+static void row_managed(const char *row)
+{
+    measure_latency(row, new_buffers(managed_alloc), GRID_BYTES);
+}
+
+static void send_window(const void *state)
+{
+    const struct message *message = state;
+    MPI_Request requests[WINDOW];
+    for (int i = 0; i < WINDOW; i++) {
+        size_t offset = (size_t) i * message->count;
+        if (rank == 0) {
+            MPI_Isend(message->buffers.out + offset, message->count, MPI_BYTE, peer, i,
+                      MPI_COMM_WORLD, &requests[i]);
+        } else {
+            MPI_Irecv(message->buffers.in + offset, message->count, MPI_BYTE, peer, i,
+                      MPI_COMM_WORLD, &requests[i]);
+        }
+    }
+    MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void row_window(const char *row)
+{
+    static const size_t sizes[] = {8, 64 << 10, GRID_BYTES / WINDOW};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct message message = {plain_buffers(), (int) sizes[i], MPI_BYTE};
+        measure_and_check(row, (struct operation){send_window, &message, sizes[i], WINDOW},
+                          (struct effect){SENT_TO_RANK_1, WINDOW * sizes[i], 1});
+    }
+}
+
+/* The strided face of a grid, after the same bytes in one block. */
+static void row_face(const char *row)
+{
+    struct message message = {.buffers = plain_buffers(), .count = 1};
+    measure_latency("face-contiguous", message.buffers, GRID_BYTES / EDGE);
+    MPI_Type_vector(EDGE * EDGE, 1, EDGE, MPI_DOUBLE, &message.type);
+    MPI_Type_commit(&message.type);
+    measure_and_check(row, (struct operation){ping_pong, &message, GRID_BYTES / EDGE, 2},
+                      (struct effect){EXCHANGED, GRID_BYTES, EDGE});
+    MPI_Type_free(&message.type);
+}
+
+static void sum(const void *state)
+{
+    const struct message *message = state;
+    MPI_Allreduce(message->buffers.out, message->buffers.in, message->count, message->type, MPI_SUM,
+                  MPI_COMM_WORLD);
+}
+
+static void row_allreduce(const char *row)
+{
+    static const size_t sizes[] = {8, 1 << 20, 64 << 20};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct message message = {plain_buffers(), (int) (sizes[i] / sizeof(double)), MPI_DOUBLE};
+        measure_and_check(row, (struct operation){sum, &message, sizes[i], 1},
+                          (struct effect){SUMMED, sizes[i], 1});
+    }
+}
+
+/* From a block so large that malloc maps it, which is the host memory that is dearest to tell. */
+static void row_host(const char *row)
+{
+    double *block = calloc(1, GRID_BYTES);
+    require(block != NULL, "out of memory");
+    block[0] = value_of(rank, 0);
+    struct message message = {{(char *) block, (char *) &block[8]}, sizeof *block, MPI_BYTE};
+    struct timing timing = measure((struct operation){ping_pong, &message, sizeof *block, 2});
+    require(block[8] == value_of(peer, 0), "wrong data");
+    report(row, timing);
+    free(block);
+}
+
+static const struct row {
+    const char *name;
+    void (*run)(const char *row);
+} rows[] = {{"latency", row_latency}, {"tcp", row_latency},     {"window", row_window},
+            {"pool", row_pool},       {"vmm", row_vmm},         {"managed", row_managed},
+            {"face", row_face},       {"stencil", row_stencil}, {"allreduce", row_allreduce},
+            {"host", row_host},       {"host-only", row_host}};
 
 int main(int argc, char **argv)
 {
-    const char *row = argc == 3 ? argv[2] : "";
-    if (strcmp(row, "host-without-gpu") != 0) {
+    if (argc != 2 || strcmp(argv[1], "host-only") != 0) {
         cuda_start();
     }
+    int ranks;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (rank == 0) {
-        printf("%-34s", argc > 1 ? argv[1] : "");
-    }
-    if (strcmp(row, "contiguous") == 0) {
-        static const size_t spans[] = {1, 512, 8192, GRID / 128, GRID / 8, GRID};
-        for (size_t i = 0; i < sizeof spans / sizeof *spans; i++) {
-            measure_on_device(spans[i], 1);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    require(ranks == 2, "it takes two ranks");
+    peer = 1 - rank;
+    for (int i = 1; i < argc; i++) {
+        const struct row *row = rows;
+        while (strcmp(row->name, argv[i]) != 0) {
+            require(++row < rows + COUNT_OF(rows), "no such row; see contrib/bench/run-mpi --help");
         }
-    } else if (strcmp(row, "face") == 0) {
-        measure_on_device(GRID, EDGE);
-    } else {
-        require(strncmp(row, "host", 4) == 0, "no such row; see contrib/bench/run-mpi");
-        measure_on_host();
-    }
-    if (rank == 0) {
-        printf("\n");
+        row->run(row->name);
+        if (rank == 0) {
+            printf("done %s\n", row->name);
+            fflush(stdout);
+        }
     }
     MPI_Finalize();
     return EXIT_SUCCESS;

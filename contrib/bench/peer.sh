@@ -5,10 +5,10 @@ set -euo pipefail
 
 if [ $# -lt 1 ] || [ "$1" = --help ]; then
     cat <<USAGE
-Usage: $0 PEER [BUILD]
+Usage: $0 ${options_synopsis:-}PEER [BUILD]
   PEER    the prefix of a CUDA-aware Open MPI 5.0 with UCX, such as the one from
           micromamba create -p PEER -c conda-forge openmpi=5.0 'cuda-cudart=12.*'
-  BUILD   Agate's build folder (build), made with cuda.h and an Open MPI
+  BUILD   Agate's build folder (build), made with cuda.h and an Open MPI${options_help:-}
 USAGE
     [ $# -ge 1 ] || exit 2
     exit 0
@@ -28,5 +28,20 @@ ucx=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices an
 peer_mpirun() {
     OMPI_MCA_opal_cuda_support=$1 PATH=$peer/bin:$PATH \
         LD_LIBRARY_PATH=$peer/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
-        timeout 120 mpirun -n 2 --bind-to core "${@:2}"
+        timeout -k 2 "${launch_seconds:-120}" mpirun -n 2 --bind-to core "${@:2}" </dev/null
+}
+
+# A private folder keeps both modes away from any MPS daemon that is running already.
+mps=$(mktemp -d)
+export CUDA_MPS_PIPE_DIRECTORY=$mps CUDA_MPS_LOG_DIRECTORY=$mps
+trap 'rm -rf "$mps"' EXIT
+
+# From here on the ranks run under MPS. Fails if there is none.
+start_mps() {
+    if ! command -v nvidia-cuda-mps-control >/dev/null; then
+        echo "MPS: not run, since nvidia-cuda-mps-control is not on the PATH" >&2
+        return 1
+    fi
+    nvidia-cuda-mps-control -d || return 1
+    trap 'timeout 20 nvidia-cuda-mps-control <<<quit || :; rm -rf "$mps"' EXIT
 }

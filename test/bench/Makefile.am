@@ -1,0 +1,2 @@
+TESTS += %D%/scripts.sh
+EXTRA_DIST += %D%/scripts.sh
