@@ -22,7 +22,13 @@ noinst_PROGRAMS += %D%/bench-latency
 noinst_PROGRAMS += %D%/bench-messages
 %C%_bench_messages_CPPFLAGS = $(%C%_bench_latency_CPPFLAGS)
 %C%_bench_messages_LDADD = $(%C%_bench_latency_LDADD)
-%C%_bench_messages_SOURCES = %D%/compare.c %D%/messages.c %D%/rows.c %D%/rows.h %D%/stencil.c
+%C%_bench_messages_SOURCES = \
+	%D%/compare.c \
+	%D%/host.c \
+	%D%/messages.c \
+	%D%/rows.c \
+	%D%/rows.h \
+	%D%/stencil.c
 
 if HAVE_NVCC
 %C%_bench_messages_CPPFLAGS += -DSTENCIL_IMAGE='"%D%/stencil_step.fatbin"'

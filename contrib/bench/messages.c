@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An ordinary two-rank MPI program that times messages between CUDA buffers, and checks them.
  * Usage: bench-messages ROW...
- * It prints "row,bytes,microseconds,rounds" for each size of each row, and then "done ROW". */
+ * It prints "row,bytes,microseconds,rounds" for each size of each row, and then "done ROW". The
+ * host rows print a second line, starting "stock,", for the MPI library under any layer. */
 #include "rows.h"
 
 #include <string.h>
@@ -197,19 +198,6 @@ static void row_allreduce(const char *row)
         measure_and_check(row, (struct operation){sum, &message, sizes[i], 1},
                           (struct effect){SUMMED, sizes[i], 1});
     }
-}
-
-/* From a block so large that malloc maps it, which is the host memory that is dearest to tell. */
-static void row_host(const char *row)
-{
-    double *block = calloc(1, GRID_BYTES);
-    require(block != NULL, "out of memory");
-    block[0] = value_of(rank, 0);
-    struct message message = {{(char *) block, (char *) &block[8]}, sizeof *block, MPI_BYTE};
-    struct timing timing = measure((struct operation){ping_pong, &message, sizeof *block, 2});
-    require(block[8] == value_of(peer, 0), "wrong data");
-    report(row, timing);
-    free(block);
 }
 
 static const struct row {

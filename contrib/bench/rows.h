@@ -34,5 +34,6 @@ void report(const char *row, struct timing timing);
 void require(bool condition, const char *complaint);
 
 void row_stencil(const char *row);
+void row_host(const char *row);
 
 #endif
