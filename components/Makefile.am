@@ -5,6 +5,7 @@ EXTRA_DIST += %D%/common_ops.h %D%/component.map %D%/try.h
 KERNEL_BODIES = \
 	opal/include/agate/kernel_access.h \
 	opal/include/agate/kernel_args.h \
+	opal/include/agate/kernel_handoff.h \
 	opal/include/agate/kernel_ops.h \
 	opal/include/agate/kernels.h
 

@@ -4,8 +4,10 @@ pkginclude_HEADERS = \
 	%D%/include/agate/component.h \
 	%D%/include/agate/copy.h \
 	%D%/include/agate/device.h \
+	%D%/include/agate/handoff.h \
 	%D%/include/agate/kernel_access.h \
 	%D%/include/agate/kernel_args.h \
+	%D%/include/agate/kernel_handoff.h \
 	%D%/include/agate/kernel_ops.h \
 	%D%/include/agate/kernels.h \
 	%D%/include/agate/layout.h \
@@ -65,6 +67,7 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/datatype/batch.c \
 	%D%/datatype/block_list.c \
 	%D%/datatype/block_list.h \
+	%D%/datatype/handoff.c \
 	%D%/datatype/layout.c \
 	%D%/datatype/layout.h \
 	%D%/datatype/reduce.c \

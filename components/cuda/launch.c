@@ -2,7 +2,7 @@
 /* Loading and launching the kernels of kernels.cu. */
 #include "ops.h"
 
-#include <agate/kernels.h>
+#include <agate/kernel_handoff.h>
 
 enum { BLOCK_THREADS = 256, MAX_BLOCKS = AGATE_KERNEL_MAX_THREADS / BLOCK_THREADS };
 
@@ -22,6 +22,7 @@ static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_LAYOUT_COPY] = "agate_layout_copy_kernel",
     [KERNEL_BATCH_COPY] = "agate_batch_copy_kernel",
     [KERNEL_REDUCE] = "agate_reduce_kernel",
+    [KERNEL_HANDOFF] = "agate_handoff_kernel",
 };
 
 bool kernels_built(void)
@@ -74,4 +75,29 @@ agate_status_t cuda_launch_reduce(agate_vendor_context_t *context, const agate_r
 {
     return launch(context, KERNEL_REDUCE, blocks_for(agate_kernel_reduce_threads(args)), args,
                   stream);
+}
+
+/* Blocks that poll hold their place on the device, and whoever is to end their wait needs one too.
+ * Blocks that read the same pinned word take turns, of nearly a microsecond each. */
+enum { MOST_POLLING_BLOCKS = 64, MOST_LIMITED_BLOCKS = 32, BYTES_PER_LIMITED_BLOCK = 64 << 10 };
+
+static uint64_t blocks_for_handoff(const agate_kernel_handoff_t *item)
+{
+    uint64_t blocks = blocks_for(agate_kernel_handoff_threads(item));
+    uint64_t limited =
+        agate_kernel_min(item->size / BYTES_PER_LIMITED_BLOCK + 1, MOST_LIMITED_BLOCKS);
+    return item->limit != 0 ? agate_kernel_min(blocks, limited) : blocks;
+}
+
+agate_status_t cuda_launch_handoff(agate_vendor_context_t *context,
+                                   const agate_handoff_args_t *args, agate_vendor_stream_t stream)
+{
+    uint64_t wanted = 1, most = MAX_BLOCKS;
+    for (uint32_t i = 0; i < args->count; i++) {
+        uint64_t blocks = blocks_for_handoff(&args->items[i]);
+        wanted = blocks > wanted ? blocks : wanted;
+        most = args->items[i].wait != 0 ? MOST_POLLING_BLOCKS : most;
+    }
+    uint64_t each = agate_kernel_min(wanted, most / args->count);
+    return launch(context, KERNEL_HANDOFF, each * args->count, args, stream);
 }

@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-enum kernel { KERNEL_LAYOUT_COPY, KERNEL_BATCH_COPY, KERNEL_REDUCE, KERNEL_COUNT };
+enum kernel { KERNEL_LAYOUT_COPY, KERNEL_BATCH_COPY, KERNEL_REDUCE, KERNEL_HANDOFF, KERNEL_COUNT };
 
 struct agate_vendor_context {
     CUcontext handle;
@@ -65,6 +65,7 @@ static inline CUevent event_of(agate_vendor_event_t event)
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \
+    X(launch_handoff)                                                                              \
     X(launch_reduce)
 
 #define X(name) AGATE_DECLARE_OP(name, cuda_##name);

@@ -45,6 +45,7 @@ void forget_default_contexts(void);
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \
+    X(launch_handoff)                                                                              \
     X(launch_reduce)
 
 #define X(name) AGATE_DECLARE_OP(name, name);

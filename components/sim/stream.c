@@ -141,3 +141,9 @@ agate_status_t launch_reduce(agate_vendor_context_t *context, const agate_reduce
 {
     return SIMULATE(context, sim_launch_reduce(stream.handle, args, KERNEL_THREADS));
 }
+
+agate_status_t launch_handoff(agate_vendor_context_t *context, const agate_handoff_args_t *args,
+                              agate_vendor_stream_t stream)
+{
+    return SIMULATE(context, sim_launch_handoff(stream.handle, args, KERNEL_THREADS));
+}

@@ -25,6 +25,8 @@ static const struct {
     [ROUTE_LAYOUT_HOST] = {"layout_host", "strided host data, by the CPU"},
     [ROUTE_BATCH_KERNEL] = {"batch_kernel", "a batch of copies in one kernel launch"},
     [ROUTE_BATCH_COPIES] = {"batch_copies", "one item of a batch in one copy"},
+    [ROUTE_HANDOFF_KERNEL] = {"handoff_kernel", "up to eight handoffs in one kernel launch"},
+    [ROUTE_HANDOFF_COPIES] = {"handoff_copies", "one handoff, by copies"},
     [ROUTE_REDUCE_KERNEL] = {"reduce_kernel", "a reduction in one kernel launch"},
     [ROUTE_REDUCE_HOST] = {"reduce_host", "a reduction by the CPU"},
     [ROUTE_REGISTER_MISS] = {"register_miss", "a registration that was not in the cache"},

@@ -17,6 +17,7 @@ bin_PROGRAMS += %D%/agate-conformance
 	%D%/test_context.c \
 	%D%/test_copy.c \
 	%D%/test_flags.c \
+	%D%/test_handoff.c \
 	%D%/test_layout.c \
 	%D%/test_memory.c \
 	%D%/test_reduce.c \

@@ -120,6 +120,7 @@ int main(int argc, char **argv)
     add_memory_tests();
     add_stream_tests();
     add_flag_tests();
+    add_handoff_tests();
     add_copy_tests();
     add_context_tests();
     add_registration_tests();

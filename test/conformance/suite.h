@@ -36,6 +36,7 @@ void add_test(const TTest *test, int rounds, unsigned flags, bool applies, const
 void add_memory_tests(void);
 void add_stream_tests(void);
 void add_flag_tests(void);
+void add_handoff_tests(void);
 void add_copy_tests(void);
 void add_context_tests(void);
 void add_registration_tests(void);

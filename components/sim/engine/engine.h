@@ -164,5 +164,8 @@ sim_result_t sim_launch_batch_copy(sim_stream_t stream, const agate_batch_copy_a
                                    uint64_t threads);
 sim_result_t sim_launch_reduce(sim_stream_t stream, const agate_reduce_args_t *args,
                                uint64_t threads);
+/* Holds its stream back until the waits of all its items are over. */
+sim_result_t sim_launch_handoff(sim_stream_t stream, const agate_handoff_args_t *args,
+                                uint64_t threads);
 
 #endif

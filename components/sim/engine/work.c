@@ -10,7 +10,7 @@ static void *kernel_access(uint64_t address, uint64_t size);
 #define AGATE_KERNEL_ADDRESS(address, size) kernel_access(address, size)
 #define AGATE_KERNEL_WORD(address, size)                                                           \
     kernel_access((address) % (size) == 0 ? (address) : 0, size)
-#include <agate/kernels.h>
+#include <agate/kernel_handoff.h>
 
 static jmp_buf kernel_exit;
 
@@ -225,4 +225,58 @@ sim_result_t sim_launch_reduce(sim_stream_t stream, const agate_reduce_args_t *a
                                uint64_t threads)
 {
     return launch(stream, &(struct launch){REDUCE, threads, .reduce = *args});
+}
+
+struct handoffs {
+    agate_handoff_args_t args;
+    uint64_t threads;
+};
+
+static _Atomic uint32_t *flag_at(uint64_t address)
+{
+    return AGATE_KERNEL_WORD(address, sizeof(uint32_t));
+}
+
+static bool is_waiting(const agate_kernel_handoff_t *item)
+{
+    return item->wait != 0 && (int32_t) (*flag_at(item->wait) - item->wait_value) < 0 &&
+           (item->cancel == 0 || *flag_at(item->cancel) == 0);
+}
+
+static bool run_handoffs(const struct handoffs *launch)
+{
+    for (uint32_t i = 0; i < launch->args.count; i++) {
+        if (is_waiting(&launch->args.items[i])) {
+            return false;
+        }
+    }
+    for (uint32_t i = launch->args.count; i-- > 0;) {
+        const agate_kernel_handoff_t *item = &launch->args.items[i];
+        uint64_t limit = item->limit != 0 ? agate_word_load(item->limit, 8).low : UINT64_MAX;
+        for (uint64_t thread = launch->threads; thread-- > 0;) {
+            agate_kernel_handoff_copy(item, agate_kernel_min(item->size, limit), thread,
+                                      launch->threads);
+        }
+        if (item->signal != 0) {
+            *flag_at(item->signal) = item->signal_value;
+        }
+    }
+    return true;
+}
+
+static bool handoff_step(void *args)
+{
+    if (setjmp(kernel_exit) == 0) {
+        return run_handoffs(args);
+    }
+    fault();
+    return true;
+}
+
+sim_result_t sim_launch_handoff(sim_stream_t stream, const agate_handoff_args_t *args,
+                                uint64_t threads)
+{
+    ENGINE_LOCKED;
+    struct handoffs launch = {*args, threads};
+    return submit(object_expect(stream, OBJECT_STREAM), handoff_step, &launch, sizeof launch);
 }

@@ -12,6 +12,7 @@
 #include <agate/base.h>
 #include <agate/copy.h>
 #include <agate/device.h>
+#include <agate/handoff.h>
 #include <agate/layout.h>
 #include <agate/memory.h>
 #include <agate/reduce.h>

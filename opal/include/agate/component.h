@@ -287,6 +287,12 @@ typedef struct agate_component_ops {
      * no queued work uses the memory any more. */
     agate_status_t (*durable_alloc)(agate_vendor_context_t *context, size_t *size, void **ptr);
     void (*durable_free)(void *ptr, size_t size);
+
+    /* Optional, with both AGATE_CAP_KERNELS and AGATE_CAP_STREAM_VALUES. A launch that waits must
+     * leave most of the device to others. <agate/kernel_handoff.h> has the copy. */
+    agate_status_t (*launch_handoff)(agate_vendor_context_t *context,
+                                     const agate_handoff_args_t *args,
+                                     agate_vendor_stream_t stream);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The arguments of the three kernels that a component may offer. Addresses are integers, and all
+/* The arguments of the kernels that a component may offer. Addresses are integers, and all
  * name memory that the stream's context reaches. Include <agate/component.h>. */
 #ifndef AGATE_KERNEL_ARGS_H
 #define AGATE_KERNEL_ARGS_H
@@ -63,5 +63,27 @@ typedef struct agate_reduce_args {
     uint64_t srcs[AGATE_REDUCE_MAX_BUFFERS];
     uint64_t dsts[AGATE_REDUCE_MAX_BUFFERS];
 } agate_reduce_args_t;
+
+/* See <agate/handoff.h>. A flag, counter or limit that is not wanted is 0. */
+typedef struct agate_kernel_handoff {
+    agate_kernel_layout_t layout;
+    uint64_t packed, size;
+    uint64_t wait; /* in device memory */
+    uint64_t cancel, limit;
+    uint64_t signal;
+    /* A word of device memory that is 0 between launches, with which blocks of threads find the
+     * last of them. A signal without one is pinned, and its copy is small enough for one block. */
+    uint64_t counter;
+    uint32_t wait_value, signal_value;
+    uint32_t word_size; /* divides `packed`, and the address and size of every block */
+    uint32_t unpack;
+} agate_kernel_handoff_t;
+
+enum { AGATE_KERNEL_MAX_HANDOFFS = 8 };
+
+typedef struct agate_handoff_args {
+    uint32_t count;
+    agate_kernel_handoff_t items[AGATE_KERNEL_MAX_HANDOFFS];
+} agate_handoff_args_t;
 
 #endif

@@ -7,7 +7,7 @@
 enum { MAX_THREADS = 5 };
 
 static const char *const kernel_names[] = {"agate_layout_copy_kernel", "agate_batch_copy_kernel",
-                                           "agate_reduce_kernel"};
+                                           "agate_reduce_kernel", "agate_handoff_kernel"};
 
 /* As on the real driver, a copy with a pageable end is over when the call returns. */
 static CUresult copy(const struct sim_copy *rows, CUstream stream)
@@ -130,6 +130,9 @@ static CUresult launch(uintptr_t function, uint64_t blocks, CUstream stream, con
         agate_batch_copy_args_t batch = *(const agate_batch_copy_args_t *) args;
         batch.groups = (uint32_t) blocks;
         return from_engine(sim_launch_batch_copy(engine, &batch, threads));
+    }
+    if (kernel == 3) {
+        return from_engine(sim_launch_handoff(engine, args, threads));
     }
     return from_engine(sim_launch_reduce(engine, args, threads));
 }
