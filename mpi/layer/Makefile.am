@@ -25,6 +25,36 @@ mpi_layer_sources = \
 	%D%/calls/point_to_point.c \
 	%D%/calls/refused.c \
 	%D%/calls/support.c \
+	%D%/coll/across.c \
+	%D%/coll/across.h \
+	%D%/coll/between.c \
+	%D%/coll/between.h \
+	%D%/coll/candidate.c \
+	%D%/coll/candidate.h \
+	%D%/coll/coll.c \
+	%D%/coll/coll.h \
+	%D%/coll/directory.c \
+	%D%/coll/directory.h \
+	%D%/coll/exchange.c \
+	%D%/coll/exchange.h \
+	%D%/coll/nodes.c \
+	%D%/coll/nodes.h \
+	%D%/coll/operators.c \
+	%D%/coll/operators.h \
+	%D%/coll/plan.c \
+	%D%/coll/plan.h \
+	%D%/coll/roll_call.c \
+	%D%/coll/roll_call.h \
+	%D%/coll/shared.c \
+	%D%/coll/shared.h \
+	%D%/coll/team.c \
+	%D%/coll/team.h \
+	%D%/coll/windows.c \
+	%D%/coll/windows.h \
+	%D%/coll/work.c \
+	%D%/coll/work.h \
+	%D%/coll/workspace.c \
+	%D%/coll/workspace.h \
 	%D%/collective.c \
 	%D%/collective.h \
 	%D%/comm.c \
@@ -58,6 +88,8 @@ mpi_layer_sources = \
 	%D%/node/node.h \
 	%D%/node/peers.c \
 	%D%/node/peers.h \
+	%D%/node/pin.c \
+	%D%/node/pin.h \
 	%D%/node/pool.c \
 	%D%/node/pool.h \
 	%D%/node/segment.c \

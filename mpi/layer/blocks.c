@@ -44,18 +44,19 @@ static bool read_block(struct call *call, const struct blocks *blocks, int i, st
 
 /* The owner of the first block that is on a device. A displacement may lead into another
  * allocation, so only bytes that carry straight on from host memory go without a query. */
-static agate_device_t *locate(struct call *call, const struct blocks *blocks, struct peers peers)
+static agate_device_t *locate(struct call *call, const struct blocks *blocks,
+                              struct partners partners)
 {
     agate_device_t *device = NULL;
     const char *host_end = NULL;
     size_t size = 0;
-    for (int i = 0; i < peers.count && !device; i++) {
+    for (int i = 0; i < partners.count && !device; i++) {
         struct block block;
         if (!read_block(call, blocks, i, &block)) {
             return NULL;
         }
         size += block.size;
-        if (!block.type || (peers.absent && peers.absent[i])) {
+        if (!block.type || (partners.absent && partners.absent[i])) {
             continue;
         }
         const char *start = address_plus(*blocks->operand.address, block.user_offset);
@@ -194,69 +195,69 @@ static void rewrite_arguments(struct call *call, const struct blocks *blocks, st
     }
 }
 
-static void stage_list(struct call *call, const struct blocks *blocks, struct peers peers,
+static void stage_list(struct call *call, const struct blocks *blocks, struct partners partners,
                        unsigned how, agate_device_t *device, struct block *list)
 {
     size_t size = 0;
-    for (int i = 0; i < peers.count; i++) {
+    for (int i = 0; i < partners.count; i++) {
         if (!read_block(call, blocks, i, &list[i]) ||
             (list[i].type && !call_accepts_type(call, list[i].type))) {
             return;
         }
-        list[i].absent = peers.absent && peers.absent[i];
+        list[i].absent = partners.absent && partners.absent[i];
         list[i].host_offset = size;
         size += list[i].size;
     }
 
     struct stage *stage = call_add_stage(call);
     if (!stage ||
-        !make_region(call, &stage->user, *blocks->operand.address, list, peers.count, false) ||
+        !make_region(call, &stage->user, *blocks->operand.address, list, partners.count, false) ||
         !call_take_staging(call, stage, device, size) ||
         (stage->user.size < size &&
-         !make_region(call, &stage->host, stage->staging.memory, list, peers.count, true))) {
+         !make_region(call, &stage->host, stage->staging.memory, list, partners.count, true))) {
         return;
     }
     if (how & STAGE_READ) {
         stage->load.size = stage->user.size;
-    } else if (peers.own != NO_BLOCK) {
-        stage->load = (struct range){list[peers.own].host_offset, list[peers.own].size};
+    } else if (partners.own != NO_BLOCK) {
+        stage->load = (struct range){list[partners.own].host_offset, list[partners.own].size};
     }
     stage->store.size = how & STAGE_WRITE ? stage->user.size : 0;
-    rewrite_arguments(call, blocks, stage, list, peers.count);
+    rewrite_arguments(call, blocks, stage, list, partners.count);
 }
 
 /* Blocks that are alike and adjacent are just more elements. */
-static void stage_uniform(struct call *call, struct operand operand, struct peers peers,
+static void stage_uniform(struct call *call, struct operand operand, struct partners partners,
                           unsigned how)
 {
-    if (__builtin_mul_overflow(operand.count, peers.count, &operand.count)) {
+    if (__builtin_mul_overflow(operand.count, partners.count, &operand.count)) {
         return;
     }
     struct stage *stage = call_stage(call, &operand, how);
-    if (stage && !(how & STAGE_READ) && peers.own != NO_BLOCK) {
-        size_t size = stage->user.size / peers.count;
-        stage->load = (struct range){peers.own * size, size};
+    if (stage && !(how & STAGE_READ) && partners.own != NO_BLOCK) {
+        size_t size = stage->user.size / partners.count;
+        stage->load = (struct range){partners.own * size, size};
     }
 }
 
-void call_stage_blocks(struct call *call, const struct blocks *blocks, struct peers peers,
+void call_stage_blocks(struct call *call, const struct blocks *blocks, struct partners partners,
                        unsigned how)
 {
-    if (!blocks->displacements && !peers.absent) {
-        stage_uniform(call, blocks->operand, peers, how);
+    if (!blocks->displacements && !partners.absent) {
+        stage_uniform(call, blocks->operand, partners, how);
         return;
     }
     if (!call_may_have_device_buffers(call) || (blocks->types && !*blocks->types) ||
         (blocks->displacements && (!*blocks->displacements || !blocks->counts.values))) {
         return;
     }
-    agate_device_t *device = locate(call, blocks, peers);
+    agate_device_t *device = locate(call, blocks, partners);
     if (!device) {
         return;
     }
-    struct block *list = calloc(peers.count, sizeof *list);
+    struct block *list = calloc(partners.count, sizeof *list);
     if (list) {
-        stage_list(call, blocks, peers, how, device, list);
+        stage_list(call, blocks, partners, how, device, list);
     } else {
         call_out_of_memory(call);
     }

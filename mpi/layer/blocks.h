@@ -18,14 +18,14 @@ struct blocks {
 
 enum { NO_BLOCK = -1 };
 
-struct peers {
+struct partners {
     int count;
     int own;            /* a block to read although the rest are only written, or NO_BLOCK */
     const bool *absent; /* blocks that the library leaves alone; may be NULL */
 };
 
 /* As call_stage(). The host copy holds the blocks packed, in order of peer. */
-void call_stage_blocks(struct call *call, const struct blocks *blocks, struct peers peers,
+void call_stage_blocks(struct call *call, const struct blocks *blocks, struct partners partners,
                        unsigned how);
 
 #endif

@@ -22,6 +22,7 @@ struct call {
     struct subject subject;
     int error;
     bool persistent;
+    bool is_served;            /* the layer has done the work itself */
     struct transfer *transfer; /* NULL while every buffer is in host memory */
     MPI_Status *status;
     MPI_Status own_status;
@@ -89,8 +90,9 @@ void call_defer(struct call *call, int target);
 /* Copies the input to the host, and says whether to go on to the library. */
 static inline bool call_begin(struct call *call)
 {
-    return call->error == MPI_SUCCESS && (!call->transfer || call->persistent ||
-                                          call_check(call, transfer_start(call->transfer)));
+    return call->error == MPI_SUCCESS && !call->is_served &&
+           (!call->transfer || call->persistent ||
+            call_check(call, transfer_start(call->transfer)));
 }
 
 void call_conclude(struct call *call, const MPI_Request *request);

@@ -46,9 +46,9 @@ static bool in_place(const struct operand *operand)
     return *operand->address == MPI_IN_PLACE;
 }
 
-static struct peers all_of(struct group group)
+static struct partners all_of(struct group group)
 {
-    return (struct peers){group.peers, NO_BLOCK, NULL};
+    return (struct partners){group.peers, NO_BLOCK, NULL};
 }
 
 void collective_bcast(struct call *call, const struct operand *buffer, int root)
@@ -62,14 +62,14 @@ void collective_bcast(struct call *call, const struct operand *buffer, int root)
 static void gather(struct call *call, const struct blocks *send, const struct blocks *receive,
                    struct group group, bool sends, bool receives)
 {
-    struct peers peers = all_of(group);
+    struct partners partners = all_of(group);
     if (sends && in_place(&send->operand)) {
-        peers.own = group.inter ? NO_BLOCK : group.rank;
+        partners.own = group.inter ? NO_BLOCK : group.rank;
     } else if (sends) {
         call_stage(call, &send->operand, STAGE_READ);
     }
     if (receives) {
-        call_stage_blocks(call, receive, peers, STAGE_WRITE);
+        call_stage_blocks(call, receive, partners, STAGE_WRITE);
     }
 }
 
@@ -190,7 +190,7 @@ static void stage_neighbors(struct call *call, const struct blocks *blocks, cons
         absent[i] = true;
     }
     if (count > 0) {
-        call_stage_blocks(call, blocks, (struct peers){count, NO_BLOCK, absent}, how);
+        call_stage_blocks(call, blocks, (struct partners){count, NO_BLOCK, absent}, how);
     }
     free(absent);
 }
@@ -278,24 +278,31 @@ void collective_exscan(struct call *call, struct reduction reduction)
     }
 }
 
+bool reduction_count_blocks(struct reduction *reduction, int ranks, int rank)
+{
+    struct numbers counts = reduction->counts;
+    if (counts.width > 0 && !counts.values) {
+        return false;
+    }
+    MPI_Count total = 0, own = 0;
+    for (int i = 0; i < ranks; i++) {
+        MPI_Count count = counts.values ? number_at(counts, i) : reduction->receive.count;
+        if (count < 0 || __builtin_add_overflow(total, count, &total)) {
+            return false;
+        }
+        own = i == rank ? count : own;
+    }
+    reduction->send.count = total;
+    reduction->receive.count = own;
+    return true;
+}
+
 void collective_reduce_scatter(struct call *call, struct reduction reduction)
 {
     struct group group;
-    if (!group_of(call, &group) || (reduction.counts.width > 0 && !reduction.counts.values)) {
-        return;
+    if (group_of(call, &group) && reduction_count_blocks(&reduction, group.size, group.rank)) {
+        reduce_into(call, reduction, reduction.receive.count);
     }
-    MPI_Count total = 0, own = 0;
-    for (int i = 0; i < group.size; i++) {
-        MPI_Count count =
-            reduction.counts.values ? number_at(reduction.counts, i) : reduction.receive.count;
-        if (count < 0 || __builtin_add_overflow(total, count, &total)) {
-            return;
-        }
-        own = i == group.rank ? count : own;
-    }
-    reduction.send.count = total;
-    reduction.receive.count = own;
-    reduce_into(call, reduction, own);
 }
 
 void collective_reduce_local(struct call *call, struct reduction reduction)

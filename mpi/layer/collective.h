@@ -23,7 +23,12 @@ struct reduction {
     struct operand receive;
     struct numbers counts; /* of MPI_Reduce_scatter */
     int root;
+    MPI_Op op;
 };
+
+/* For MPI_Reduce_scatter and its block form: sets the counts of `send` and `receive` to those of
+ * the whole buffers. Returns false if the arguments make no sense. */
+bool reduction_count_blocks(struct reduction *reduction, int ranks, int rank);
 
 typedef void reduction_function(struct call *call, struct reduction reduction);
 

@@ -2,6 +2,7 @@
 #include "layer.h"
 
 #include "calls/interpose.h"
+#include "coll/candidate.h"
 #include "comm.h"
 #include "datatype/datatype.h"
 #include "node/meeting.h"
@@ -52,6 +53,8 @@ static agate_status_t start(void)
     layer.device_limit = (size_t) parameter("mpi_device_limit");
     layer.shared_limit = (size_t) parameter("mpi_shared_limit");
     layer.ring_size = (size_t) parameter("mpi_ring_size");
+    layer.everywhere = (enum setting) parameter("mpi_everywhere");
+    layer.node_first_size = (size_t) parameter("mpi_node_first_size");
     datatypes_start();
     comms_start();
     layer.active = true;
@@ -70,6 +73,7 @@ static int join(const char *call, bool world)
         report_set_rank(rank);
         layer.has_world = true;
         node_start();
+        candidates_start();
     }
     pthread_mutex_unlock(&life_lock);
     return status == AGATE_SUCCESS ? MPI_SUCCESS : error_raise_agate(ON_NOTHING, call, status);
@@ -108,6 +112,7 @@ static int leave(int error, bool world)
     if (--users == 0 && layer.active) {
         layer.active = false;
         report_print();
+        candidates_stop();
         node_stop();
         abandoned_stop();
         requests_stop();

@@ -29,6 +29,8 @@ struct layer {
     size_t device_limit;
     size_t shared_limit;
     size_t ring_size;
+    enum setting everywhere;
+    size_t node_first_size;
 };
 
 extern struct layer layer;

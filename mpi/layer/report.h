@@ -12,10 +12,21 @@ enum route {
     ROUTE_MIRRORED,
     ROUTE_DIRECT,
     ROUTE_DEVICE_PACK,
+    ROUTE_COLL_PEER,
+    ROUTE_COLL_POOL,
+    ROUTE_COLL_RING,
+    ROUTE_COLL_ACROSS,
     /* Fallbacks: these buffers are counted under one of the routes above as well. */
     ROUTE_OVER_LIMIT,
     ROUTE_PIN_FAILED,
     ROUTE_NOT_DIRECT,
+    ROUTE_COLL_UNMAPPED,
+    ROUTE_COLL_POOL_FULL,
+    ROUTE_COLL_NO_SHARED,
+    ROUTE_COLL_MIXED,
+    ROUTE_COLL_UNSUITED,
+    ROUTE_COLL_STRANGERS,
+    ROUTE_COLL_TOO_LARGE,
     ROUTE_FAILED,
     ROUTE_COUNT
 };

@@ -53,6 +53,19 @@ static const agate_param_spec_t specs[] = {
      .help = "For testing: pretend that each run of this many ranks is a node. 0 does not.",
      .min = 0,
      .max = INT32_MAX},
+    {.name = "mpi_everywhere",
+     .type = AGATE_PARAM_TRISTATE,
+     .default_text = "auto",
+     .help = "Whether every rank of the job runs the MPI layer, as collectives need in order to go "
+             "node-first across nodes. \"auto\" asks the launcher's name service. A wrong "
+             "\"true\" hangs MPI_Init."},
+    {.name = "mpi_node_first_size",
+     .type = AGATE_PARAM_SIZE,
+     .default_text = "256k",
+     .help = "The smallest buffer with which a collective goes node-first across nodes. From this "
+             "size on the ranks first ask each other, whatever memory they hold.",
+     .min = 0,
+     .max = INT64_MAX},
     {.name = "mpi_report",
      .type = AGATE_PARAM_BOOL,
      .default_text = "false",

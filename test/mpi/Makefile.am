@@ -10,14 +10,18 @@ mpi_differential_sources = \
 	%D%/differential/types.c
 mpi_behaviour_sources = \
 	%D%/behaviour/behaviour.h \
+	%D%/behaviour/collectives.c \
 	%D%/behaviour/interface.c \
 	%D%/behaviour/main.c \
 	%D%/behaviour/requests.c \
 	%D%/behaviour/routes.c \
-	%D%/behaviour/threads.c
+	%D%/behaviour/threads.c \
+	%D%/behaviour/trial.c \
+	%D%/behaviour/trial.h
 mpi_test_scripts = \
 	%D%/agate_run.sh \
 	%D%/behaviour.sh \
+	%D%/collectives.sh \
 	%D%/coverage.sh \
 	%D%/differential.sh \
 	%D%/fortran.sh \

@@ -77,6 +77,40 @@ static void exchange_on_device(void)
     ck_assert_int_eq(int_at(data + 3), 10 * (1 - rank) + 3);
 }
 
+/* On the ring, on the device, and through the pool. */
+static void reduce_on_device(void)
+{
+    enum { COUNT = 1 << 15 };
+    static int host[COUNT];
+    for (int round = 0; round < 3; round++) {
+        int count = round == 0 ? 1 : COUNT;
+        CUdeviceptr data;
+        host[count - 1] = rank + round;
+        ASSERT_CU(round < 2 ? cuMemAlloc(&data, sizeof host)
+                            : cuMemAllocManaged(&data, sizeof host, CU_MEM_ATTACH_GLOBAL));
+        ASSERT_CU(cuMemcpy(data, (CUdeviceptr) host, sizeof host));
+        MPI_Allreduce(MPI_IN_PLACE, (void *) data, count, MPI_INT, MPI_SUM, comm);
+        ck_assert_int_eq(int_at((int *) data + count - 1), 1 + 2 * round);
+    }
+}
+
+START_TEST(a_host_rank_in_a_device_collective_starts_no_driver)
+{
+    CUcontext current;
+    int on_host[4] = {0};
+    start_mpi();
+    if (rank == 0) {
+        use_primary_context();
+    }
+    MPI_Allreduce(MPI_IN_PLACE, rank == 0 ? device_ramp(5) : on_host, 4, MPI_INT, MPI_SUM, comm);
+    if (rank == 1) {
+        ck_assert_int_eq(on_host[3], 8);
+        ck_assert_int_eq(cuCtxGetCurrent(&current), CUDA_ERROR_NOT_INITIALIZED);
+    }
+    MPI_Finalize();
+}
+END_TEST
+
 START_TEST(host_messages_start_no_driver_and_create_no_context)
 {
     CUcontext current;
@@ -99,6 +133,7 @@ START_TEST(the_device_may_be_reset_between_transfers_and_before_finalize)
     for (int round = 0; round < 2; round++) {
         use_primary_context();
         exchange_on_device();
+        reduce_on_device();
         ASSERT_CU(cuDevicePrimaryCtxReset(0));
         exchange_on_host();
     }
@@ -111,6 +146,7 @@ static int exchange_while_finalizing(MPI_Comm self, int key, void *value, void *
 {
     (void) self, (void) key, (void) value;
     exchange_on_device();
+    reduce_on_device();
     *(bool *) called = true;
     return MPI_SUCCESS;
 }
@@ -168,6 +204,7 @@ int main(void)
 {
     Suite *suite = suite_create("lifecycle");
     add_case(suite, "mpi-first", host_messages_start_no_driver_and_create_no_context);
+    add_case(suite, "host-rank", a_host_rank_in_a_device_collective_starts_no_driver);
     add_case(suite, "reset", the_device_may_be_reset_between_transfers_and_before_finalize);
     add_case(suite, "finalize", finalize_runs_callbacks_and_settles_freed_receives);
 #ifdef MPI_SESSION_NULL

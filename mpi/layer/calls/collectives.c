@@ -3,7 +3,7 @@
  * persistent form of one, in both widths. */
 #include "interpose.h"
 
-#include "../collective.h"
+#include "../coll/coll.h"
 
 /* MPICH reads some inputs of a persistent collective when it is made, not only at each start. */
 static void load_if_persistent(struct call *call)
@@ -61,9 +61,9 @@ static void load_if_persistent(struct call *call)
     WRAP(name, mode, ON_COMM(comm), (LIST parameters MPI_Comm comm mode##_PARAMETERS),             \
          (LIST arguments comm mode##_ARGUMENTS), description; load_if_persistent(&call))
 
-#define BCAST(name, Count, Displacement, mode, describe)                                           \
-    DEFINE(name, mode, (void *buf, Count count, MPI_Datatype type, int root,),                     \
-           (buf, count, type, root,), describe(&call, &OPERAND(buf, count, type), root))
+#define BCAST(name, Count, Displacement, mode, describe, Root)                                     \
+    DEFINE(name, mode, (void *buf, Count count, MPI_Datatype type, Root##_PARAMETERS),             \
+           (buf, count, type, Root##_ARGUMENTS), describe(&call, &OPERAND(buf, count, type), root))
 
 #define EXCHANGE(name, Count, Displacement, mode, describe, Send, Receive, Root)                   \
     DEFINE(name, mode,                                                                             \
@@ -88,7 +88,7 @@ static void load_if_persistent(struct call *call)
            (sendbuf, recvbuf, count, type, op, Root##_ARGUMENTS),                                  \
            describe(&call, (struct reduction){OPERAND(sendbuf, Counts##_COUNT, type),              \
                                               OPERAND(recvbuf, Counts##_COUNT, type),              \
-                                              Counts##_COUNTS, Root##_ROOT}))
+                                              Counts##_COUNTS, Root##_ROOT, op}))
 
 #define LOCAL_REDUCTION(name, Count, Displacement, describe)                                       \
     WRAP(name, BLOCKING, ON_NOTHING,                                                               \
@@ -104,21 +104,32 @@ static void load_if_persistent(struct call *call)
 #define EXTENSION(define, name, ...)
 #endif
 
-#define COLLECTIVE(define, name, immediate, ...)                                                   \
-    EACH_WIDTH(define, MPI_##name, BLOCKING, __VA_ARGS__)                                          \
+#define FORMS(define, name, immediate, blocking, ...)                                              \
+    EACH_WIDTH(define, MPI_##name, BLOCKING, LIST blocking)                                        \
     EACH_WIDTH(define, MPI_##immediate, NONBLOCKING, __VA_ARGS__)                                  \
     EACH_WIDTH(define, MPI_##name##_init, PERSISTENT, __VA_ARGS__)                                 \
     EXTENSION(define, name, __VA_ARGS__)
 
-COLLECTIVE(BCAST, Bcast, Ibcast, collective_bcast)
+#define COLLECTIVE(define, name, immediate, ...)                                                   \
+    FORMS(define, name, immediate, (__VA_ARGS__), __VA_ARGS__)
+
+/* One whose blocking form can stay on the device. */
+#define ON_DEVICE(define, name, immediate, job, ...)                                               \
+    FORMS(define, name, immediate, (coll_##job, __VA_ARGS__), collective_##job, __VA_ARGS__)
+
+ON_DEVICE(BCAST,     Bcast,          Ibcast,          bcast,          ROOTED)
+ON_DEVICE(EXCHANGE,  Allgather,      Iallgather,      allgather,      ALIKE, ALIKE, ROOTLESS)
+ON_DEVICE(EXCHANGE,  Alltoall,       Ialltoall,       alltoall,       ALIKE, ALIKE, ROOTLESS)
+ON_DEVICE(REDUCTION, Reduce,         Ireduce,         reduce,         ONE,  ROOTED)
+ON_DEVICE(REDUCTION, Allreduce,      Iallreduce,      allreduce,      ONE,  ROOTLESS)
+ON_DEVICE(REDUCTION, Reduce_scatter, Ireduce_scatter, reduce_scatter, EACH, ROOTLESS)
+ON_DEVICE(REDUCTION, Reduce_scatter_block, Ireduce_scatter_block, reduce_scatter, ONE, ROOTLESS)
 
 COLLECTIVE(EXCHANGE, Gather,     Igather,     collective_gather,    ALIKE, ALIKE, ROOTED)
 COLLECTIVE(EXCHANGE, Gatherv,    Igatherv,    collective_gather,    ALIKE, VARY,  ROOTED)
 COLLECTIVE(EXCHANGE, Scatter,    Iscatter,    collective_scatter,   ALIKE, ALIKE, ROOTED)
 COLLECTIVE(EXCHANGE, Scatterv,   Iscatterv,   collective_scatter,   VARY,  ALIKE, ROOTED)
-COLLECTIVE(EXCHANGE, Allgather,  Iallgather,  collective_allgather, ALIKE, ALIKE, ROOTLESS)
 COLLECTIVE(EXCHANGE, Allgatherv, Iallgatherv, collective_allgather, ALIKE, VARY,  ROOTLESS)
-COLLECTIVE(EXCHANGE, Alltoall,   Ialltoall,   collective_alltoall,  ALIKE, ALIKE, ROOTLESS)
 COLLECTIVE(EXCHANGE, Alltoallv,  Ialltoallv,  collective_alltoall,  VARY,  VARY,  ROOTLESS)
 COLLECTIVE(EXCHANGE, Alltoallw,  Ialltoallw,  collective_alltoall,  TYPED, TYPED, ROOTLESS)
 
@@ -133,13 +144,8 @@ COLLECTIVE(EXCHANGE, Neighbor_alltoallv,  Ineighbor_alltoallv,
 COLLECTIVE(EXCHANGE, Neighbor_alltoallw,  Ineighbor_alltoallw,
            collective_neighbor_alltoall,  WIDE,  WIDE,  ROOTLESS)
 
-COLLECTIVE(REDUCTION, Reduce,         Ireduce,         collective_reduce,         ONE,  ROOTED)
-COLLECTIVE(REDUCTION, Allreduce,      Iallreduce,      collective_allreduce,      ONE,  ROOTLESS)
-COLLECTIVE(REDUCTION, Scan,           Iscan,           collective_allreduce,      ONE,  ROOTLESS)
-COLLECTIVE(REDUCTION, Exscan,         Iexscan,         collective_exscan,         ONE,  ROOTLESS)
-COLLECTIVE(REDUCTION, Reduce_scatter, Ireduce_scatter, collective_reduce_scatter, EACH, ROOTLESS)
-COLLECTIVE(REDUCTION, Reduce_scatter_block, Ireduce_scatter_block,
-           collective_reduce_scatter, ONE, ROOTLESS)
+COLLECTIVE(REDUCTION, Scan,   Iscan,   collective_allreduce, ONE, ROOTLESS)
+COLLECTIVE(REDUCTION, Exscan, Iexscan, collective_exscan,    ONE, ROOTLESS)
 
 EACH_WIDTH(LOCAL_REDUCTION, MPI_Reduce_local, collective_reduce_local)
 

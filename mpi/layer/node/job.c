@@ -4,6 +4,7 @@
 #include "digest.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -26,17 +27,15 @@ static bool add_variable(uint64_t *name, const char *variable)
 }
 
 /* Hydra names no job, but has one proxy for each job and machine, at the far end of a socket. */
-static bool add_proxy(uint64_t *name)
+static pid_t find_proxy(void)
 {
     const char *fd = getenv("PMI_FD");
     struct ucred proxy;
     socklen_t size = sizeof proxy;
-    if (!fd || getsockopt((int) strtol(fd, NULL, 10), SOL_SOCKET, SO_PEERCRED, &proxy, &size) ||
-        proxy.pid <= 0) {
-        return false;
+    if (!fd || getsockopt((int) strtol(fd, NULL, 10), SOL_SOCKET, SO_PEERCRED, &proxy, &size)) {
+        return 0;
     }
-    *name = digest_add(*name, (uint64_t) proxy.pid);
-    return true;
+    return proxy.pid;
 }
 
 uint64_t job_name(void)
@@ -46,7 +45,9 @@ uint64_t job_name(void)
     stat("/proc/self/ns/pid", &namespace);
     uint64_t name = digest_add(namespace.st_ino, geteuid());
 
-    bool known = add_proxy(&name);
+    pid_t proxy = find_proxy();
+    bool known = proxy > 0;
+    name = digest_add(name, (uint64_t) proxy);
     for (size_t i = 0; i < sizeof job_variables / sizeof *job_variables; i++) {
         known |= add_variable(&name, job_variables[i]);
     }
@@ -54,4 +55,43 @@ uint64_t job_name(void)
         add_variable(&name, launcher_variables[i]);
     }
     return known ? name : 0;
+}
+
+/* Each proxy is told where mpiexec listens, and which of its jobs it serves. */
+static bool add_proxy_arguments(uint64_t *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", (int) find_proxy());
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return false;
+    }
+    char *word = NULL;
+    size_t room = 0;
+    int found = 0;
+    for (bool is_value = false; getdelim(&word, &room, '\0', file) > 0;) {
+        if (is_value) {
+            *name = digest_add_bytes(*name, word, strlen(word));
+            found++;
+        }
+        is_value = strcmp(word, "--control-port") == 0 || strcmp(word, "--pgid") == 0;
+    }
+    free(word);
+    fclose(file);
+    return found == 2;
+}
+
+uint64_t job_name_everywhere(void)
+{
+    uint64_t name = 0;
+    bool known = getenv("OMPI_COMM_WORLD_LOCAL_SIZE") ? add_variable(&name, "PMIX_NAMESPACE")
+                                                      : add_proxy_arguments(&name);
+    return known ? name : 0;
+}
+
+int job_ranks_here(void)
+{
+    const char *count = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    count = count ? count : getenv("MPI_LOCALNRANKS");
+    return count ? (int) strtol(count, NULL, 10) : 0;
 }

@@ -9,4 +9,11 @@
  * 0 if the launcher is unknown. Call it before MPI starts, which may clear the variables. */
 uint64_t job_name(void);
 
+/* The same for the ranks of one MPI_COMM_WORLD on every machine. 0 unless the launcher is Open
+ * MPI's or Hydra. */
+uint64_t job_name_everywhere(void);
+
+/* How many ranks one of those two says that it has started on this machine, or 0. */
+int job_ranks_here(void);
+
 #endif

@@ -16,6 +16,8 @@ struct roster {
     struct member members[];
 };
 
+enum { UNANSWERED_TAG = 32767 };
+
 struct node node;
 
 static struct extent roster_extent;
@@ -90,6 +92,8 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void) comm, (void) key, (void) value, (void) extra;
     node_self()->has_left = true;
+    REAL(MPI_Cancel)(&node.unanswered);
+    REAL(MPI_Wait)(&node.unanswered, MPI_STATUS_IGNORE);
     return REAL(MPI_Comm_free)(&node.self);
 }
 
@@ -111,6 +115,7 @@ void node_start(void)
     }
     node.is_threaded = level == MPI_THREAD_MULTIPLE;
     REAL(MPI_Comm_dup)(MPI_COMM_SELF, &node.self);
+    REAL(MPI_Irecv)(NULL, 0, MPI_BYTE, 0, UNANSWERED_TAG, node.self, &node.unanswered);
     REAL(MPI_Comm_create_keyval)(comm_attribute_stays, on_finalize, &keyval, NULL);
     REAL(MPI_Comm_set_attr)(MPI_COMM_SELF, keyval, NULL);
     REAL(MPI_Comm_free_keyval)(&keyval);

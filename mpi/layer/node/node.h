@@ -17,10 +17,11 @@ struct member {
     alignas(CACHE_LINE) int world_rank;
     atomic_bool is_finalizing;
     atomic_bool has_left;
-    atomic_bool is_host_only; /* it was offered device memory before it had used any itself */
-    _Atomic uint64_t gpu;     /* a digest of the device that it used last, or 0 */
-    _Atomic uint64_t outbox;  /* an offset in the segment, or 0 */
-    atomic_uint senders;      /* how many have a queue to it; they count themselves */
+    atomic_bool is_host_only;   /* it was offered device memory before it had used any itself */
+    _Atomic uint64_t gpu;       /* a digest of the device that it used last, or 0 */
+    _Atomic uint64_t outbox;    /* an offset in the segment, or 0 */
+    _Atomic uint64_t directory; /* of the first member only, and written by any; see coll/ */
+    atomic_uint senders;        /* how many have a queue to it; they count themselves */
 
     alignas(CACHE_LINE) atomic_uint deliveries; /* how many of its threads are fetching messages */
     atomic_uint doorbell;                       /* a futex that the others ring */
@@ -34,6 +35,9 @@ struct node {
     bool is_crowded;  /* there are more members than cores */
     struct member *members;
     MPI_Comm self; /* a private copy of MPI_COMM_SELF */
+    /* A receive on it that nothing matches. Testing it drives the library, which in MPICH a probe
+     * of such a communicator does not. */
+    MPI_Request unanswered;
 };
 
 extern struct node node;

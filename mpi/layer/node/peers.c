@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "peers.h"
 
+#include "../coll/team.h"
 #include "digest.h"
 
 #include <pthread.h>
@@ -196,6 +197,7 @@ static int on_free(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void) comm, (void) key, (void) extra;
     struct peers *peers = value;
+    team_destroy(peers->team);
     peers->comm = MPI_COMM_NULL;
     epoch++;
     peers_release(peers);

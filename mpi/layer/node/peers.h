@@ -25,6 +25,7 @@ struct peers {
     atomic_bool is_described;
     _Atomic uint64_t copies, children;
     struct subgroup *subgroups;
+    struct team *team;   /* see coll/team.h */
     struct peer local[]; /* in order of rank */
 };
 

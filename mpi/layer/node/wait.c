@@ -45,8 +45,8 @@ bool wait_step(struct wait *wait, int member)
 {
     bool check = wait_pause(wait);
     if (wait->steps % STEPS_PER_LOOK == 0) {
-        int found;
-        REAL(MPI_Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, node.self, &found, MPI_STATUS_IGNORE);
+        int done;
+        REAL(MPI_Request_get_status)(node.unanswered, &done, MPI_STATUS_IGNORE);
     }
     return !check || member == NO_MEMBER || !node_peer_died(member);
 }

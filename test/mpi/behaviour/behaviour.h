@@ -31,5 +31,6 @@ void add_request_cases(Suite *suite);
 void add_thread_cases(Suite *suite);
 void add_interface_cases(Suite *suite);
 void add_route_cases(Suite *suite);
+void add_collective_cases(Suite *suite);
 
 #endif

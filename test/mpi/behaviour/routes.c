@@ -29,7 +29,9 @@ START_TEST(idle_pinned_memory_makes_way_for_another_size)
 {
     for (int count = 1; count <= 1 << 18; count *= 4) {
         int *data = device_ramp(count, rank);
-        ASSERT_MPI(MPI_Bcast(data, count, MPI_INT, 1, WORLD));
+        MPI_Request request;
+        ASSERT_MPI(MPI_Ibcast(data, count, MPI_INT, 1, WORLD, &request));
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
         assert_ramp(data, count, 1);
     }
 }

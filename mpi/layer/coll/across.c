@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "across.h"
+
+#include "between.h"
+#include "exchange.h"
+
+enum { LEADER = 0 }; /* its seat */
+
+enum objection {
+    NOT_ASSEMBLED = 1 << 0,
+    NO_ROOM = 1 << 1,
+    CANNOT_KEEP = 1 << 2, /* the one that does not stop the call */
+    FAILED = 1 << 3,
+};
+
+/* Returns the bitwise or of every rank's objections. */
+static uint64_t vote(struct call *call, const struct team *team, uint64_t objections,
+                     uint64_t signature)
+{
+    uint64_t words[] = {objections | (call->error != MPI_SUCCESS ? FAILED : 0), signature,
+                        ~signature};
+    int error =
+        REAL(MPI_Allreduce)(MPI_IN_PLACE, words, 3, MPI_UINT64_T, MPI_BOR, team->peers->comm);
+    if (error != MPI_SUCCESS) {
+        call->error = error;
+        return FAILED;
+    }
+    return words[0] | (words[1] & words[2] ? NOT_ASSEMBLED : 0);
+}
+
+/* Wrong data must not pass for a result on another node. */
+static bool all_is_well(struct call *call, const struct team *team)
+{
+    return !team->is_broken && (vote(call, team, 0, 0) == 0 || team_share_failure(call));
+}
+
+static void run_alltoall(struct call *call, struct team *team, const struct pattern *pattern,
+                         const struct freight *freight)
+{
+    struct plan plan;
+    plan_init(&plan, pattern, team->peers, EACH, EACH);
+    between_load(call, pattern, team->peers, team->nodes, freight);
+    exchange_run(call, team, &plan);
+    if (!team->is_broken) {
+        between_ranks(call, pattern, team->peers, team->nodes, freight);
+    }
+    if (all_is_well(call, team)) {
+        between_store(call, pattern, team->peers, team->nodes, freight);
+    }
+}
+
+static void bring_to_leader(struct call *call, struct team *team, const struct pattern *pattern,
+                            const struct freight *freight)
+{
+    int from = seat_of(team->peers, pattern->from);
+    if (from == NO_SEAT) {
+        return;
+    }
+    struct plan plan;
+    if (pattern->to != OTHERS) {
+        plan_init(&plan, pattern, team->peers, from, LEADER);
+        plan.sides[OUTPUT] = &freight->side;
+        exchange_run(call, team, &plan);
+        return;
+    }
+    /* The node that a broadcast starts on is finished at once. */
+    plan_init(&plan, pattern, team->peers, from, OTHERS);
+    exchange_run(call, team, &plan);
+    if (team->seat == LEADER && call->error == MPI_SUCCESS) {
+        const struct side *own = &pattern->sides[from == LEADER ? INPUT : OUTPUT];
+        call_check(call, region_copy(&freight->side.region, &own->region,
+                                     (struct range){0, pattern->size}));
+    }
+}
+
+static void hand_out(struct call *call, struct team *team, const struct pattern *pattern,
+                     const struct freight *freight)
+{
+    int to = seat_of(team->peers, pattern->to);
+    if (to == NO_SEAT || (to == OTHERS && seat_of(team->peers, pattern->from) != NO_SEAT)) {
+        return;
+    }
+    struct plan plan;
+    plan_init(&plan, pattern, team->peers, LEADER, to == OTHERS ? ALL : to);
+    plan.sides[INPUT] = &freight->side;
+    exchange_run(call, team, &plan);
+}
+
+static void run(struct call *call, struct team *team, const struct pattern *pattern,
+                const struct freight *freight)
+{
+    report_count(ROUTE_COLL_ACROSS, pattern->size);
+    if (pattern->from == EACH && pattern->to == EACH) {
+        run_alltoall(call, team, pattern, freight);
+        return;
+    }
+    bring_to_leader(call, team, pattern, freight);
+    if (team->seat == LEADER && !team->is_broken) {
+        between_leaders(call, pattern, team->nodes, freight);
+    }
+    if (all_is_well(call, team)) {
+        hand_out(call, team, pattern, freight);
+    }
+}
+
+/* A program with only host buffers never gets as far as to make the leaders' communicator. */
+static uint64_t find_nodes(struct call *call, struct team *team, bool is_assembled,
+                           uint64_t signature)
+{
+    struct nodes *nodes = is_assembled ? nodes_create(team->peers) : NULL;
+    uint64_t own = !is_assembled ? NOT_ASSEMBLED : !nodes ? NO_ROOM : 0;
+    uint64_t objections =
+        vote(call, team, own | (nodes_may_be_kept() ? 0 : CANNOT_KEEP), signature);
+    if (nodes && (objections & ~CANNOT_KEEP) == 0) {
+        call->error = nodes_discover(nodes, team->peers);
+        if (call->error == MPI_SUCCESS) {
+            team->nodes = nodes;
+            return objections;
+        }
+    }
+    nodes_destroy(nodes);
+    return objections;
+}
+
+bool across_run(struct call *call, struct team *team, const struct pattern *pattern,
+                uint64_t signature, enum route *fallback)
+{
+    uint64_t objections = team->nodes ? 0 : find_nodes(call, team, pattern != NULL, signature);
+    bool has_run = false;
+    if (team->nodes) {
+        struct freight freight = {0};
+        uint64_t own = !pattern ? NOT_ASSEMBLED
+                       : freight_prepare(&freight, pattern, team->peers, team->nodes) ? 0
+                                                                                      : NO_ROOM;
+        objections |= vote(call, team, own, signature);
+        has_run = pattern && (objections & ~CANNOT_KEEP) == 0;
+        if (has_run) {
+            run(call, team, pattern, &freight);
+        }
+        freight_release(&freight);
+    }
+    if (objections & CANNOT_KEEP) {
+        nodes_destroy(team->nodes);
+        team->nodes = NULL;
+    }
+    if (pattern) {
+        *fallback = objections & NO_ROOM ? ROUTE_COLL_TOO_LARGE : ROUTE_COLL_MIXED;
+    }
+    return has_run;
+}

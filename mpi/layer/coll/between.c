@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "between.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Without blocks, each node has an equal share of the elements to reduce. */
+static void share_evenly(const struct pattern *pattern, struct nodes *nodes)
+{
+    size_t unit = pattern->from == ALL ? pattern->arithmetic.element_size : 1;
+    size_t elements = pattern->size / unit;
+    for (int i = 0; i < nodes->count; i++) {
+        nodes->offsets[i] = (int) (elements * i / nodes->count * unit);
+        nodes->counts[i] = (int) (elements * (i + 1) / nodes->count * unit) - nodes->offsets[i];
+    }
+}
+
+/* With blocks, its share is those of its ranks, which need not be neighbours in the user's order.
+ * Then `layout` maps that order to this one. */
+static bool share_by_blocks(const struct pattern *pattern, int ranks, struct nodes *nodes,
+                            agate_layout_t **layout)
+{
+    memset(nodes->counts, 0, nodes->count * sizeof(int));
+    bool in_order = true;
+    for (int rank = 0; rank < ranks; rank++) {
+        nodes->counts[nodes->of_rank[rank]] += (int) pattern_block_size(pattern, ranks, rank);
+        in_order &= rank == 0 || nodes->of_rank[rank] >= nodes->of_rank[rank - 1];
+    }
+    int *ends = nodes->other_offsets;
+    for (int i = 0, offset = 0; i < nodes->count; offset += nodes->counts[i++]) {
+        nodes->offsets[i] = ends[i] = offset;
+    }
+    agate_block_t *blocks = in_order ? NULL : calloc(ranks, sizeof *blocks);
+    for (int rank = 0; blocks && rank < ranks; rank++) {
+        int *end = &ends[nodes->of_rank[rank]];
+        blocks[rank] = (agate_block_t){*end, pattern_block_size(pattern, ranks, rank)};
+        *end += (int) blocks[rank].size;
+    }
+    bool done = in_order || (blocks && agate_layout_blocks(blocks, ranks, layout) == AGATE_SUCCESS);
+    free(blocks);
+    return done;
+}
+
+bool freight_prepare(struct freight *freight, const struct pattern *pattern,
+                     const struct peers *peers, struct nodes *nodes)
+{
+    *freight = (struct freight){.side.region.size = pattern->size};
+    bool is_alltoall = pattern->from == EACH && pattern->to == EACH;
+    if (!is_alltoall && nodes->leaders == MPI_COMM_NULL) {
+        return true;
+    }
+    if (pattern->size > INT_MAX) {
+        return false;
+    }
+    if (pattern->from != EACH && pattern->to != EACH) {
+        share_evenly(pattern, nodes);
+    } else if (!is_alltoall &&
+               !share_by_blocks(pattern, peers->size, nodes, &freight->side.region.layout)) {
+        return false;
+    }
+    size_t inbox = is_alltoall            ? pattern->size
+                   : pattern->from == ALL ? (size_t) nodes->counts[nodes->own] * nodes->count
+                                          : 0;
+    if (inbox > INT_MAX || !staging_take(pattern->device, pattern->size, &freight->data) ||
+        (inbox > 0 && !staging_take(pattern->device, inbox, &freight->inbox))) {
+        return false;
+    }
+    freight->side.region.base = freight->data.memory;
+    return true;
+}
+
+void freight_release(struct freight *freight)
+{
+    region_release(&freight->side.region);
+    staging_return(&freight->data);
+    staging_return(&freight->inbox);
+}
+
+static void check_library(struct call *call, int error)
+{
+    if (error != MPI_SUCCESS) {
+        call_fail(call, error_class_of(error), "the MPI library failed between the nodes");
+    }
+}
+
+/* Folds the parts in the inbox, in order, into `result`. */
+static agate_status_t fold(void *result, const char *inbox, size_t size, int parts,
+                           struct arithmetic how)
+{
+    agate_status_t status = AGATE_SUCCESS;
+    for (int part = 0; part < parts && status == AGATE_SUCCESS;) {
+        const void *sources[AGATE_REDUCE_MAX_BUFFERS] = {result};
+        size_t count = part > 0;
+        while (count < AGATE_REDUCE_MAX_BUFFERS && part < parts) {
+            sources[count++] = inbox + size * part++;
+        }
+        status = agate_reduce_many(&result, 1, sources, count, size / how.element_size, how.type,
+                                   how.op);
+    }
+    return status;
+}
+
+/* The library only moves the data, so that the order of reduction is not its choice. */
+static void reduce_own_share(struct call *call, const struct pattern *pattern, struct nodes *nodes,
+                             const struct freight *freight)
+{
+    int size = nodes->counts[nodes->own];
+    for (int i = 0; i < nodes->count; i++) {
+        nodes->other_counts[i] = size;
+        nodes->other_offsets[i] = i * size;
+    }
+    char *data = freight->data.memory, *inbox = freight->inbox.memory;
+    check_library(call, REAL(MPI_Alltoallv)(data, nodes->counts, nodes->offsets, MPI_BYTE, inbox,
+                                            nodes->other_counts, nodes->other_offsets, MPI_BYTE,
+                                            nodes->leaders));
+    if (size > 0) {
+        call_check(call, fold(data + nodes->offsets[nodes->own], inbox, size, nodes->count,
+                              pattern->arithmetic));
+    }
+}
+
+void between_leaders(struct call *call, const struct pattern *pattern, struct nodes *nodes,
+                     const struct freight *freight)
+{
+    char *data = freight->data.memory;
+    if (pattern->from == ALL) {
+        reduce_own_share(call, pattern, nodes, freight);
+    }
+    if (pattern->to == OTHERS) {
+        check_library(call, REAL(MPI_Bcast)(data, (int) pattern->size, MPI_BYTE,
+                                            nodes->of_rank[pattern->from], nodes->leaders));
+    } else if (pattern->to == ALL) {
+        check_library(call, REAL(MPI_Allgatherv)(MPI_IN_PLACE, 0, MPI_BYTE, data, nodes->counts,
+                                                 nodes->offsets, MPI_BYTE, nodes->leaders));
+    } else if (pattern->to != EACH) {
+        int root = nodes->of_rank[pattern->to];
+        const void *share = root == nodes->own ? MPI_IN_PLACE : data + nodes->offsets[nodes->own];
+        check_library(call, REAL(MPI_Gatherv)(share, nodes->counts[nodes->own], MPI_BYTE, data,
+                                              nodes->counts, nodes->offsets, MPI_BYTE, root,
+                                              nodes->leaders));
+    }
+}
+
+static void copy_remote_blocks(struct call *call, const struct region *to,
+                               const struct region *from, size_t block, int ranks,
+                               const struct nodes *nodes)
+{
+    for (int rank = 0; rank < ranks && call->error == MPI_SUCCESS; rank++) {
+        int first = rank;
+        while (rank < ranks && nodes->of_rank[rank] != nodes->own) {
+            rank++;
+        }
+        call_check(call,
+                   region_copy(to, from, (struct range){first * block, (rank - first) * block}));
+    }
+}
+
+void between_load(struct call *call, const struct pattern *pattern, const struct peers *peers,
+                  const struct nodes *nodes, const struct freight *freight)
+{
+    copy_remote_blocks(call, &freight->side.region, &pattern->sides[INPUT].region,
+                       pattern->size / peers->size, peers->size, nodes);
+}
+
+void between_ranks(struct call *call, const struct pattern *pattern, const struct peers *peers,
+                   struct nodes *nodes, const struct freight *freight)
+{
+    int block = (int) (pattern->size / peers->size);
+    for (int rank = 0; rank < peers->size; rank++) {
+        nodes->counts[rank] = nodes->of_rank[rank] == nodes->own ? 0 : block;
+        nodes->offsets[rank] = rank * block;
+    }
+    int error = REAL(MPI_Alltoallv)(freight->data.memory, nodes->counts, nodes->offsets, MPI_BYTE,
+                                    freight->inbox.memory, nodes->counts, nodes->offsets, MPI_BYTE,
+                                    peers->comm);
+    call->error = call->error == MPI_SUCCESS ? error : call->error;
+}
+
+void between_store(struct call *call, const struct pattern *pattern, const struct peers *peers,
+                   const struct nodes *nodes, const struct freight *freight)
+{
+    copy_remote_blocks(call, &pattern->sides[OUTPUT].region,
+                       &(struct region){.base = freight->inbox.memory}, pattern->size / peers->size,
+                       peers->size, nodes);
+}

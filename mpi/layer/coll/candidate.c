@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "candidate.h"
+
+#include "../node/digest.h"
+#include "across.h"
+#include "exchange.h"
+#include "roll_call.h"
+#include "shared.h"
+#include "workspace.h"
+
+/* Ranks on different nodes can only agree through the network, and those with host buffers must
+ * answer too. So they do it for buffers of at least this size, beside which it costs little. */
+#define NEVER UINT64_MAX
+static uint64_t across_size = NEVER;
+
+static bool everyone_runs_the_layer(int world_size)
+{
+    if (layer.everywhere != SETTING_AUTO) {
+        return layer.everywhere == SETTING_ON;
+    }
+    return node.size > 0 && node.size < world_size && roll_call();
+}
+
+void candidates_start(void)
+{
+    int world_size;
+    REAL(MPI_Comm_size)(MPI_COMM_WORLD, &world_size);
+    if (node.size > 0) {
+        operators_start();
+    }
+    if (everyone_runs_the_layer(world_size)) {
+        /* Signed, since some libraries compare unsigned numbers as if they were. */
+        int64_t size = node.size > 0 ? (int64_t) layer.node_first_size : INT64_MAX;
+        REAL(MPI_Allreduce)(MPI_IN_PLACE, &size, 1, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+        across_size = size < INT64_MAX ? (uint64_t) size : NEVER;
+    }
+}
+
+void candidates_stop(void)
+{
+    workspaces_stop();
+    shared_stop();
+    across_size = NEVER;
+}
+
+static void locate(struct call *call, struct candidate *candidate)
+{
+    struct pattern *pattern = &candidate->pattern;
+    if (!call_may_have_device_buffers(call)) {
+        return;
+    }
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        const struct buffer *buffer = &candidate->buffers[direction];
+        agate_device_t **device = &pattern->sides[direction].device;
+        if (buffer->type && buffer->count > 0 && call->error == MPI_SUCCESS) {
+            call_check(call, region_locate(buffer->address, buffer->count, buffer->type, device));
+            pattern->device = pattern->device ? pattern->device : *device;
+        }
+    }
+}
+
+static void report_host_buffers(const struct candidate *candidate)
+{
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        const struct buffer *buffer = &candidate->buffers[direction];
+        if (buffer->type && buffer->count > 0 && !(direction == INPUT && candidate->is_in_place)) {
+            report_add(ROUTE_HOST, buffer->count * buffer->type->size);
+        }
+    }
+}
+
+static bool overlap(const struct region *a, const struct region *b)
+{
+    return !a->layout && !b->layout &&
+           ((uintptr_t) a->base - (uintptr_t) b->base < b->size ||
+            (uintptr_t) b->base - (uintptr_t) a->base < a->size);
+}
+
+/* Returns false if the buffers are not fit to be used as they are. */
+static bool describe_sides(struct call *call, struct candidate *candidate)
+{
+    struct side *sides = candidate->pattern.sides;
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        const struct buffer *buffer = &candidate->buffers[direction];
+        struct region *region = &sides[direction].region;
+        if (buffer->type && buffer->count > 0 &&
+            (!buffer->type->layout || !call_accepts_type(call, buffer->type) ||
+             !call_check(call, region_init(region, buffer->address, buffer->count, buffer->type)) ||
+             (!region->base && !region->layout))) {
+            return false;
+        }
+    }
+    return candidate->is_in_place || sides[INPUT].region.size == 0 ||
+           sides[OUTPUT].region.size == 0 || !overlap(&sides[INPUT].region, &sides[OUTPUT].region);
+}
+
+/* Ranks that disagree on these have made a mistake, which is the library's to report. */
+static uint64_t signature_of(const struct pattern *pattern, int ranks)
+{
+    uint64_t signature = digest_add(digest_add(pattern->size, pattern->from), pattern->to);
+    signature = digest_add(digest_add(signature, pattern->arithmetic.type), pattern->arithmetic.op);
+    for (int rank = 0; pattern->counts.values && rank < ranks; rank++) {
+        signature = digest_add(signature, number_at(pattern->counts, rank));
+    }
+    return signature;
+}
+
+static void run_within_node(struct call *call, struct team *team, const struct pattern *pattern)
+{
+    struct plan plan;
+    plan_init(&plan, pattern, team->peers, pattern->from, pattern->to);
+    exchange_run(call, team, &plan);
+}
+
+static bool try_on_device(struct call *call, struct team *team, struct candidate *candidate,
+                          enum route *fallback)
+{
+    const struct peers *peers = team->peers;
+    struct pattern *pattern = &candidate->pattern;
+    uint64_t signature = signature_of(pattern, peers->size);
+    bool is_assembled = false;
+    if (peers->count <= MAX_SEATS && !candidate->is_odd && call->error == MPI_SUCCESS &&
+        describe_sides(call, candidate)) {
+        is_assembled = team_assemble(call, team, signature, fallback);
+    } else {
+        *fallback = peers->count > MAX_SEATS ? ROUTE_COLL_TOO_LARGE : ROUTE_COLL_UNSUITED;
+        team_pass(team);
+    }
+
+    bool has_run = is_assembled;
+    if (peers->count < peers->size && !team->is_broken) {
+        has_run = across_run(call, team, is_assembled ? pattern : NULL, signature, fallback);
+    } else if (is_assembled) {
+        run_within_node(call, team, pattern);
+    }
+    team_disband(team);
+    region_release(&pattern->sides[INPUT].region);
+    region_release(&pattern->sides[OUTPUT].region);
+    return has_run;
+}
+
+bool candidate_try(struct call *call, struct peers *peers, struct candidate *candidate,
+                   enum route *fallback)
+{
+    bool spans_nodes = peers->count < peers->size;
+    if (spans_nodes && candidate->pattern.size < across_size) {
+        *fallback = across_size == NEVER ? ROUTE_COLL_STRANGERS : NO_FALLBACK;
+        return true;
+    }
+    struct team *team = team_of(call, peers);
+    if (!team) {
+        return false;
+    }
+    locate(call, candidate);
+    if (candidate->pattern.device) {
+        call->is_served = try_on_device(call, team, candidate, fallback);
+        return !call->is_served && call->error == MPI_SUCCESS;
+    }
+    team_pass(team);
+    if (spans_nodes) {
+        across_run(call, team, NULL, 0, fallback);
+    }
+    if (candidate->is_odd) {
+        return true;
+    }
+    if (layer.report && call_may_have_device_buffers(call)) {
+        report_host_buffers(candidate);
+    }
+    return false;
+}

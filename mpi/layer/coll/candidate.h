@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Decides whether a collective leaves the library's algorithm, and if so runs it. */
+#ifndef AGATE_MPI_COLL_CANDIDATE_H
+#define AGATE_MPI_COLL_CANDIDATE_H
+
+#include "../call.h"
+#include "plan.h"
+
+/* `count` elements at `address`. Without a type, this rank has no such buffer. */
+struct buffer {
+    const void *address;
+    MPI_Count count;
+    struct datatype *type;
+};
+
+/* A call that every rank sees as one that may leave the library, whatever its own buffers. */
+struct candidate {
+    struct pattern pattern; /* but for its sides */
+    struct buffer buffers[DIRECTIONS];
+    bool is_in_place;
+    bool is_odd; /* on this rank, in a way that only the library can judge */
+};
+
+/* Returns true if the buffers have yet to be staged, and then `fallback` says why, or is
+ * NO_FALLBACK. Otherwise they are in host memory, or the call is served or has failed. */
+#define NO_FALLBACK ROUTE_COUNT
+bool candidate_try(struct call *call, struct peers *peers, struct candidate *candidate,
+                   enum route *fallback);
+
+/* Inside MPI_Init, after node_start(); and before node_stop(). */
+void candidates_start(void);
+void candidates_stop(void);
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Where the members of a node find the shared record of a communicator, by its name and without
+ * waiting for each other. The first to ask makes it, and the last to leave gives it back. */
+#ifndef AGATE_MPI_COLL_DIRECTORY_H
+#define AGATE_MPI_COLL_DIRECTORY_H
+
+#include "../node/node.h"
+
+/* What one rank shows the others; see team.c. Only it writes here. */
+struct seat {
+    alignas(CACHE_LINE) _Atomic uint64_t call; /* the latest that it has reached */
+    _Atomic uint64_t joined;                   /* the latest that it offered to run on the node */
+    uint64_t signature;
+    uint64_t workspace;
+    _Atomic uint64_t meeting;
+    unsigned news[2]; /* for even and for odd meetings */
+};
+
+struct record {
+    uint64_t name;
+    uint64_t link; /* to itself */
+    uint64_t next;
+    int awaited;
+    atomic_int users;
+    struct seat seats[]; /* zero at first */
+};
+
+enum entry {
+    ENTRY_GRANTED,
+    ENTRY_REFUSED, /* for want of shared memory, and then to every one of the ranks */
+    ENTRY_FAILED   /* to this rank alone */
+};
+
+/* Each of `count` ranks calls this once, with its own `seat` among them. */
+enum entry directory_enter(uint64_t name, int seat, int count, struct record **record);
+
+void directory_leave(struct record *record);
+
+#endif

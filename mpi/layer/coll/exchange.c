@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "exchange.h"
+
+#include "work.h"
+
+/* The largest buffer for which two copies over the bus beat one launch. On a time-sliced GPU a
+ * launch may have to wait for this process's turn, and those copies do not. */
+enum { RING_LIMIT = 1 << 10, TIME_SLICED_RING_LIMIT = 64 << 10 };
+
+/* What this rank would like. If any would like the ring, all take it. */
+static enum node_route choose_route(const struct plan *plan)
+{
+    if (layer.node_route != NODE_ROUTE_AUTO) {
+        return layer.node_route;
+    }
+    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
+    agate_device_get_info(plan->device, &info);
+    uint64_t needed = AGATE_CAP_SHARE_MEMORY | (plan->from == ALL ? AGATE_CAP_KERNELS : 0);
+    bool is_small = plan->size <= (info.time_sliced ? TIME_SLICED_RING_LIMIT : RING_LIMIT);
+    return is_small || (info.capabilities & needed) != needed ? NODE_ROUTE_RING : NODE_ROUTE_PEER;
+}
+
+/* Returns the news that decided where the windows are. */
+static unsigned open_windows(struct windows *windows)
+{
+    struct call *call = windows->call;
+    enum node_route route = choose_route(windows->plan);
+    unsigned news = NEWS_WANTS_RING;
+    if (route != NODE_ROUTE_RING && call->error == MPI_SUCCESS) {
+        news = windows_offer(windows, route == NODE_ROUTE_POOL) ? 0 : NEWS_POOL_FULL;
+    }
+    news = team_meet(call, windows->team, news);
+    if (news == 0) {
+        news = team_meet(call, windows->team, windows_open(windows) ? 0 : NEWS_UNMAPPED);
+    }
+    if (news != 0 && !(news & NEWS_FAILURE)) {
+        windows_close(windows);
+        windows_open_ring(windows);
+    }
+    return news;
+}
+
+static void report_routes(const struct windows *windows, unsigned news)
+{
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        const struct window *window = &windows->own[direction];
+        const struct side *side = windows->plan->sides[direction];
+        if (!window->memory || !side->device) {
+            continue;
+        }
+        size_t size = plan_has_blocks(windows->plan, direction)
+                          ? side->region.size
+                          : plan_block(windows->plan, windows->team->seat, direction, 0).size;
+        enum route on_device = window->is_copy ? ROUTE_COLL_POOL : ROUTE_COLL_PEER;
+        report_add(windows->is_ring ? ROUTE_COLL_RING : on_device, size);
+        if (news & (NEWS_POOL_FULL | NEWS_UNMAPPED)) {
+            report_add(news & NEWS_POOL_FULL ? ROUTE_COLL_POOL_FULL : ROUTE_COLL_UNMAPPED, size);
+        }
+    }
+}
+
+static void run_pieces(const struct windows *windows)
+{
+    struct call *call = windows->call;
+    for (size_t at = 0, left = plan_longest_block(windows->plan); left > 0;) {
+        windows_copy(windows, INPUT, at);
+        if (team_meet(call, windows->team, 0) & NEWS_FAILURE) {
+            return;
+        }
+        if (windows->is_worker) {
+            call_check(call, work_on_piece(windows, at));
+        }
+        if (team_meet(call, windows->team, 0) & NEWS_FAILURE) {
+            return;
+        }
+        windows_copy(windows, OUTPUT, at);
+        size_t done = left < windows->piece ? left : windows->piece;
+        at += done;
+        left -= done;
+    }
+}
+
+void exchange_run(struct call *call, struct team *team, const struct plan *plan)
+{
+    struct windows windows = {.call = call, .team = team, .plan = plan};
+    unsigned news = open_windows(&windows);
+    if (!(news & NEWS_FAILURE)) {
+        if (layer.report) {
+            report_routes(&windows, news);
+        }
+        run_pieces(&windows);
+    }
+    windows_close(&windows);
+}

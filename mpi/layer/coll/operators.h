@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The predefined operators and datatypes that libagate can reduce. */
+#ifndef AGATE_MPI_COLL_OPERATORS_H
+#define AGATE_MPI_COLL_OPERATORS_H
+
+#include "../library.h"
+
+#include <agate/agate.h>
+
+struct arithmetic {
+    agate_type_t type;
+    agate_op_t op;
+    size_t element_size;
+};
+
+/* False unless the standard defines the pair, so that the library judges all the others. */
+bool arithmetic_of(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic);
+
+void operators_start(void);
+
+#endif

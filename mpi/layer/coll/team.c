@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "team.h"
+
+#include "../node/digest.h"
+#include "../node/wait.h"
+#include "nodes.h"
+#include "shared.h"
+#include "workspace.h"
+
+#include <stdlib.h>
+
+struct team *team_create(struct call *call, struct peers *peers)
+{
+    struct team *team = calloc(1, sizeof *team + peers->count * sizeof(struct desk *));
+    if (!team) {
+        call_out_of_memory(call);
+        return NULL;
+    }
+    team->peers = peers;
+    while (peers->local[team->seat].rank != peers->rank) {
+        team->seat++;
+    }
+    /* The communicators of one split share an id, but no rank. */
+    uint64_t name = digest_add(peers->id, peers->local[0].member);
+    if (directory_enter(name, team->seat, peers->count, &team->record) == ENTRY_FAILED) {
+        free(team);
+        call_fail(call, MPI_ERR_OTHER, "the node's shared memory is out of reach");
+        return NULL;
+    }
+    peers->team = team;
+    return team;
+}
+
+void team_destroy(struct team *team)
+{
+    if (!team) {
+        return;
+    }
+    if (team->record) {
+        directory_leave(team->record);
+    }
+    nodes_destroy(team->nodes);
+    free(team);
+}
+
+bool team_share_failure(struct call *call)
+{
+    return call_fail(call, MPI_ERR_OTHER, "the collective failed on another rank");
+}
+
+static bool await(struct call *call, struct team *team, int seat, const _Atomic uint64_t *counter,
+                  uint64_t value)
+{
+    struct wait wait = {0};
+    while (!team->is_broken && atomic_load_explicit(counter, memory_order_acquire) < value) {
+        team->is_broken = !wait_step(&wait, team->peers->local[seat].member);
+    }
+    return !team->is_broken || call_fail(call, MPI_ERR_OTHER, wait_failure);
+}
+
+/* No rank can be more than one meeting ahead of another, so two words of news are enough. */
+unsigned team_meet(struct call *call, struct team *team, unsigned news)
+{
+    struct seat *seats = team->record->seats;
+    uint64_t meeting = ++team->meetings;
+    news |= call->error != MPI_SUCCESS ? NEWS_FAILURE : 0;
+    seats[team->seat].news[meeting % 2] = news;
+    atomic_store_explicit(&seats[team->seat].meeting, meeting, memory_order_release);
+    for (int i = 0; i < team->peers->count; i++) {
+        if (!await(call, team, i, &seats[i].meeting, meeting)) {
+            return NEWS_FAILURE;
+        }
+        news |= seats[i].news[meeting % 2];
+    }
+    if (news & NEWS_FAILURE) {
+        team_share_failure(call);
+    }
+    return news;
+}
+
+/* A rank that has gone on to a later call either passed, or saw another pass. */
+static bool all_have_joined(struct call *call, struct team *team)
+{
+    const struct seat *seats = team->record->seats;
+    for (int i = 0; i < team->peers->count; i++) {
+        if (!await(call, team, i, &seats[i].call, team->calls) || seats[i].joined != team->calls) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static unsigned inspect_seats(struct team *team, uint64_t signature)
+{
+    unsigned news = 0;
+    for (int i = 0; i < team->peers->count; i++) {
+        const struct seat *seat = &team->record->seats[i];
+        team->desks[i] = seat->workspace ? shared_at(seat->workspace, sizeof(struct desk)) : NULL;
+        news |= team->desks[i] ? 0 : NEWS_NO_DESK;
+        news |= seat->signature == signature ? 0 : NEWS_NO_MATCH;
+    }
+    return news;
+}
+
+bool team_assemble(struct call *call, struct team *team, uint64_t signature, enum route *fallback)
+{
+    if (!team->record) {
+        *fallback = ROUTE_COLL_NO_SHARED;
+        return false;
+    }
+    struct seat *own = &team->record->seats[team->seat];
+    team->workspace = workspace_take();
+    own->workspace = team->workspace ? team->workspace->extent.offset : 0;
+    own->signature = signature;
+    atomic_store_explicit(&own->joined, ++team->calls, memory_order_release);
+    atomic_store_explicit(&own->call, team->calls, memory_order_release);
+
+    unsigned news = all_have_joined(call, team)
+                        ? team_meet(call, team, inspect_seats(team, signature))
+                        : NEWS_NO_MATCH;
+    *fallback = news & NEWS_NO_DESK ? ROUTE_COLL_NO_SHARED : ROUTE_COLL_MIXED;
+    return news == 0;
+}
+
+void team_disband(struct team *team)
+{
+    /* The survivors of a death stop at different points, and may still write to the workspace. */
+    if (!team->is_broken) {
+        workspace_return(team->workspace);
+    }
+    team->workspace = NULL;
+}

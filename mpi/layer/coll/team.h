@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ranks of a communicator that are on this node, and how they agree to run a collective there.
+ *
+ * Each counts the calls that could run on the node. At each, it either passes, which takes one
+ * store and no wait, or assembles, which waits until all have assembled or one has passed. So a
+ * program with only host buffers never waits here. */
+#ifndef AGATE_MPI_COLL_TEAM_H
+#define AGATE_MPI_COLL_TEAM_H
+
+#include "../call.h"
+#include "../node/peers.h"
+#include "../report.h"
+#include "directory.h"
+
+/* The ranks take their seats in order of rank. */
+struct team {
+    const struct peers *peers;
+    int seat;
+    struct record *record; /* NULL, on all of them, if there was no shared memory for it */
+    uint64_t calls;
+    uint64_t meetings;
+    bool is_broken;      /* one of them has died */
+    struct nodes *nodes; /* see nodes.h; NULL until a call has needed it */
+
+    /* While the team is assembled. */
+    struct workspace *workspace;
+    struct desk *desks[];
+};
+
+/* Made at first use. NULL, with the error raised, if that fails. */
+struct team *team_create(struct call *call, struct peers *peers);
+
+static inline struct team *team_of(struct call *call, struct peers *peers)
+{
+    return peers->team ? peers->team : team_create(call, peers);
+}
+
+/* NULL is ignored. */
+void team_destroy(struct team *team);
+
+static inline void team_pass(struct team *team)
+{
+    if (team->record) {
+        atomic_store_explicit(&team->record->seats[team->seat].call, ++team->calls,
+                              memory_order_release);
+    }
+}
+
+/* True on all the ranks or on none; if not, `fallback` says why. They must give the same
+ * `signature`. Pairs with team_disband() either way. */
+bool team_assemble(struct call *call, struct team *team, uint64_t signature, enum route *fallback);
+
+/* Only after a meeting that followed the last use of another's desk. */
+void team_disband(struct team *team);
+
+enum news {
+    NEWS_FAILURE = 1 << 0, /* team_meet() adds this itself if the call has failed */
+    NEWS_NO_MATCH = 1 << 1,
+    NEWS_NO_DESK = 1 << 2,
+    NEWS_WANTS_RING = 1 << 3,
+    NEWS_POOL_FULL = 1 << 4,
+    NEWS_UNMAPPED = 1 << 5,
+};
+
+/* A barrier for an assembled team, which returns the bitwise or of what all brought. If that
+ * holds NEWS_FAILURE, the call has failed on every one of them. */
+unsigned team_meet(struct call *call, struct team *team, unsigned news);
+
+/* Fails the call because it failed elsewhere. */
+bool team_share_failure(struct call *call);
+
+#endif

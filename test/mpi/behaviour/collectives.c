@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The collectives that stay on the device. collectives.sh runs these on several numbers of ranks,
+ * and reads from the report which routes they took. */
+#include "trial.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SMALL = 5, MEDIUM = 17001, SEVERAL_RINGS = 270001 };
+
+static int world_size(void)
+{
+    int size;
+    MPI_Comm_size(WORLD, &size);
+    return size;
+}
+
+static struct trial plain_trial(enum collective collective, MPI_Comm comm, int count)
+{
+    static _Thread_local unsigned seed;
+    return (struct trial){.collective = collective, .comm = comm, .count = count, .seed = seed++};
+}
+
+static void assert_plain_trial(enum collective collective, MPI_Comm comm, int count)
+{
+    struct trial trial = plain_trial(collective, comm, count);
+    assert_trial(&trial);
+}
+
+START_TEST(every_collective_gives_the_bits_of_the_documented_order)
+{
+    struct trial trial = plain_trial(_i % COLLECTIVES, WORLD, MEDIUM);
+    trial.in_place = _i / COLLECTIVES;
+    trial.root = _i % world_size();
+    trial.wide = _i % 2;
+    assert_trial(&trial);
+}
+END_TEST
+
+START_TEST(buffers_larger_than_the_ring_go_in_pieces)
+{
+    struct trial trial =
+        plain_trial(_i, WORLD, SEVERAL_RINGS / (_i % 4 < 2 && _i != ALLGATHER ? 1 : 2));
+    trial.in_place = true;
+    trial.root = 1;
+    assert_trial(&trial);
+}
+END_TEST
+
+/* A rank's buffer is on the host only if its other one, on the device, is sure to count. */
+static void place_at_random(struct trial *trial, unsigned *state)
+{
+    trial->input = rand_r(state) % ON_HOST;
+    trial->output = rand_r(state) % ON_HOST;
+    trial->strided_input = rand_r(state) % 3 == 0;
+    trial->strided_output = rand_r(state) % 3 == 0;
+    trial->wide = rand_r(state) % 2;
+    if (rand_r(state) % 4 == 0 && !trial->in_place && trial->collective != BCAST) {
+        bool both_count = trial->collective != REDUCE && trial->collective != REDUCE_SCATTER;
+        *(both_count && rand_r(state) % 2 ? &trial->input : &trial->output) = ON_HOST;
+    }
+}
+
+START_TEST(memory_types_and_the_order_of_ranks_do_not_matter)
+{
+    unsigned common = 1, own = 2 + rank;
+    MPI_Comm comms[] = {WORLD, MPI_COMM_NULL, MPI_COMM_NULL};
+    ASSERT_MPI(MPI_Comm_split(WORLD, 0, rank % 2 * world_size() - rank, &comms[1]));
+    ASSERT_MPI(MPI_Comm_split(WORLD, rank == 1, 0, &comms[2]));
+    for (int round = 0; round < 12 * COLLECTIVES; round++) {
+        int size, count = rand_r(&common) % (round % 4 == 0 ? 6000 : 400);
+        struct trial trial = plain_trial(round % COLLECTIVES, comms[rand_r(&common) % 3], count);
+        MPI_Comm_size(trial.comm, &size);
+        trial.root = rand_r(&common) % size;
+        trial.in_place = rand_r(&common) % 2;
+        place_at_random(&trial, &own);
+        assert_trial(&trial);
+    }
+    ASSERT_MPI(MPI_Comm_free(&comms[1]));
+    ASSERT_MPI(MPI_Comm_free(&comms[2]));
+}
+END_TEST
+
+/* In every other call the last rank has only host memory; without the layer, in all of them. */
+START_TEST(a_rank_with_host_buffers_keeps_the_call_in_the_library)
+{
+    for (int round = 0; round < 2 * COLLECTIVES; round++) {
+        struct trial trial = plain_trial(round / 2, WORLD, 1000);
+        trial.whole_numbers = true;
+        if (rank == world_size() - 1 && (round % 2 == 0 || getenv("WITHOUT_LAYER"))) {
+            trial.input = trial.output = ON_HOST;
+        }
+        assert_trial(&trial);
+    }
+}
+END_TEST
+
+/* The root has freed the communicator, and made the next, before the others have begun. */
+START_TEST(a_rank_with_host_buffers_does_not_wait)
+{
+    enum { COMMS = 3 };
+    MPI_Comm comms[COMMS];
+    int *on_device = device_ramp(1, -1), token = 0;
+    for (int i = 0; i < COMMS; i++) {
+        ASSERT_MPI(MPI_Comm_dup(WORLD, &comms[i]));
+    }
+    if (rank > 0) {
+        ASSERT_MPI(MPI_Bcast(&token, 1, MPI_INT, 0, WORLD));
+    }
+    for (int i = 0; i < COMMS; i++) {
+        ASSERT_MPI(MPI_Bcast(rank == 0 ? &i : on_device, 1, MPI_INT, 0, comms[i]));
+        ASSERT_MPI(MPI_Comm_free(&comms[i]));
+        ck_assert_int_eq(int_at(on_device), rank == 0 ? -1 : i);
+    }
+    if (rank == 0) {
+        ASSERT_MPI(MPI_Bcast(&token, 1, MPI_INT, 0, WORLD));
+    }
+}
+END_TEST
+
+static int class_of(int error)
+{
+    int error_class;
+    MPI_Error_class(error, &error_class);
+    return error_class;
+}
+
+/* Real numbers get small whole values, and other types bytes that tell signed from unsigned. */
+static void fill_operand(unsigned char *bytes, size_t size, MPI_Datatype type)
+{
+    static const unsigned char samples[] = {0, 1, 0xfe, 0, 3, 0xff, 2};
+    bool is_float = type == MPI_FLOAT || type == MPI_C_FLOAT_COMPLEX;
+    bool is_double = type == MPI_DOUBLE || type == MPI_C_DOUBLE_COMPLEX;
+    for (size_t i = 0; i < size; i++) {
+        int small = (int) (i / 4 + rank) % 5 + 1;
+        if (is_float && i % sizeof(float) == 0) {
+            memcpy(bytes + i, &(float){(float) small}, sizeof(float));
+        } else if (is_double && i % sizeof(double) == 0) {
+            memcpy(bytes + i, &(double){-small}, sizeof(double));
+        } else if (!is_float && !is_double) {
+            bytes[i] = type == MPI_C_BOOL ? (i >> rank) % 2 : samples[(i / 8 * (rank + 1)) % 7];
+        }
+    }
+}
+
+/* One element at a time, since some libraries' vector code saturates. Some also compare unsigned
+ * numbers as signed, so the order of those has a test of its own. */
+START_TEST(predefined_operators_give_what_the_library_gives)
+{
+    enum { SIZE = 64, FIRST_SIGNED = 5 };
+    const MPI_Datatype types[] = {MPI_UNSIGNED_CHAR,
+                                  MPI_UINT16_T,
+                                  MPI_UNSIGNED,
+                                  MPI_UNSIGNED_LONG,
+                                  MPI_UINT64_T,
+                                  MPI_SIGNED_CHAR,
+                                  MPI_SHORT,
+                                  MPI_INT,
+                                  MPI_LONG,
+                                  MPI_INT64_T,
+                                  MPI_FLOAT,
+                                  MPI_DOUBLE,
+                                  MPI_C_BOOL,
+                                  MPI_C_FLOAT_COMPLEX,
+                                  MPI_C_DOUBLE_COMPLEX,
+                                  MPI_BYTE,
+                                  MPI_2INT};
+    const MPI_Op ops[] = {MPI_MIN,  MPI_MAX,  MPI_SUM, MPI_PROD, MPI_LAND,  MPI_LOR,
+                          MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR, MPI_MAXLOC};
+    void *on_device = device_ramp(SIZE, 0);
+    for (size_t t = 0; t < sizeof types / sizeof *types; t++) {
+        for (size_t o = t < FIRST_SIGNED ? 2 : 0; o < sizeof ops / sizeof *ops; o++) {
+            unsigned char expected[SIZE], found[SIZE];
+            int size, error = MPI_SUCCESS;
+            bool is_real = types[t] == MPI_FLOAT || types[t] == MPI_DOUBLE;
+            if ((is_real && o >= 4 && o <= 6) || (types[t] == MPI_BYTE && o == 2)) {
+                continue; /* not defined, but a library accepts it and then goes wrong */
+            }
+            MPI_Type_size(types[t], &size);
+            fill_operand(expected, SIZE, types[t]);
+            ASSERT_AGATE(agate_copy(on_device, expected, SIZE));
+            for (int at = 0; at < SIZE; at += size) {
+                error = MPI_Allreduce(MPI_IN_PLACE, expected + at, 1, types[t], ops[o], WORLD);
+            }
+            ck_assert_int_eq(class_of(MPI_Allreduce(MPI_IN_PLACE, on_device, SIZE / size, types[t],
+                                                    ops[o], WORLD)),
+                             class_of(error));
+            ASSERT_AGATE(agate_copy(found, on_device, SIZE));
+            ck_assert_msg(memcmp(found, expected, SIZE) == 0, "type %zu, operator %zu", t, o);
+        }
+    }
+}
+END_TEST
+
+START_TEST(unsigned_numbers_are_ordered_as_unsigned)
+{
+    int *on_device = device_ramp(1, rank == 0 ? -1 : rank);
+    ASSERT_MPI(MPI_Allreduce(MPI_IN_PLACE, on_device, 1, MPI_UNSIGNED, MPI_MAX, WORLD));
+    ck_assert_int_eq(int_at(on_device), -1);
+}
+END_TEST
+
+START_TEST(a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step)
+{
+    int *data = device_ramp(4, 0);
+    if (rank == 0) {
+        ck_assert_int_eq(class_of(MPI_Bcast(data, 4, MPI_INT, world_size(), WORLD)), MPI_ERR_ROOT);
+        ck_assert_int_eq(class_of(MPI_Bcast(data, -1, MPI_INT, 0, WORLD)), MPI_ERR_COUNT);
+        ck_assert_int_eq(class_of(MPI_Bcast(data, 4, MPI_DATATYPE_NULL, 0, WORLD)), MPI_ERR_TYPE);
+        ck_assert_int_eq(class_of(MPI_Allreduce(data, data + 2, 2, MPI_INT, MPI_OP_NULL, WORLD)),
+                         MPI_ERR_OP);
+    }
+    assert_plain_trial(ALLREDUCE, WORLD, SMALL);
+}
+END_TEST
+
+START_TEST(a_broadcast_longer_than_its_buffer_is_truncated)
+{
+    int *data = device_ramp(8, 100 * rank);
+    int error = MPI_Bcast(data, rank == 0 ? 8 : 4, MPI_INT, 0, WORLD);
+    ck_assert_int_eq(error != MPI_SUCCESS, rank > 0);
+    assert_ramp(data + 4, 4, 100 * rank + 4);
+}
+END_TEST
+
+START_TEST(a_waiting_rank_keeps_its_messages_moving)
+{
+    enum { COUNT = 1 << 18 };
+    static int message[COUNT];
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0) {
+        ASSERT_MPI(MPI_Irecv(message, COUNT, MPI_INT, 1, 0, WORLD, &request));
+    } else if (rank == 1) {
+        usleep(20000);
+        ASSERT_MPI(MPI_Ssend(message, COUNT, MPI_INT, 0, 0, WORLD));
+    }
+    assert_plain_trial(ALLREDUCE, WORLD, SMALL);
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+}
+END_TEST
+
+struct lane {
+    MPI_Comm comm;
+    size_t wrong;
+};
+
+static void *run_lane(void *argument)
+{
+    struct lane *lane = argument;
+    for (int round = 0; round < 2 * COLLECTIVES; round++) {
+        struct trial trial = plain_trial(round / 2, lane->comm, round % 2 ? SMALL : 3000);
+        size_t wrong;
+        trial.input = round % 3 == 0 ? MANAGED : ON_DEVICE;
+        lane->wrong += trial_run(&trial, &wrong) != MPI_SUCCESS || wrong > 0;
+    }
+    return NULL;
+}
+
+START_TEST(threads_run_collectives_on_different_communicators)
+{
+    enum { THREADS = 3 };
+    struct lane lanes[THREADS] = {0};
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        ASSERT_MPI(MPI_Comm_dup(WORLD, &lanes[i].comm));
+    }
+    for (int i = 0; i < THREADS; i++) {
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, run_lane, &lanes[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        ck_assert_uint_eq(lanes[i].wrong, 0);
+        ASSERT_MPI(MPI_Comm_free(&lanes[i].comm));
+    }
+}
+END_TEST
+
+/* More at once than half of what MPICH has, and in all more than the script leaves room for. */
+START_TEST(communicators_give_their_state_back)
+{
+    enum { AT_ONCE = 1100 };
+    static MPI_Comm comms[AT_ONCE];
+    int *data = device_ramp(2, 1);
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < AT_ONCE; i++) {
+            ASSERT_MPI(MPI_Comm_dup(WORLD, &comms[i]));
+            ASSERT_MPI(MPI_Allreduce(data, data + 1, 1, MPI_INT, MPI_SUM, comms[i]));
+        }
+        for (int i = 0; i < AT_ONCE; i++) {
+            ASSERT_MPI(MPI_Comm_free(&comms[i]));
+        }
+    }
+    ck_assert_int_eq(int_at(data + 1), world_size());
+}
+END_TEST
+
+/* The script makes an operation fail once, on rank 0. */
+START_TEST(a_device_failure_is_an_error_and_never_wrong_data)
+{
+    int *input = device_ramp(MEDIUM, 0), *output = device_ramp(MEDIUM, 1);
+    int error = MPI_Allreduce(input, output, MEDIUM, MPI_INT, MPI_MAX, WORLD);
+    assert_error(error, MPI_ERR_OTHER, rank == 0 ? "sim" : "failed on another rank");
+    ASSERT_MPI(MPI_Allreduce(input, output, MEDIUM, MPI_INT, MPI_MAX, WORLD));
+    assert_ramp(output, MEDIUM, 0);
+}
+END_TEST
+
+START_TEST(the_death_of_a_rank_ends_the_wait)
+{
+    int *data = device_ramp(1, 0);
+    ASSERT_MPI(MPI_Allreduce(MPI_IN_PLACE, data, 1, MPI_INT, MPI_SUM, WORLD));
+    if (rank == 1) {
+        raise(SIGKILL);
+    }
+    for (int i = 0; i < 2; i++) {
+        assert_error(MPI_Allreduce(MPI_IN_PLACE, data, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_OTHER,
+                     "has died");
+    }
+    puts("survived");
+    fflush(stdout);
+    _exit(EXIT_SUCCESS);
+}
+END_TEST
+
+static void add(Suite *suite, const char *name, const TTest *test, int rounds)
+{
+    TCase *tests = case_create(suite, name);
+    tcase_set_tags(tests, "scripted");
+    tcase_add_loop_test(tests, test, 0, rounds);
+}
+
+void add_collective_cases(Suite *suite)
+{
+    add(suite, "coll-each", every_collective_gives_the_bits_of_the_documented_order,
+        2 * COLLECTIVES);
+    add(suite, "coll-pieces", buffers_larger_than_the_ring_go_in_pieces, COLLECTIVES);
+    add(suite, "coll-random", memory_types_and_the_order_of_ranks_do_not_matter, 1);
+    add(suite, "coll-mixed", a_rank_with_host_buffers_keeps_the_call_in_the_library, 1);
+    add(suite, "coll-operators", predefined_operators_give_what_the_library_gives, 1);
+    add(suite, "coll-many", communicators_give_their_state_back, 1);
+    add(suite, "coll-failure", a_device_failure_is_an_error_and_never_wrong_data, 1);
+    add(suite, "coll-death", the_death_of_a_rank_ends_the_wait, 1);
+
+    TCase *tests = case_create(suite, "collectives");
+    tcase_add_test(tests, a_rank_with_host_buffers_does_not_wait);
+    tcase_add_test(tests, unsigned_numbers_are_ordered_as_unsigned);
+    tcase_add_test(tests, a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step);
+    tcase_add_test(tests, a_broadcast_longer_than_its_buffer_is_truncated);
+    tcase_add_test(tests, a_waiting_rank_keeps_its_messages_moving);
+    tcase_add_test(tests, threads_run_collectives_on_different_communicators);
+}

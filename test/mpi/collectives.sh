@@ -1,0 +1,162 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Collectives stay on the device by every route, with the same bits, and fall back as documented.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+report=$scratch/report
+
+# run_case CASE RANKS [PARAMETER=VALUE]... [: RANKS [PARAMETER=VALUE]... [bare]]
+# The ranks after the colon have those parameters as well, or run without the layer.
+run_case() {
+    echo "$mpi: $*"
+    local program=$programs/behaviour-$mpi layered=("$agate_run" --report) command=("$2" env)
+    local shared=() word previous=
+    for word in "${@:3}"; do
+        if [[ $word == : ]]; then
+            command+=("${layered[@]}" "$program" : -n)
+        elif [[ $previous == : ]]; then
+            command+=("$word" env "${shared[@]}")
+        elif [[ $word == bare ]]; then
+            layered=(WITHOUT_LAYER=1)
+        else
+            command+=("AGATE_MCA_$word")
+            shared+=("AGATE_MCA_$word")
+        fi
+        previous=$word
+    done
+    CK_RUN_CASE=coll-$1 launch "$mpi" "${command[@]}" "${layered[@]}" "$program" >"$report" 2>&1 ||
+        fail "$(cat "$report")"
+}
+
+# expect_routes ROUTE...: rank 0 took just these, apart from `host`.
+expect_routes() {
+    local found expected
+    found=$(awk '$1 $2 == "agate[rank0]" && $3 ~ /^(coll|fallback|staged|failed)/ { print $3 }' \
+        "$report" | sort | xargs)
+    expected=$(printf '%s\n' "$@" | sort | xargs)
+    [[ $found == "$expected" ]] || fail "expected $expected in:"$'\n'"$(cat "$report")"
+}
+
+# Pretend nodes, on which every call goes node-first.
+apart=(mpi_node_first_size=0 mpi_node_size=1)
+in_pairs=(mpi_node_first_size=0 mpi_node_size=2)
+
+check_routes() {
+    run_case each "$ranks"
+    expect_routes coll-peer coll-pool # in place, two of them need a copy
+    expect 'rank 0. +reduce_kernel' "$report"
+    reject 'rank [1-9]. +reduce_kernel' "$report" # the first rank on a GPU works for all
+
+    run_case random "$ranks"
+    expect_routes coll-peer coll-pool coll-ring
+    expect 'rank 1. +reduce_kernel' "$report"
+
+    run_case random "$ranks" mpi_node_route=pool mpi_device_limit=80k accelerator_sim_devices=1
+    expect_routes coll-pool
+
+    run_case pieces "$ranks" mpi_node_route=ring
+    expect_routes coll-ring
+
+    run_case mixed "$ranks" mpi_node_route=peer
+    expect_routes coll-peer staged fallback-coll-mixed
+
+    run_case mixed "$ranks" mpi_node_route=peer "${in_pairs[@]}" mpi_everywhere=true
+    expect ' coll-across +7 ' "$report"
+    expect ' fallback-coll-mixed ' "$report"
+
+    run_case many 2 mpi_shared_limit=1260k
+    expect_routes coll-ring
+}
+
+check_fallbacks() {
+    run_case each 1 mpi_node_route=pool : 1 mpi_device_limit=0
+    expect_routes coll-ring fallback-coll-pool
+
+    run_case each 1 : 1 mpi_shared_limit=512k
+    expect_routes staged fallback-coll-shared
+
+    run_case mixed 2 mpi_shared_limit=0
+    expect_routes staged fallback-coll-shared
+
+    run_case mixed 2 mpi_node_route=off
+    expect_routes staged
+
+    run_case mixed 2 "${apart[@]}" mpi_everywhere=false
+    expect_routes staged fallback-coll-strangers
+
+    run_case mixed 2 mpi_node_size=1 # too small to be worth asking about
+    expect_routes staged
+}
+
+check_faults() {
+    run_case each 2 accelerator_sim_fail=mem_import
+    expect_routes coll-ring fallback-coll-unmapped
+
+    run_case failure 1 accelerator_sim_fail=launch_reduce:1 : 1 accelerator_sim_fail=
+    expect_routes coll-peer failed
+
+    run_case failure 1 "${apart[@]}" accelerator_sim_fail=copy:3 : 1 accelerator_sim_fail=
+    expect ' coll-across ' "$report"
+}
+
+# The shell outlives its rank, so that the launcher does not end the job first.
+check_death() {
+    echo "$mpi: death"
+    local lingering='"$@" || sleep 1'
+    CK_RUN_CASE=coll-death launch "$mpi" 2 bash -c "$lingering" - "$agate_run" \
+        "$programs/behaviour-$mpi" >"$report" 2>&1 || true
+    expect '^survived$' "$report"
+}
+
+for mpi in "${mpis[@]}"; do
+    # MPICH polls without yielding, so it crawls when ranks share a core.
+    if [[ $mpi == openmpi ]] || (($(nproc) >= 5)); then
+        ranks=3
+        run_case random 5 "${in_pairs[@]}"
+    else
+        ranks=2
+        run_case random 2 "${apart[@]}"
+    fi
+    expect_routes coll-across coll-peer coll-pool coll-ring
+
+    run_case operators 2
+    expect_routes coll-ring staged fallback-coll-unsuited
+
+    run_case mixed $((ranks - 1)) : 1 bare
+    expect_routes staged fallback-coll-strangers
+
+    if [[ $mpi == mpich ]]; then # which has room for 2,048 communicators
+        run_case many 2 "${apart[@]}"
+        expect_routes coll-across coll-ring
+    fi
+
+    # The rest does not depend on the library.
+    if [[ $mpi == "${mpis[0]}" ]]; then
+        run_case mixed 2 "${apart[@]}" : 1 bare
+        expect_routes staged fallback-coll-strangers
+        check_routes
+        check_fallbacks
+        check_death
+        if [[ $AGATE_MCA_accelerator == sim ]]; then
+            check_faults
+        fi
+    fi
+done
+
+# Over the stand-in driver, unless the component under test is CUDA itself.
+mpi=${mpis[0]}
+if [[ -x $programs/lifecycle-$mpi && $AGATE_MCA_accelerator =~ sim|cuda ]]; then
+    if [[ $AGATE_MCA_accelerator == sim ]]; then
+        export LD_LIBRARY_PATH=$top_builddir/test/drivers/cuda/.libs:${LD_LIBRARY_PATH:-/none}
+    fi
+    unset AGATE_MCA_accelerator
+    for case in host-rank reset; do
+        echo "$mpi: $case"
+        CK_RUN_CASE=$case launch "$mpi" 2 "$agate_run" --report "$programs/lifecycle-$mpi" \
+            >"$report" 2>&1 || fail "$(cat "$report")"
+    done
+    for route in ring peer pool; do
+        expect "coll-$route +4 " "$report" # an input and an output, before and after the reset
+    done
+fi
