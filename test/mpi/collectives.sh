@@ -48,12 +48,17 @@ check_routes() {
     expect 'rank 0. +reduce_kernel' "$report"
     reject 'rank [1-9]. +reduce_kernel' "$report" # the first rank on a GPU works for all
 
-    run_case random "$ranks"
-    expect_routes coll-peer coll-pool coll-ring
-    expect 'rank 1. +reduce_kernel' "$report"
+    run_case random "$ranks" mpi_node_route=peer
+    expect_routes coll-peer coll-pool
+    if [[ $AGATE_MCA_accelerator == sim ]]; then # which has a second device, for a second worker
+        expect 'rank 1. +reduce_kernel' "$report"
+    fi
 
-    run_case random "$ranks" mpi_node_route=pool mpi_device_limit=80k accelerator_sim_devices=1
+    run_case random "$ranks" mpi_node_route=pool mpi_device_limit=80k
     expect_routes coll-pool
+
+    run_case random "$ranks" mpi_node_route=ring
+    expect_routes coll-ring
 
     run_case pieces "$ranks" mpi_node_route=ring
     expect_routes coll-ring
