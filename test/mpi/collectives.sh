@@ -70,7 +70,7 @@ check_routes() {
     expect ' coll-across +7 ' "$report"
     expect ' fallback-coll-mixed ' "$report"
 
-    run_case many 2 mpi_shared_limit=1260k
+    run_case many 2 mpi_shared_limit=1500k
     expect_routes coll-ring
 }
 
@@ -108,10 +108,10 @@ check_faults() {
 # The shell outlives its rank, so that the launcher does not end the job first.
 check_death() {
     echo "$mpi: death"
-    local lingering='"$@" || sleep 1'
-    CK_RUN_CASE=coll-death launch "$mpi" 2 bash -c "$lingering" - "$agate_run" \
+    local lingering='"$@"; sleep 0.5'
+    CK_RUN_CASE=coll-death launch "$mpi" "$ranks" bash -c "$lingering" - "$agate_run" \
         "$programs/behaviour-$mpi" >"$report" 2>&1 || true
-    expect '^survived$' "$report"
+    [[ $(grep -c '^survived$' "$report") == $((ranks - 1)) ]] || fail "$(cat "$report")"
 }
 
 for mpi in "${mpis[@]}"; do

@@ -43,18 +43,15 @@ void candidates_stop(void)
     across_size = NEVER;
 }
 
-static void locate(struct call *call, struct candidate *candidate)
+static void locate(struct call *call, const struct candidate *candidate, agate_device_t **devices)
 {
-    struct pattern *pattern = &candidate->pattern;
-    if (!call_may_have_device_buffers(call)) {
-        return;
-    }
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         const struct buffer *buffer = &candidate->buffers[direction];
-        agate_device_t **device = &pattern->sides[direction].device;
-        if (buffer->type && buffer->count > 0 && call->error == MPI_SUCCESS) {
-            call_check(call, region_locate(buffer->address, buffer->count, buffer->type, device));
-            pattern->device = pattern->device ? pattern->device : *device;
+        agate_status_t status = buffer->count > 0 ? region_locate(buffer->address, buffer->count,
+                                                                  buffer->type, &devices[direction])
+                                                  : AGATE_SUCCESS;
+        if (status != AGATE_SUCCESS) {
+            call_check(call, status);
         }
     }
 }
@@ -63,7 +60,7 @@ static void report_host_buffers(const struct candidate *candidate)
 {
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         const struct buffer *buffer = &candidate->buffers[direction];
-        if (buffer->type && buffer->count > 0 && !(direction == INPUT && candidate->is_in_place)) {
+        if (buffer->count > 0 && !(direction == INPUT && candidate->is_in_place)) {
             report_add(ROUTE_HOST, buffer->count * buffer->type->size);
         }
     }
@@ -77,13 +74,12 @@ static bool overlap(const struct region *a, const struct region *b)
 }
 
 /* Returns false if the buffers are not fit to be used as they are. */
-static bool describe_sides(struct call *call, struct candidate *candidate)
+static bool describe_sides(struct call *call, const struct candidate *candidate, struct side *sides)
 {
-    struct side *sides = candidate->pattern.sides;
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         const struct buffer *buffer = &candidate->buffers[direction];
         struct region *region = &sides[direction].region;
-        if (buffer->type && buffer->count > 0 &&
+        if (buffer->count > 0 &&
             (!buffer->type->layout || !call_accepts_type(call, buffer->type) ||
              !call_check(call, region_init(region, buffer->address, buffer->count, buffer->type)) ||
              (!region->base && !region->layout))) {
@@ -112,15 +108,36 @@ static void run_within_node(struct call *call, struct team *team, const struct p
     exchange_run(call, team, &plan);
 }
 
-static bool try_on_device(struct call *call, struct team *team, struct candidate *candidate,
-                          enum route *fallback)
+static struct pattern pattern_of(const struct candidate *candidate, const struct peers *peers,
+                                 agate_device_t *const *devices)
+{
+    struct pattern pattern = {.from = candidate->from,
+                              .to = candidate->to,
+                              .size = candidate->size,
+                              .counts = candidate->counts,
+                              .arithmetic = candidate->arithmetic,
+                              .sides = {{.device = devices[INPUT]}, {.device = devices[OUTPUT]}},
+                              .device = devices[INPUT] ? devices[INPUT] : devices[OUTPUT]};
+    if (candidate->is_in_place && pattern.to == EACH) {
+        pattern.sides[OUTPUT].is_over_input = true;
+    } else if (candidate->is_in_place && pattern.from == EACH) {
+        pattern.sides[INPUT].offset = pattern.size / peers->size * peers->rank;
+    }
+    return pattern;
+}
+
+/* Not inlined, so that a call on host buffers does not pay for its frame. */
+__attribute__((noinline)) static bool try_on_device(struct call *call, struct team *team,
+                                                    const struct candidate *candidate,
+                                                    agate_device_t *const *devices,
+                                                    enum route *fallback)
 {
     const struct peers *peers = team->peers;
-    struct pattern *pattern = &candidate->pattern;
-    uint64_t signature = signature_of(pattern, peers->size);
+    struct pattern pattern = pattern_of(candidate, peers, devices);
+    uint64_t signature = signature_of(&pattern, peers->size);
     bool is_assembled = false;
     if (peers->count <= MAX_SEATS && !candidate->is_odd && call->error == MPI_SUCCESS &&
-        describe_sides(call, candidate)) {
+        describe_sides(call, candidate, pattern.sides)) {
         is_assembled = team_assemble(call, team, signature, fallback);
     } else {
         *fallback = peers->count > MAX_SEATS ? ROUTE_COLL_TOO_LARGE : ROUTE_COLL_UNSUITED;
@@ -129,21 +146,21 @@ static bool try_on_device(struct call *call, struct team *team, struct candidate
 
     bool has_run = is_assembled;
     if (peers->count < peers->size && !team->is_broken) {
-        has_run = across_run(call, team, is_assembled ? pattern : NULL, signature, fallback);
+        has_run = across_run(call, team, is_assembled ? &pattern : NULL, signature, fallback);
     } else if (is_assembled) {
-        run_within_node(call, team, pattern);
+        run_within_node(call, team, &pattern);
     }
     team_disband(team);
-    region_release(&pattern->sides[INPUT].region);
-    region_release(&pattern->sides[OUTPUT].region);
+    region_release(&pattern.sides[INPUT].region);
+    region_release(&pattern.sides[OUTPUT].region);
     return has_run;
 }
 
-bool candidate_try(struct call *call, struct peers *peers, struct candidate *candidate,
+bool candidate_try(struct call *call, struct peers *peers, const struct candidate *candidate,
                    enum route *fallback)
 {
     bool spans_nodes = peers->count < peers->size;
-    if (spans_nodes && candidate->pattern.size < across_size) {
+    if (spans_nodes && candidate->size < across_size) {
         *fallback = across_size == NEVER ? ROUTE_COLL_STRANGERS : NO_FALLBACK;
         return true;
     }
@@ -151,9 +168,13 @@ bool candidate_try(struct call *call, struct peers *peers, struct candidate *can
     if (!team) {
         return false;
     }
-    locate(call, candidate);
-    if (candidate->pattern.device) {
-        call->is_served = try_on_device(call, team, candidate, fallback);
+    agate_device_t *devices[DIRECTIONS] = {NULL};
+    bool is_asked = call_may_have_device_buffers(call);
+    if (is_asked) {
+        locate(call, candidate, devices);
+    }
+    if (devices[INPUT] || devices[OUTPUT]) {
+        call->is_served = try_on_device(call, team, candidate, devices, fallback);
         return !call->is_served && call->error == MPI_SUCCESS;
     }
     team_pass(team);
@@ -163,7 +184,7 @@ bool candidate_try(struct call *call, struct peers *peers, struct candidate *can
     if (candidate->is_odd) {
         return true;
     }
-    if (layer.report && call_may_have_device_buffers(call)) {
+    if (layer.report && is_asked) {
         report_host_buffers(candidate);
     }
     return false;

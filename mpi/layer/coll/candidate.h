@@ -6,7 +6,7 @@
 #include "../call.h"
 #include "plan.h"
 
-/* `count` elements at `address`. Without a type, this rank has no such buffer. */
+/* `count` elements at `address`. The count is 0 if this rank has no such bytes. */
 struct buffer {
     const void *address;
     MPI_Count count;
@@ -15,7 +15,10 @@ struct buffer {
 
 /* A call that every rank sees as one that may leave the library, whatever its own buffers. */
 struct candidate {
-    struct pattern pattern; /* but for its sides */
+    int from, to; /* these five are as in a pattern */
+    size_t size;
+    struct numbers counts;
+    struct arithmetic arithmetic;
     struct buffer buffers[DIRECTIONS];
     bool is_in_place;
     bool is_odd; /* on this rank, in a way that only the library can judge */
@@ -24,7 +27,7 @@ struct candidate {
 /* Returns true if the buffers have yet to be staged, and then `fallback` says why, or is
  * NO_FALLBACK. Otherwise they are in host memory, or the call is served or has failed. */
 #define NO_FALLBACK ROUTE_COUNT
-bool candidate_try(struct call *call, struct peers *peers, struct candidate *candidate,
+bool candidate_try(struct call *call, struct peers *peers, const struct candidate *candidate,
                    enum route *fallback);
 
 /* Inside MPI_Init, after node_start(); and before node_stop(). */

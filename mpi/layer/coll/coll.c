@@ -6,6 +6,9 @@
 
 #include "candidate.h"
 
+/* Every collective of a host program comes this way too. */
+#define HOST_PATH __attribute__((flatten))
+
 struct attempt {
     struct call *call;
     struct peers *peers;
@@ -21,7 +24,7 @@ static bool begin(struct attempt *attempt, struct call *call, int from, int to)
                         : attempt->peers ? ROUTE_COLL_UNSUITED
                                          : ROUTE_COLL_STRANGERS;
     if (attempt->peers) {
-        attempt->candidate = (struct candidate){.pattern = {.from = from, .to = to}};
+        attempt->candidate = (struct candidate){.from = from, .to = to};
     }
     return attempt->peers != NULL;
 }
@@ -39,7 +42,7 @@ static void report_fallback(const struct attempt *attempt)
 /* Returns whether the buffers have yet to be staged. */
 static bool try(struct attempt *attempt, size_t size)
 {
-    attempt->candidate.pattern.size = size;
+    attempt->candidate.size = size;
     return size == 0 ||
            candidate_try(attempt->call, attempt->peers, &attempt->candidate, &attempt->fallback);
 }
@@ -70,7 +73,7 @@ static bool take(struct attempt *attempt, enum direction direction, const struct
     return true;
 }
 
-void coll_bcast(struct call *call, const struct operand *buffer, int root)
+HOST_PATH void coll_bcast(struct call *call, const struct operand *buffer, int root)
 {
     struct attempt attempt;
     size_t size;
@@ -87,17 +90,14 @@ static bool take_blocks(struct attempt *attempt, const struct operand *send,
                         const struct operand *receive, size_t *size)
 {
     struct candidate *candidate = &attempt->candidate;
-    struct side *sides = candidate->pattern.sides;
     size_t ranks = attempt->peers->size, sent;
-    bool sends_to_each = candidate->pattern.to == EACH;
+    bool sends_to_each = candidate->to == EACH;
     if (!take(attempt, OUTPUT, receive, attempt->peers->size, size)) {
         return false;
     }
     if (*send->address == MPI_IN_PLACE) {
         candidate->is_in_place = true;
         candidate->buffers[INPUT] = candidate->buffers[OUTPUT];
-        sides[INPUT].offset = sends_to_each ? 0 : *size / ranks * attempt->peers->rank;
-        sides[OUTPUT].is_over_input = sends_to_each;
         return true;
     }
     if (!take(attempt, INPUT, send, sends_to_each ? attempt->peers->size : 1, &sent)) {
@@ -107,8 +107,9 @@ static bool take_blocks(struct attempt *attempt, const struct operand *send,
     return true;
 }
 
-static void exchange_blocks(struct call *call, const struct blocks *send,
-                            const struct blocks *receive, int to, exchange_function *stage)
+HOST_PATH static void exchange_blocks(struct call *call, const struct blocks *send,
+                                      const struct blocks *receive, int to,
+                                      exchange_function *stage)
 {
     struct attempt attempt;
     size_t size;
@@ -136,11 +137,10 @@ void coll_alltoall(struct call *call, const struct blocks *send, const struct bl
 static bool take_reduction(struct attempt *attempt, struct reduction reduction, size_t *size)
 {
     struct candidate *candidate = &attempt->candidate;
-    struct pattern *pattern = &candidate->pattern;
-    if (!arithmetic_of(*reduction.send.type, reduction.op, &pattern->arithmetic)) {
+    if (!arithmetic_of(*reduction.send.type, reduction.op, &candidate->arithmetic)) {
         return false;
     }
-    if (takes_part(ALL, pattern->to, OUTPUT, attempt->peers->rank)) {
+    if (takes_part(ALL, candidate->to, OUTPUT, attempt->peers->rank)) {
         if (!take(attempt, OUTPUT, &reduction.receive, 1, size)) {
             return false;
         }
@@ -148,12 +148,11 @@ static bool take_reduction(struct attempt *attempt, struct reduction reduction, 
     }
     if (candidate->is_in_place) {
         reduction.send.address = reduction.receive.address;
-        pattern->sides[OUTPUT].is_over_input = pattern->to == EACH;
     }
     return take(attempt, INPUT, &reduction.send, 1, size);
 }
 
-void coll_reduce(struct call *call, struct reduction reduction)
+HOST_PATH void coll_reduce(struct call *call, struct reduction reduction)
 {
     struct attempt attempt;
     size_t size;
@@ -164,7 +163,7 @@ void coll_reduce(struct call *call, struct reduction reduction)
     }
 }
 
-void coll_allreduce(struct call *call, struct reduction reduction)
+HOST_PATH void coll_allreduce(struct call *call, struct reduction reduction)
 {
     struct attempt attempt;
     size_t size;
@@ -175,7 +174,7 @@ void coll_allreduce(struct call *call, struct reduction reduction)
     }
 }
 
-void coll_reduce_scatter(struct call *call, struct reduction reduction)
+HOST_PATH void coll_reduce_scatter(struct call *call, struct reduction reduction)
 {
     struct attempt attempt;
     struct reduction whole = reduction;
@@ -184,7 +183,7 @@ void coll_reduce_scatter(struct call *call, struct reduction reduction)
                         reduction_count_blocks(&whole, attempt.peers->size, attempt.peers->rank) &&
                         take_reduction(&attempt, whole, &size);
     if (is_candidate) {
-        attempt.candidate.pattern.counts = reduction.counts;
+        attempt.candidate.counts = reduction.counts;
     }
     if (!is_candidate || try(&attempt, size)) {
         collective_reduce_scatter(call, reduction);

@@ -20,22 +20,44 @@ static enum node_route choose_route(const struct plan *plan)
     return is_small || (info.capabilities & needed) != needed ? NODE_ROUTE_RING : NODE_ROUTE_PEER;
 }
 
-/* Returns the news that decided where the windows are. */
-static unsigned open_windows(struct windows *windows)
+static void start_on_ring(struct windows *windows)
+{
+    windows_open_ring(windows);
+    windows_copy(windows, INPUT, 0);
+}
+
+static unsigned start_on_device(struct windows *windows)
+{
+    if (!windows_open(windows)) {
+        return NEWS_UNMAPPED;
+    }
+    windows_copy(windows, INPUT, 0);
+    return 0;
+}
+
+/* Opens the windows, with the first piece of every input in them. Returns the news that decided
+ * where they are. */
+static unsigned start(struct windows *windows)
 {
     struct call *call = windows->call;
     enum node_route route = choose_route(windows->plan);
-    unsigned news = NEWS_WANTS_RING;
-    if (route != NODE_ROUTE_RING && call->error == MPI_SUCCESS) {
-        news = windows_offer(windows, route == NODE_ROUTE_POOL) ? 0 : NEWS_POOL_FULL;
+    unsigned news = NEWS_WANTS_DEVICE;
+    if (route == NODE_ROUTE_RING) {
+        start_on_ring(windows);
+        news = NEWS_WANTS_RING;
+    } else if (call->error == MPI_SUCCESS && !windows_offer(windows, route == NODE_ROUTE_POOL)) {
+        news |= NEWS_POOL_FULL;
     }
     news = team_meet(call, windows->team, news);
-    if (news == 0) {
-        news = team_meet(call, windows->team, windows_open(windows) ? 0 : NEWS_UNMAPPED);
+    if (news == NEWS_WANTS_DEVICE) {
+        news = team_meet(call, windows->team, start_on_device(windows));
     }
-    if (news != 0 && !(news & NEWS_FAILURE)) {
-        windows_close(windows);
-        windows_open_ring(windows);
+    if (news != 0 && news != NEWS_WANTS_RING && !(news & NEWS_FAILURE)) {
+        if (!windows->is_ring) {
+            windows_close(windows);
+            start_on_ring(windows);
+        }
+        news |= team_meet(call, windows->team, 0);
     }
     return news;
 }
@@ -62,11 +84,8 @@ static void report_routes(const struct windows *windows, unsigned news)
 static void run_pieces(const struct windows *windows)
 {
     struct call *call = windows->call;
-    for (size_t at = 0, left = plan_longest_block(windows->plan); left > 0;) {
-        windows_copy(windows, INPUT, at);
-        if (team_meet(call, windows->team, 0) & NEWS_FAILURE) {
-            return;
-        }
+    size_t length = plan_longest_block(windows->plan);
+    for (size_t at = 0;; at += windows->piece) {
         if (windows->is_worker) {
             call_check(call, work_on_piece(windows, at));
         }
@@ -74,16 +93,20 @@ static void run_pieces(const struct windows *windows)
             return;
         }
         windows_copy(windows, OUTPUT, at);
-        size_t done = left < windows->piece ? left : windows->piece;
-        at += done;
-        left -= done;
+        if (length - at <= windows->piece) {
+            return;
+        }
+        windows_copy(windows, INPUT, at + windows->piece);
+        if (team_meet(call, windows->team, 0) & NEWS_FAILURE) {
+            return;
+        }
     }
 }
 
 void exchange_run(struct call *call, struct team *team, const struct plan *plan)
 {
     struct windows windows = {.call = call, .team = team, .plan = plan};
-    unsigned news = open_windows(&windows);
+    unsigned news = start(&windows);
     if (!(news & NEWS_FAILURE)) {
         if (layer.report) {
             report_routes(&windows, news);

@@ -11,7 +11,7 @@
 
 struct team *team_create(struct call *call, struct peers *peers)
 {
-    struct team *team = calloc(1, sizeof *team + peers->count * sizeof(struct desk *));
+    struct team *team = calloc(1, sizeof *team + peers->count * sizeof *team->desks);
     if (!team) {
         call_out_of_memory(call);
         return NULL;
@@ -52,10 +52,13 @@ static bool await(struct call *call, struct team *team, int seat, const _Atomic 
                   uint64_t value)
 {
     struct wait wait = {0};
-    while (!team->is_broken && atomic_load_explicit(counter, memory_order_acquire) < value) {
-        team->is_broken = !wait_step(&wait, team->peers->local[seat].member);
+    while (atomic_load_explicit(counter, memory_order_acquire) < value) {
+        if (!wait_step(&wait, team->peers->local[seat].member)) {
+            team->is_broken = true;
+            return call_fail(call, MPI_ERR_OTHER, wait_failure);
+        }
     }
-    return !team->is_broken || call_fail(call, MPI_ERR_OTHER, wait_failure);
+    return true;
 }
 
 /* No rank can be more than one meeting ahead of another, so two words of news are enough. */
@@ -67,10 +70,9 @@ unsigned team_meet(struct call *call, struct team *team, unsigned news)
     seats[team->seat].news[meeting % 2] = news;
     atomic_store_explicit(&seats[team->seat].meeting, meeting, memory_order_release);
     for (int i = 0; i < team->peers->count; i++) {
-        if (!await(call, team, i, &seats[i].meeting, meeting)) {
-            return NEWS_FAILURE;
-        }
-        news |= seats[i].news[meeting % 2];
+        /* Even after a death, since the living may still be writing to this rank's memory. */
+        bool came = await(call, team, i, &seats[i].meeting, meeting);
+        news |= came ? seats[i].news[meeting % 2] : NEWS_FAILURE;
     }
     if (news & NEWS_FAILURE) {
         team_share_failure(call);
@@ -90,14 +92,24 @@ static bool all_have_joined(struct call *call, struct team *team)
     return true;
 }
 
-static unsigned inspect_seats(struct team *team, uint64_t signature)
+/* All ranks see the same seats. So if those are as they were last time, they need not meet. */
+static unsigned inspect_seats(struct call *call, struct team *team, uint64_t signature)
 {
     unsigned news = 0;
     for (int i = 0; i < team->peers->count; i++) {
         const struct seat *seat = &team->record->seats[i];
-        team->desks[i] = seat->workspace ? shared_at(seat->workspace, sizeof(struct desk)) : NULL;
-        news |= team->desks[i] ? 0 : NEWS_NO_DESK;
+        if (team->desks[i].offset != seat->workspace || !team->desks[i].desk) {
+            team->all_know_desks = false;
+            team->desks[i].offset = seat->workspace;
+            team->desks[i].desk =
+                seat->workspace ? shared_at(seat->workspace, sizeof(struct desk)) : NULL;
+        }
+        news |= team->desks[i].desk ? 0 : NEWS_NO_DESK;
         news |= seat->signature == signature ? 0 : NEWS_NO_MATCH;
+    }
+    if (news != 0 || !team->all_know_desks) {
+        news = team_meet(call, team, news);
+        team->all_know_desks = news == 0;
     }
     return news;
 }
@@ -115,18 +127,14 @@ bool team_assemble(struct call *call, struct team *team, uint64_t signature, enu
     atomic_store_explicit(&own->joined, ++team->calls, memory_order_release);
     atomic_store_explicit(&own->call, team->calls, memory_order_release);
 
-    unsigned news = all_have_joined(call, team)
-                        ? team_meet(call, team, inspect_seats(team, signature))
-                        : NEWS_NO_MATCH;
+    unsigned news =
+        all_have_joined(call, team) ? inspect_seats(call, team, signature) : NEWS_NO_MATCH;
     *fallback = news & NEWS_NO_DESK ? ROUTE_COLL_NO_SHARED : ROUTE_COLL_MIXED;
     return news == 0;
 }
 
 void team_disband(struct team *team)
 {
-    /* The survivors of a death stop at different points, and may still write to the workspace. */
-    if (!team->is_broken) {
-        workspace_return(team->workspace);
-    }
+    workspace_return(team->workspace);
     team->workspace = NULL;
 }

@@ -22,9 +22,12 @@ struct team {
     bool is_broken;      /* one of them has died */
     struct nodes *nodes; /* see nodes.h; NULL until a call has needed it */
 
-    /* While the team is assembled. */
-    struct workspace *workspace;
-    struct desk *desks[];
+    struct workspace *workspace; /* while the team is assembled */
+    bool all_know_desks;         /* every rank has mapped those below */
+    struct {
+        uint64_t offset;
+        struct desk *desk;
+    } desks[];
 };
 
 /* Made at first use. NULL, with the error raised, if that fails. */
@@ -58,8 +61,9 @@ enum news {
     NEWS_NO_MATCH = 1 << 1,
     NEWS_NO_DESK = 1 << 2,
     NEWS_WANTS_RING = 1 << 3,
-    NEWS_POOL_FULL = 1 << 4,
-    NEWS_UNMAPPED = 1 << 5,
+    NEWS_WANTS_DEVICE = 1 << 4,
+    NEWS_POOL_FULL = 1 << 5,
+    NEWS_UNMAPPED = 1 << 6,
 };
 
 /* A barrier for an assembled team, which returns the bitwise or of what all brought. If that

@@ -11,6 +11,11 @@ static bool has_window(const struct plan *plan, int seat, enum direction directi
     return takes_part(plan->from, plan->to, direction, seat);
 }
 
+static struct offer *offer_of(const struct windows *windows, int seat)
+{
+    return &windows->team->desks[seat].desk->offer;
+}
+
 /* Where the copies of an input and an output lie in their memory, counted in pieces. */
 struct arrangement {
     size_t output_start;
@@ -107,7 +112,7 @@ bool windows_offer(struct windows *windows, bool copies_only)
 {
     const struct plan *plan = windows->plan;
     int seat = windows->team->seat;
-    struct offer *offer = &windows->team->desks[seat]->offer;
+    struct offer *offer = offer_of(windows, seat);
     offer->gpu = node_gpu_name(plan->device);
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         struct offered_window *offered = &offer->windows[direction];
@@ -125,11 +130,10 @@ bool windows_offer(struct windows *windows, bool copies_only)
  * is no faster than one of them. So the first of them works for all. */
 static void choose_workers(struct windows *windows)
 {
-    struct desk *const *desks = windows->team->desks;
     windows->worker_count = 0;
     for (int seat = 0; seat < windows->plan->seats; seat++) {
         int first = 0;
-        while (desks[first]->offer.gpu != desks[seat]->offer.gpu) {
+        while (offer_of(windows, first)->gpu != offer_of(windows, seat)->gpu) {
             first++;
         }
         windows->workers[seat] = first == seat ? windows->worker_count++ : windows->workers[first];
@@ -139,7 +143,7 @@ static void choose_workers(struct windows *windows)
 
 static bool map(struct windows *windows, int seat, enum direction direction)
 {
-    const struct offered_window *offered = &windows->team->desks[seat]->offer.windows[direction];
+    const struct offered_window *offered = &offer_of(windows, seat)->windows[direction];
     struct window *window = &windows->all[seat][direction];
     void *memory;
     if (seat == windows->team->seat) {
@@ -161,7 +165,7 @@ bool windows_open(struct windows *windows)
     choose_workers(windows);
     size_t piece = SIZE_MAX;
     for (int seat = 0; seat < windows->plan->seats; seat++) {
-        size_t fits = windows->team->desks[seat]->offer.piece;
+        size_t fits = offer_of(windows, seat)->piece;
         piece = fits < piece ? fits : piece;
         if (windows->is_worker && !(map(windows, seat, INPUT) && map(windows, seat, OUTPUT))) {
             return false;
@@ -197,7 +201,7 @@ void windows_open_ring(struct windows *windows)
         windows->own[direction] = ring_window(windows, pinned, team->seat, direction);
         for (int seat = 0; seat < plan->seats; seat++) {
             windows->all[seat][direction] =
-                ring_window(windows, team->desks[seat], seat, direction);
+                ring_window(windows, team->desks[seat].desk, seat, direction);
             windows->workers[seat] = seat;
         }
     }

@@ -6,7 +6,7 @@
 enum {
     SLICE_UNIT = 4096,
     MAX_COPIES = 256,
-    FAN_OUT_SIZE = 64 << 10, /* from here on, reading a source only once is worth a launch */
+    FAN_OUT_SIZE = 1 << 20, /* from here on, reading a source only once is worth a launch */
 };
 
 struct work {
