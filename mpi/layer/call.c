@@ -31,7 +31,7 @@ static bool is_null(struct subject subject)
 
 bool call_may_have_device_buffers(const struct call *call)
 {
-    return layer.active && call->error == MPI_SUCCESS && !is_null(call->subject) &&
+    return layer.inspects_buffers && call->error == MPI_SUCCESS && !is_null(call->subject) &&
            !(call->subject.kind == SUBJECT_COMM && comm_is_host_only(call->subject.comm));
 }
 
@@ -86,6 +86,8 @@ bool call_accepts_type(struct call *call, struct datatype *type)
     }
     if (call->error == MPI_SUCCESS && call->subject.kind == SUBJECT_COMM) {
         call->error = datatype_check_committed(type, call->subject.comm);
+    } else if (call->error == MPI_SUCCESS && datatype_is_known_uncommitted(type)) {
+        call_fail(call, MPI_ERR_TYPE, "the datatype has not been committed");
     }
     return call->error == MPI_SUCCESS;
 }

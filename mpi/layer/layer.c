@@ -57,6 +57,9 @@ static agate_status_t start(void)
     layer.node_first_size = (size_t) parameter("mpi_node_first_size");
     datatypes_start();
     comms_start();
+    bool devices_possible = true;
+    agate_device_memory_possible(&devices_possible);
+    layer.inspects_buffers = devices_possible || layer.report;
     layer.active = true;
     return AGATE_SUCCESS;
 }
@@ -110,7 +113,7 @@ static int leave(int error, bool world)
         layer.has_world = false;
     }
     if (--users == 0 && layer.active) {
-        layer.active = false;
+        layer.active = layer.inspects_buffers = false;
         report_print();
         candidates_stop();
         node_stop();
@@ -141,6 +144,7 @@ INTERPOSE(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided
 INTERPOSE(MPI_Finalize, (void), ())
 {
     prepare_to_leave();
+    datatypes_leave_world();
     return leave(REAL(MPI_Finalize)(), true);
 }
 

@@ -19,7 +19,8 @@ enum node_route {
 /* Written only while MPI starts or ends. */
 struct layer {
     bool active;
-    bool has_world; /* MPI_COMM_WORLD exists, which with only sessions it does not */
+    bool inspects_buffers; /* it is active, and they may be on a device or are to be counted */
+    bool has_world;        /* MPI_COMM_WORLD exists, which with only sessions it does not */
     bool report;
     enum setting direct;
     size_t pinned_limit;

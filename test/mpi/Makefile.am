@@ -17,7 +17,8 @@ mpi_behaviour_sources = \
 	%D%/behaviour/routes.c \
 	%D%/behaviour/threads.c \
 	%D%/behaviour/trial.c \
-	%D%/behaviour/trial.h
+	%D%/behaviour/trial.h \
+	%D%/behaviour/uncommitted.c
 mpi_test_scripts = \
 	%D%/agate_run.sh \
 	%D%/behaviour.sh \

@@ -61,6 +61,11 @@ static bool prepare(struct call *call, struct packing *packing)
     if (call->error != MPI_SUCCESS || (!data.device && !packed.device)) {
         return false;
     }
+    /* Before the library is asked for the size, which Open MPI does not survive if it is
+     * uncommitted. */
+    if (data.type->layout && !call_accepts_type(call, data.type)) {
+        return false;
+    }
 
     /* Unless the library adds a header or converts, its packed form is the same as libagate's. */
     MPI_Count each = packed_size(call, packing, data.type);

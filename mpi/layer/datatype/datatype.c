@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "datatype.h"
 
+#include "../layer.h"
 #include "contents.h"
 #include "twin.h"
 #include "typemap.h"
@@ -13,6 +14,13 @@ static size_t predefined_count;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int keyval;
+
+/* A communicator of this process alone, whose errors reach no handler of the application's. */
+static struct {
+    pthread_mutex_t lock;
+    bool exists;
+    MPI_Comm comm;
+} silent = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct datatype *lookup(MPI_Datatype handle)
 {
@@ -119,6 +127,36 @@ int datatype_check_committed(struct datatype *type, MPI_Comm comm)
     return error;
 }
 
+/* Not a duplicate, which would run the application's attribute callbacks. */
+static MPI_Comm make_silent_comm(void)
+{
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Group self;
+    if (layer.has_world && REAL(MPI_Comm_group)(MPI_COMM_SELF, &self) == MPI_SUCCESS) {
+        if (REAL(MPI_Comm_create_group)(MPI_COMM_SELF, self, 0, &comm) == MPI_SUCCESS) {
+            REAL(MPI_Comm_set_errhandler)(comm, MPI_ERRORS_RETURN);
+        }
+        REAL(MPI_Group_free)(&self);
+    }
+    return comm;
+}
+
+bool datatype_is_known_uncommitted(struct datatype *type)
+{
+    if (type->committed) {
+        return false;
+    }
+    pthread_mutex_lock(&silent.lock);
+    if (!silent.exists) {
+        silent.comm = make_silent_comm();
+        silent.exists = silent.comm != MPI_COMM_NULL;
+    }
+    bool refused = silent.exists && layer.has_world &&
+                   datatype_check_committed(type, silent.comm) != MPI_SUCCESS;
+    pthread_mutex_unlock(&silent.lock);
+    return refused;
+}
+
 static int on_type_dup(MPI_Datatype handle, int key, void *state, void *in, void *out, int *copied)
 {
     (void) handle, (void) key, (void) state, (void) in, (void) out;
@@ -146,6 +184,16 @@ static int on_type_free(MPI_Datatype handle, int key, void *type, void *state)
 void datatypes_start(void)
 {
     REAL(MPI_Type_create_keyval)(on_type_dup, on_type_free, &keyval, NULL);
+}
+
+void datatypes_leave_world(void)
+{
+    pthread_mutex_lock(&silent.lock);
+    if (silent.exists) {
+        REAL(MPI_Comm_free)(&silent.comm);
+    }
+    silent.exists = false;
+    pthread_mutex_unlock(&silent.lock);
 }
 
 void datatypes_free_twins(void)

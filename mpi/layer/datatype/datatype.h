@@ -66,7 +66,13 @@ MPI_Datatype datatype_twin(struct datatype *type);
  * type itself, and returns the error that it raised on `comm`. */
 int datatype_check_committed(struct datatype *type, MPI_Comm comm);
 
+/* The same question for a call with no communicator, with no error raised. Without MPI_Init there
+ * is no way to ask, and the answer is false. */
+bool datatype_is_known_uncommitted(struct datatype *type);
+
 void datatypes_start(void);
+/* Before MPI_Finalize. */
+void datatypes_leave_world(void);
 /* Frees the twins of predefined types, while the library is still there to do it. */
 void datatypes_free_twins(void);
 void datatypes_stop(void);

@@ -32,5 +32,6 @@ void add_thread_cases(Suite *suite);
 void add_interface_cases(Suite *suite);
 void add_route_cases(Suite *suite);
 void add_collective_cases(Suite *suite);
+void add_uncommitted_cases(Suite *suite);
 
 #endif

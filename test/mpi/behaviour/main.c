@@ -108,6 +108,7 @@ int main(int argc, char **argv)
     add_interface_cases(suite);
     add_route_cases(suite);
     add_collective_cases(suite);
+    add_uncommitted_cases(suite);
     runner = srunner_create(suite);
     srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_tagged(runner, NULL, NULL, NULL, getenv("CK_RUN_CASE") ? "" : "scripted",
