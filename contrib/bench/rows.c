@@ -50,12 +50,3 @@ void report(const char *row, struct timing timing)
         fflush(stdout);
     }
 }
-
-void require(bool condition, const char *complaint)
-{
-    if (!condition) {
-        fprintf(stderr, "bench-messages, rank %d: %s\n", rank, complaint);
-        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-        exit(EXIT_FAILURE);
-    }
-}

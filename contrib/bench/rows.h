@@ -31,7 +31,14 @@ struct timing measure(struct operation operation);
 void report(const char *row, struct timing timing);
 
 /* Ends the job unless `condition` holds. */
-void require(bool condition, const char *complaint);
+static inline void require(bool condition, const char *complaint)
+{
+    if (!condition) {
+        fprintf(stderr, "bench-messages, rank %d: %s\n", rank, complaint);
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+        exit(EXIT_FAILURE);
+    }
+}
 
 void row_stencil(const char *row);
 void row_host(const char *row);

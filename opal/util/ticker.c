@@ -65,5 +65,6 @@ void ticker_stop(struct ticker *ticker)
     if (ticker->joinable) {
         pthread_join(ticker->thread, NULL);
     }
-    ticker->joinable = ticker->stopping = ticker->wanted = false;
+    ticker->joinable = ticker->stopping = false;
+    ticker->wanted = false;
 }

@@ -17,6 +17,11 @@ TESTS += %D%/grammar
 %C%_grammar_CPPFLAGS = $(UNIT_CPPFLAGS)
 %C%_grammar_LDADD = $(TESTING_LIBS) opal/libopal.la
 
+check_PROGRAMS += %D%/ticker
+TESTS += %D%/ticker
+%C%_ticker_CPPFLAGS = $(UNIT_CPPFLAGS)
+%C%_ticker_LDADD = $(TESTING_LIBS) opal/libopal.la
+
 check_PROGRAMS += %D%/descriptors
 TESTS += %D%/descriptors
 %C%_descriptors_CPPFLAGS = $(UNIT_CPPFLAGS)
