@@ -23,6 +23,7 @@ mpi_layer_sources = \
 	%D%/calls/pack.c \
 	%D%/calls/persistent.c \
 	%D%/calls/point_to_point.c \
+	%D%/calls/probe.c \
 	%D%/calls/refused.c \
 	%D%/calls/support.c \
 	%D%/coll/across.c \
@@ -59,6 +60,8 @@ mpi_layer_sources = \
 	%D%/collective.h \
 	%D%/comm.c \
 	%D%/comm.h \
+	%D%/completion.c \
+	%D%/completion.h \
 	%D%/datatype/contents.c \
 	%D%/datatype/contents.h \
 	%D%/datatype/datatype.c \
@@ -71,6 +74,8 @@ mpi_layer_sources = \
 	%D%/deferred.h \
 	%D%/error.c \
 	%D%/error.h \
+	%D%/exchange.c \
+	%D%/exchange.h \
 	%D%/layer.c \
 	%D%/layer.h \
 	%D%/library.c \
@@ -79,21 +84,59 @@ mpi_layer_sources = \
 	%D%/message.h \
 	%D%/node/arena.c \
 	%D%/node/arena.h \
+	%D%/node/chooser.c \
+	%D%/node/chooser.h \
+	%D%/node/copies.c \
+	%D%/node/copies.h \
+	%D%/node/courier.c \
+	%D%/node/courier.h \
 	%D%/node/digest.h \
+	%D%/node/dispatch.c \
+	%D%/node/dispatch.h \
+	%D%/node/failure.h \
+	%D%/node/fetch.c \
+	%D%/node/fetch.h \
+	%D%/node/gate.c \
+	%D%/node/gate.h \
+	%D%/node/gpu.c \
+	%D%/node/gpu.h \
+	%D%/node/inbox.c \
+	%D%/node/inbox.h \
 	%D%/node/job.c \
 	%D%/node/job.h \
+	%D%/node/match.c \
+	%D%/node/match.h \
 	%D%/node/meeting.c \
 	%D%/node/meeting.h \
 	%D%/node/node.c \
 	%D%/node/node.h \
+	%D%/node/offer.c \
+	%D%/node/offer.h \
+	%D%/node/operation.c \
+	%D%/node/operation.h \
+	%D%/node/outbox.c \
+	%D%/node/outbox.h \
 	%D%/node/peers.c \
 	%D%/node/peers.h \
 	%D%/node/pin.c \
 	%D%/node/pin.h \
 	%D%/node/pool.c \
 	%D%/node/pool.h \
+	%D%/node/probe.c \
+	%D%/node/probe.h \
+	%D%/node/queue.c \
+	%D%/node/queue.h \
+	%D%/node/receive.c \
+	%D%/node/receive.h \
 	%D%/node/segment.c \
 	%D%/node/segment.h \
+	%D%/node/send.c \
+	%D%/node/send.h \
+	%D%/node/store.c \
+	%D%/node/store.h \
+	%D%/node/ticket.h \
+	%D%/node/traffic.c \
+	%D%/node/traffic.h \
 	%D%/node/wait.c \
 	%D%/node/wait.h \
 	%D%/plain_memory.c \
@@ -109,7 +152,10 @@ mpi_layer_sources = \
 	%D%/transfer.c \
 	%D%/transfer.h \
 	%D%/vendor.c \
-	%D%/vendor.h
+	%D%/vendor.h \
+	opal/util/hash.c
+# For the hash table, which stands alone and is compiled in. All else of libagate's is <agate.h>.
+mpi_layer_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/opal
 # MPI_X must reach the layer's own PMPI_X, whatever else in the process defines one.
 mpi_layer_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions
 mpi_layer_make_map = $(AM_V_GEN)$(MKDIR_P) %D% && \
@@ -120,7 +166,7 @@ CLEANFILES += %D%/openmpi.map %D%/mpich.map %D%/abi.map
 if HAVE_MPI_OPENMPI
 noinst_LTLIBRARIES += %D%/liblayer-openmpi.la
 %C%_liblayer_openmpi_la_SOURCES = $(mpi_layer_sources)
-%C%_liblayer_openmpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS)
+%C%_liblayer_openmpi_la_CPPFLAGS = $(mpi_layer_cppflags) $(MPI_OPENMPI_CPPFLAGS)
 lib_LTLIBRARIES += %D%/libagate-mpi-openmpi.la %D%/libagate-mpi-openmpi-all.la
 pkgconfig_DATA += %D%/agate-mpi-openmpi.pc
 %C%_libagate_mpi_openmpi_la_SOURCES =
@@ -137,7 +183,7 @@ endif
 if HAVE_MPI_MPICH
 noinst_LTLIBRARIES += %D%/liblayer-mpich.la
 %C%_liblayer_mpich_la_SOURCES = $(mpi_layer_sources)
-%C%_liblayer_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS)
+%C%_liblayer_mpich_la_CPPFLAGS = $(mpi_layer_cppflags) $(MPI_MPICH_CPPFLAGS)
 lib_LTLIBRARIES += %D%/libagate-mpi-mpich.la %D%/libagate-mpi-mpich-all.la
 pkgconfig_DATA += %D%/agate-mpi-mpich.pc
 %C%_libagate_mpi_mpich_la_SOURCES =
@@ -154,7 +200,7 @@ endif
 if HAVE_MPI_ABI
 noinst_LTLIBRARIES += %D%/liblayer-abi.la
 %C%_liblayer_abi_la_SOURCES = $(mpi_layer_sources)
-%C%_liblayer_abi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_ABI_CPPFLAGS)
+%C%_liblayer_abi_la_CPPFLAGS = $(mpi_layer_cppflags) $(MPI_ABI_CPPFLAGS)
 lib_LTLIBRARIES += %D%/libagate-mpi-abi.la %D%/libagate-mpi-abi-all.la
 pkgconfig_DATA += %D%/agate-mpi-abi.pc
 %C%_libagate_mpi_abi_la_SOURCES =

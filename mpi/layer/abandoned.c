@@ -2,6 +2,8 @@
 #include "abandoned.h"
 
 #include "error.h"
+#include "node/gate.h"
+#include "node/operation.h"
 
 #include <stdio.h>
 
@@ -50,7 +52,7 @@ void abandoned_add(struct transfer *transfer)
         abandoned_add(transfer->companion);
         transfer->companion = NULL;
     }
-    push(transfer_has_output(transfer) ? &receives : &sends, transfer);
+    push(transfer->is_receive || transfer_has_output(transfer) ? &receives : &sends, transfer);
     abandoned_count++;
     pthread_mutex_unlock(&lock);
 }
@@ -62,6 +64,7 @@ static void finish(struct transfer *transfer, int error, const MPI_Status *statu
         error_raise_agate(ON_NOTHING, "MPI_Request_free", result);
     }
     if (transfer->request != MPI_REQUEST_NULL) {
+        operation_destroy(operation_of(&transfer->request));
         REAL(MPI_Request_free)(&transfer->request);
     }
     transfer_destroy(transfer);
@@ -77,7 +80,12 @@ static bool test_first(struct queue *queue)
     }
     int done = 0;
     MPI_Status status;
-    int error = REAL(MPI_Test)(&transfer->request, &done, &status);
+    int error = gate_complete(&(struct completion){.call = "MPI_Request_free",
+                                                   .is_abandoned = true,
+                                                   .count = 1,
+                                                   .requests = &transfer->request,
+                                                   .statuses = &status,
+                                                   .flag = &done});
     if (!done && error == MPI_SUCCESS) {
         push(queue, transfer);
         return false;
@@ -133,6 +141,7 @@ void abandoned_wait_on(MPI_Comm comm)
 /* The library may use the staging memory until its finalize returns. */
 static void give_back(struct transfer *transfer)
 {
+    operation_forget(operation_of(&transfer->request));
     REAL(MPI_Request_free)(&transfer->request);
     push(&concluded, transfer);
     abandoned_count--;
@@ -151,8 +160,10 @@ void abandoned_conclude(void)
         MPI_Status status;
         if (transfer->is_receive) {
             /* It stays posted, as on host memory: cancelled, it would hang a late sender. */
-            fprintf(stderr, "agate: MPI_Finalize: a receive whose request was freed is still "
-                            "pending; its message will not reach the device buffer\n");
+            if (transfer_has_output(transfer)) {
+                fprintf(stderr, "agate: MPI_Finalize: a receive whose request was freed is still "
+                                "pending; its message will not reach the device buffer\n");
+            }
             give_back(transfer);
         } else {
             finish(transfer, REAL(MPI_Wait)(&transfer->request, &status), &status);

@@ -4,6 +4,7 @@
 #include "comm.h"
 #include "datatype/typemap.h"
 #include "deferred.h"
+#include "node/receive.h"
 
 bool call_fail(struct call *call, int error_class, const char *reason)
 {
@@ -52,7 +53,7 @@ __attribute__((flatten)) struct place call_locate(struct call *call, const struc
                call_check(call,
                           region_locate(*operand->address, operand->count, type, &place.device))) {
         place.type = type;
-        if (!place.device) {
+        if (!place.device && !call->is_uncounted) {
             report_count(ROUTE_HOST, size);
         }
     }
@@ -103,7 +104,9 @@ MPI_Datatype call_twin(struct call *call, struct datatype *type)
 
 bool call_take_staging(struct call *call, struct stage *stage, agate_device_t *device, size_t size)
 {
-    if (!staging_take(device, size, &stage->staging)) {
+    if (!(call->transfer->may_go_unused && transfer_expects_no_staging()
+              ? staging_take_reserve(size, &stage->staging)
+              : staging_take(device, size, &stage->staging))) {
         return call_out_of_memory(call);
     }
     stage->device = device;
@@ -164,7 +167,7 @@ struct stage *call_stage_at(struct call *call, const struct operand *operand, st
 
 void call_watch_status(struct call *call, MPI_Status **status)
 {
-    if (call->transfer && *status == MPI_STATUS_IGNORE) {
+    if ((call->transfer || call->may_be_local) && *status == MPI_STATUS_IGNORE) {
         *status = &call->own_status;
     }
     call->status = *status;
@@ -186,9 +189,10 @@ static bool is_complete_already(const struct transfer *transfer, MPI_Request req
            REAL(MPI_Request_get_status)(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done;
 }
 
-void call_conclude(struct call *call, const MPI_Request *request)
+static void conclude_transfer(struct call *call, const MPI_Request *request)
 {
     struct transfer *transfer = call->transfer;
+    call->transfer = NULL;
     bool issued = call->error == MPI_SUCCESS;
     bool pending =
         issued && (request ? !is_complete_already(transfer, *request) : transfer->deferred != NULL);
@@ -205,5 +209,20 @@ void call_conclude(struct call *call, const MPI_Request *request)
     }
     if (request) {
         requests_add(transfer, *request);
+    }
+}
+
+void call_conclude(struct call *call, const MPI_Request *request)
+{
+    agate_device_t *device = NULL;
+    if (call->transfer) {
+        device = transfer_output_device(call->transfer);
+        conclude_transfer(call, request);
+    }
+    if (call->operation) {
+        operation_keep_persistent(call->operation, call->error == MPI_SUCCESS ? request : NULL);
+    }
+    if (call->may_be_local && call->error == MPI_SUCCESS) {
+        receive_conclude(call, device);
     }
 }

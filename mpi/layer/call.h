@@ -17,13 +17,25 @@
 #include "error.h"
 #include "requests.h"
 
+/* A buffer as the program gave it, before any staging. */
+struct original {
+    const void *address;
+    MPI_Count count;
+    MPI_Datatype type;
+};
+
 struct call {
     const char *name;
     struct subject subject;
     int error;
     bool persistent;
-    bool is_served;            /* the layer has done the work itself */
-    struct transfer *transfer; /* NULL while every buffer is in host memory */
+    bool is_served;    /* the layer has done the work itself */
+    bool is_alone;     /* a send that is waited for before any other is made */
+    bool is_uncounted; /* it only asks where a buffer is, for no report */
+    bool may_be_local; /* a blocking receive, into `original`, that a member may send to */
+    struct original original;
+    struct operation *operation; /* of a persistent request that may take the node-local route */
+    struct transfer *transfer;   /* NULL while every buffer is in host memory */
     MPI_Status *status;
     MPI_Status own_status;
 };
@@ -39,6 +51,11 @@ struct operand {
 
 #define OPERAND(buffer, elements, datatype)                                                        \
     ((struct operand){(const void **) &(buffer), elements, &(datatype)})
+
+static inline struct original original_of(const struct operand *operand)
+{
+    return (struct original){*operand->address, operand->count, *operand->type};
+}
 
 enum {
     STAGE_READ = 1 << 0,
@@ -81,7 +98,7 @@ bool call_fail(struct call *call, int error_class, const char *reason);
 bool call_check(struct call *call, agate_status_t status);
 #define call_out_of_memory(call) call_fail(call, MPI_ERR_NO_MEM, "out of host memory")
 
-/* Makes sure that a staged receive has a status to look at. */
+/* Makes sure that a receive that needs one has a status to look at. */
 void call_watch_status(struct call *call, MPI_Status **status);
 
 /* Has a later call on the subject complete the operation; see deferred.h. */
@@ -100,7 +117,7 @@ void call_conclude(struct call *call, const MPI_Request *request);
 /* Ends a call that made `request`, or with NULL one that did not. Returns its error. */
 static inline int call_end_with(struct call *call, const MPI_Request *request)
 {
-    if (call->transfer) {
+    if (call->transfer || call->may_be_local || call->operation) {
         call_conclude(call, request);
     }
     abandoned_progress();

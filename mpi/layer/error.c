@@ -51,12 +51,12 @@ static struct code *find_or_add_code(const char *call, int error_class)
     return code;
 }
 
-static int code_for(const char *call, int error_class, const char *message)
+int error_code(const char *call, int error_class, const char *reason)
 {
     pthread_mutex_lock(&lock);
     struct code *code = find_or_add_code(call, error_class);
     if (code) {
-        snprintf(code->message, sizeof code->message, "%.*s", MPI_MAX_ERROR_STRING - 1, message);
+        snprintf(code->message, sizeof code->message, "agate: %s: %s", call, reason);
         REAL(MPI_Add_error_string)(code->value, code->message);
     }
     pthread_mutex_unlock(&lock);
@@ -79,38 +79,41 @@ static bool is_survivable(struct subject subject)
     return !fatal;
 }
 
-int error_raise(struct subject subject, const char *call, int error_class, const char *reason)
+int error_signal(struct subject subject, const char *call, int code, const char *reason)
 {
-    char message[1024];
-    snprintf(message, sizeof message, "agate: %s: %s", call, reason);
     report_count(ROUTE_FAILED, 0);
-
     if (subject.kind == SUBJECT_NONE && layer.has_world) {
         subject = ON_COMM(MPI_COMM_WORLD);
     }
     /* A fatal handler's own report is often lost as the job is torn down. */
     if (subject.kind == SUBJECT_NONE || !is_survivable(subject)) {
-        fprintf(stderr, "%s\n", message);
+        fprintf(stderr, "agate: %s: %s\n", call, reason);
     }
-    if (subject.kind == SUBJECT_NONE) {
-        return error_class;
-    }
-
-    int code = code_for(call, error_class, message);
     if (subject.kind == SUBJECT_WINDOW) {
         REAL(MPI_Win_call_errhandler)(subject.window, code);
     } else if (subject.kind == SUBJECT_FILE) {
         REAL(MPI_File_call_errhandler)(subject.file, code);
-    } else {
+    } else if (subject.kind == SUBJECT_COMM) {
         REAL(MPI_Comm_call_errhandler)(subject.comm, code);
     }
     return code;
 }
 
+int error_raise(struct subject subject, const char *call, int error_class, const char *reason)
+{
+    bool has_handler = subject.kind != SUBJECT_NONE || layer.has_world;
+    return error_signal(subject, call,
+                        has_handler ? error_code(call, error_class, reason) : error_class, reason);
+}
+
+int error_class_of_agate(agate_status_t status)
+{
+    return status == AGATE_ERR_NO_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER;
+}
+
 int error_raise_agate(struct subject subject, const char *call, agate_status_t status)
 {
-    int error_class = status == AGATE_ERR_NO_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER;
-    return error_raise(subject, call, error_class, agate_error_detail());
+    return error_raise(subject, call, error_class_of_agate(status), agate_error_detail());
 }
 
 /* MPICH gives some other error's text for a code that was added to one of its own classes. */

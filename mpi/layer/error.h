@@ -29,7 +29,12 @@ int error_raise(struct subject subject, const char *call, int error_class, const
 /* The same for this thread's latest failure in libagate. */
 int error_raise_agate(struct subject subject, const char *call, agate_status_t status);
 
+/* The two halves of error_raise(). */
+int error_code(const char *call, int error_class, const char *reason);
+int error_signal(struct subject subject, const char *call, int code, const char *reason);
+
 int error_class_of(int code);
+int error_class_of_agate(agate_status_t status);
 
 void errors_stop(void);
 

@@ -97,7 +97,9 @@ static void prepare_to_leave(void)
     bool last = users == 1;
     pthread_mutex_unlock(&life_lock);
     if (last) {
-        abandoned_conclude();
+        if (!node.is_open) { /* else that waits until the other members have sent all they will */
+            abandoned_conclude();
+        }
         datatypes_free_twins();
     }
 }

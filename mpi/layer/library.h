@@ -67,6 +67,15 @@ void *library_profiler(const char *name, void *own);
 /* The library's own function: REAL(MPI_Comm_rank)(comm, &rank). */
 #define REAL(name) ((__typeof__(&P##name)) LOOKED_UP_ONCE(library_function("P" #name)))
 
+/* The same in its large-count form, where the ABI has one. */
+#if MPI_AT_LEAST(4, 0)
+#define WIDEST(name) REAL(name##_c)
+typedef MPI_Count widest_count;
+#else
+#define WIDEST(name) REAL(name)
+typedef int widest_count;
+#endif
+
 #ifdef OPEN_MPI
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global) ((type) LOOKED_UP_ONCE(library_variable(#global)))

@@ -2,6 +2,12 @@
 #include "message.h"
 
 #include "comm.h"
+#include "completion.h"
+#include "node/gpu.h"
+#include "node/match.h"
+#include "node/probe.h"
+#include "node/receive.h"
+#include "node/send.h"
 #include "vendor.h"
 
 /* A GPU-aware library may reach the network straight from the device, which staging cannot. */
@@ -28,13 +34,9 @@ __attribute__((noinline)) static void order_direct(struct call *call, agate_devi
     }
 }
 
-static inline struct stage *route(struct call *call, const struct operand *operand, int peer,
-                                  unsigned how)
+static inline struct stage *route(struct call *call, const struct operand *operand,
+                                  struct place place, int peer, unsigned how)
 {
-    if (peer == MPI_PROC_NULL) {
-        return NULL;
-    }
-    struct place place = call_locate(call, operand);
     if (!place.device) {
         return NULL;
     }
@@ -45,16 +47,151 @@ static inline struct stage *route(struct call *call, const struct operand *opera
     return call_stage_at(call, operand, place, how);
 }
 
+static inline struct place locate(struct call *call, const struct operand *operand, int peer)
+{
+    return peer == MPI_PROC_NULL ? (struct place){NULL, NULL} : call_locate(call, operand);
+}
+
+void message_send_from(struct call *call, const struct operand *operand, struct place place,
+                       int destination)
+{
+    route(call, operand, place, destination, STAGE_READ);
+}
+
 void message_send(struct call *call, const struct operand *operand, int destination)
 {
-    route(call, operand, destination, STAGE_READ);
+    message_send_from(call, operand, locate(call, operand, destination), destination);
+}
+
+bool message_send_or_post(struct call *call, const struct half *half, enum send_mode mode,
+                          MPI_Request *request)
+{
+    struct place place = locate(call, &half->operand, half->peer);
+    if (place.type && !place.device) {
+        return false;
+    }
+    call->is_alone = !request;
+    if (send_locally(call, half, place, mode, request, false)) {
+        call_end(call);
+        return true;
+    }
+    message_send_from(call, &half->operand, place, half->peer);
+    return false;
+}
+
+void message_persistent_send(struct call *call, const struct half *half, enum send_mode mode)
+{
+    struct place place = locate(call, &half->operand, half->peer);
+    call->operation = send_create_persistent(call, half, place, mode);
+    message_send_from(call, &half->operand, place, half->peer);
 }
 
 void message_receive(struct call *call, const struct operand *operand, int source)
 {
-    if (route(call, operand, source, STAGE_WRITE)) {
+    if (route(call, operand, locate(call, operand, source), source, STAGE_WRITE)) {
         call->transfer->is_receive = true;
     }
+}
+
+/* Staged all the same, since the message may be a host one, or too much for the node's route. */
+agate_device_t *message_receive_from_member(struct call *call, const struct operand *operand)
+{
+    struct place place = call_locate(call, operand);
+    if (place.device && call_add_transfer(call)) {
+        call->transfer->is_receive = call->transfer->may_go_unused = true;
+        call_stage_at(call, operand, place, STAGE_WRITE);
+        gpu_use(place.device);
+    }
+    return place.device;
+}
+
+void message_receive_from(struct call *call, const struct operand *operand, int source,
+                          const struct peers *peers)
+{
+    if (operation_may_be_local(peers, source)) {
+        message_receive_from_member(call, operand);
+    } else {
+        message_receive(call, operand, source);
+    }
+}
+
+/* Another thread could not tell where among its own a blocking receive stands. With one thread,
+ * polling only lets other requests move meanwhile, which is not worth a change of error handler:
+ * MPICH may raise the errors of a request on MPI_COMM_WORLD. */
+bool message_must_poll(MPI_Comm comm)
+{
+#ifdef OPEN_MPI
+    comm = MPI_COMM_WORLD;
+#endif
+    return node.is_threaded || (match_posted_count() > 0 && comm == MPI_COMM_WORLD);
+}
+
+void message_watch(struct call *call, struct original original, int source,
+                   const struct peers *peers, MPI_Status **status)
+{
+    if (operation_may_be_local(peers, source)) {
+        call->original = original;
+        call->may_be_local = true;
+    }
+    call_watch_status(call, status);
+}
+
+bool message_receive_now(struct call *call, const struct half *half, MPI_Status **status)
+{
+    struct peers *peers = operation_peers(call->subject.comm);
+    if (operation_may_be_local(peers, half->peer) && message_must_poll(call->subject.comm)) {
+        MPI_Request request;
+        receive_post(call, half, receive_create(call, half, peers), &request);
+        if (call_end_with(call, &request) == MPI_SUCCESS) {
+            call->error = completion_wait(call->name, &request, *status);
+            abandoned_progress();
+        }
+        return true;
+    }
+    struct original original = original_of(&half->operand);
+    message_receive_from(call, &half->operand, half->peer, peers);
+    message_watch(call, original, half->peer, peers, status);
+    return false;
+}
+
+bool message_receive_later(struct call *call, const struct half *half, MPI_Request *request)
+{
+    struct peers *peers = operation_peers(call->subject.comm);
+    if (!operation_may_be_local(peers, half->peer)) {
+        message_receive(call, &half->operand, half->peer);
+        return false;
+    }
+    receive_post(call, half, receive_create(call, half, peers), request);
+    call_end_with(call, request);
+    return true;
+}
+
+void message_persistent_receive(struct call *call, const struct half *half)
+{
+    struct peers *peers = operation_peers(call->subject.comm);
+    if (operation_may_be_local(peers, half->peer)) {
+        call->operation = receive_create(call, half, peers);
+    } else {
+        message_receive(call, &half->operand, half->peer);
+    }
+}
+
+bool message_receive_matched(struct call *call, const struct operand *operand, MPI_Message *message,
+                             MPI_Status *status, MPI_Request *request)
+{
+    struct operation *receive = probe_claim(message);
+    if (!receive) {
+        bool is_null = !message || *message == MPI_MESSAGE_NO_PROC;
+        message_receive(call, operand, is_null ? MPI_PROC_NULL : PEER_MATCHED);
+        return false;
+    }
+    MPI_Request own;
+    probe_post(call, receive, operand, message, request ? request : &own);
+    if (call->error == MPI_SUCCESS && !request) {
+        call->error = completion_wait(call->name, &own, status);
+    }
+    call_end(call);
+    return true;
 }
 
 /* Never direct: a library copies the buffer aside, and not every one knows to do it on a device. */

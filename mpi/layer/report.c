@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "report.h"
 
+#include "node/node.h"
+#include "node/pool.h"
+#include "node/segment.h"
 #include "staging.h"
 
 #include <inttypes.h>
@@ -20,6 +23,10 @@ static struct {
     [ROUTE_PACKED] = {.name = "staged-packed", .description = "strided, packed into host memory"},
     [ROUTE_MIRRORED] = {.name = "staged-mirrored",
                         .description = "strided, copied to host memory of the same layout"},
+    [ROUTE_NODE_PEER] = {.name = "node-peer", .description = "one copy, from buffer to buffer"},
+    [ROUTE_NODE_POOL] = {.name = "node-pool", .description = "through the sender's device pool"},
+    [ROUTE_NODE_RING] = {.name = "node-ring", .description = "through pinned shared memory"},
+    [ROUTE_NODE_SPILL] = {.name = "node-spill", .description = "through pageable shared memory"},
     [ROUTE_DIRECT] = {.name = "direct", .description = "handed to a GPU-aware library as it is"},
     [ROUTE_DEVICE_PACK] = {.name = "device-pack",
                            .description = "MPI_Pack or MPI_Unpack without staging"},
@@ -53,6 +60,19 @@ static struct {
                               .description = "staged: not all ranks are known to take part"},
     [ROUTE_COLL_TOO_LARGE] = {.name = "fallback-coll-large",
                               .description = "staged: too many bytes, or ranks on a node"},
+    [ROUTE_LATE] = {.name = "fallback-late",
+                    .description = "two copies: the receiver was not there to take it"},
+    [ROUTE_UNMAPPED] = {.name = "fallback-unmapped",
+                        .description =
+                            "through the host: the receiver cannot map the sender's memory"},
+    [ROUTE_POOL_FULL] = {.name = "fallback-pool",
+                         .description = "no room in the device pool: see mpi_device_limit"},
+    [ROUTE_RING_FULL] = {.name = "fallback-ring",
+                         .description = "no room in the ring: see mpi_ring_size"},
+    [ROUTE_NO_TICKET] = {.name = "fallback-messages",
+                         .description = "staged: mpi_node_messages were under way"},
+    [ROUTE_NO_SHARED] = {.name = "fallback-shared",
+                         .description = "staged: no shared memory; see mpi_shared_limit"},
     [ROUTE_FAILED] = {.name = "failed", .description = "the layer raised an error"},
 };
 
@@ -97,6 +117,12 @@ static void print_tables(FILE *out, const char *who)
     }
     fprintf(out, "%s pinned-peak %zu of at most %zu bytes\n", who, staging_pinned_peak(),
             layer.pinned_limit);
+    if (node.size > 0) {
+        fprintf(out, "%s device-pool %zu of at most %zu bytes\n", who, pool_size(),
+                layer.device_limit);
+        fprintf(out, "%s node-shared %zu bytes among %d ranks\n", who, segment_resident(),
+                node.size);
+    }
 }
 
 void report_print(void)

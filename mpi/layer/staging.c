@@ -5,6 +5,7 @@
 
 #include "report.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -26,6 +27,10 @@ struct slab {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, slab) slabs = LIST_HEAD_INITIALIZER(slabs);
 static size_t pinned, pinned_peak;
+
+/* Idle reserves, by the logarithm of their size. Each begins with a pointer to the next. */
+static void *reserves[sizeof(size_t) * CHAR_BIT];
+static size_t reserved;
 
 /* Powers of two; from a slab's size on, quarters between them, as waste then counts. */
 static size_t block_size_for(size_t size)
@@ -151,24 +156,64 @@ bool staging_take(agate_device_t *device, size_t size, struct staging *staging)
 {
     enum route fallback = ROUTE_OVER_LIMIT;
     pthread_mutex_lock(&lock);
-    struct slab *slab = size <= layer.pinned_limit ? slab_for(device, size, &fallback) : NULL;
+    struct slab *slab =
+        device && size <= layer.pinned_limit ? slab_for(device, size, &fallback) : NULL;
     if (slab) {
         int block = __builtin_ctzll(slab->free_blocks);
         slab->free_blocks &= ~(UINT64_C(1) << block);
-        *staging = (struct staging){slab->memory + block * slab->block_size, slab};
+        *staging = (struct staging){slab->memory + block * slab->block_size, slab, 0};
     }
     pthread_mutex_unlock(&lock);
     if (slab) {
         return true;
     }
 
-    report_count(fallback, size);
+    if (device) {
+        report_count(fallback, size);
+    }
     void *memory;
     if (posix_memalign(&memory, STAGING_ALIGNMENT, size) != 0) {
         return false;
     }
-    *staging = (struct staging){memory, NULL};
+    *staging = (struct staging){memory, NULL, 0};
     return true;
+}
+
+bool staging_take_reserve(size_t size, struct staging *staging)
+{
+    int size_class = __builtin_ctz(SMALLEST_BLOCK);
+    while ((size_t) 1 << size_class < size && (size_t) 1 << size_class <= layer.pinned_limit) {
+        size_class++;
+    }
+    if ((size_t) 1 << size_class > layer.pinned_limit) {
+        return staging_take(NULL, size, staging);
+    }
+    pthread_mutex_lock(&lock);
+    void *memory = reserves[size_class];
+    if (memory) {
+        reserves[size_class] = *(void **) memory;
+        reserved -= (size_t) 1 << size_class;
+    }
+    pthread_mutex_unlock(&lock);
+    if (!memory && posix_memalign(&memory, STAGING_ALIGNMENT, (size_t) 1 << size_class) != 0) {
+        return staging_take(NULL, size, staging);
+    }
+    *staging = (struct staging){memory, NULL, size_class};
+    return true;
+}
+
+static bool keep_reserve(const struct staging *staging)
+{
+    size_t size = (size_t) 1 << staging->reserve_class;
+    pthread_mutex_lock(&lock);
+    bool fits = size <= layer.pinned_limit - reserved;
+    if (fits) {
+        *(void **) staging->memory = reserves[staging->reserve_class];
+        reserves[staging->reserve_class] = staging->memory;
+        reserved += size;
+    }
+    pthread_mutex_unlock(&lock);
+    return fits;
 }
 
 void staging_return(struct staging *staging)
@@ -178,10 +223,10 @@ void staging_return(struct staging *staging)
         pthread_mutex_lock(&lock);
         slab->free_blocks |= UINT64_C(1) << (staging->memory - slab->memory) / slab->block_size;
         pthread_mutex_unlock(&lock);
-    } else {
+    } else if (staging->reserve_class == 0 || !keep_reserve(staging)) {
         free(staging->memory);
     }
-    *staging = (struct staging){NULL, NULL};
+    *staging = (struct staging){0};
 }
 
 size_t staging_pinned_peak(void)
@@ -191,6 +236,12 @@ size_t staging_pinned_peak(void)
 
 void staging_stop(void)
 {
+    for (size_t i = 0; i < sizeof reserves / sizeof *reserves; i++) {
+        for (void *memory; (memory = reserves[i]); free(memory)) {
+            reserves[i] = *(void **) memory;
+        }
+    }
+    reserved = 0;
     for (struct slab *slab = LIST_FIRST(&slabs), *next; slab; slab = next) {
         next = LIST_NEXT(slab, link);
         slab_destroy(slab);

@@ -6,6 +6,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Counts down the receives that did not need their staging memory, since one last did. */
+enum { UNUSED_TO_EXPECT_NONE = 64 };
+static atomic_int staging_expected;
+
+bool transfer_expects_no_staging(void)
+{
+    return staging_expected <= 0;
+}
+
+static void note_use_of_staging(const struct stage *stage, bool was_used)
+{
+    if (was_used) {
+        report_count(stage->route, stage->user.size);
+        staging_expected = UNUSED_TO_EXPECT_NONE;
+    } else if (staging_expected > 0) {
+        staging_expected--;
+    }
+}
+
 struct transfer *transfer_create(void)
 {
     struct transfer *transfer = calloc(1, sizeof *transfer);
@@ -83,7 +102,10 @@ agate_status_t transfer_start(struct transfer *transfer)
         return status;
     }
     for (int i = 0; i < transfer->stage_count; i++) {
-        report_count(transfer->stages[i].route, transfer->stages[i].user.size);
+        const struct stage *stage = &transfer->stages[i];
+        if (!transfer->may_go_unused || stage->load.size > 0) {
+            report_count(stage->route, stage->user.size);
+        }
     }
     if (transfer->partition_count > 0) {
         memset(transfer->partition_delivered, 0, transfer->partition_count * sizeof(bool));
@@ -92,14 +114,25 @@ agate_status_t transfer_start(struct transfer *transfer)
     return AGATE_SUCCESS;
 }
 
-bool transfer_has_output(const struct transfer *transfer)
+static const struct stage *output_of(const struct transfer *transfer)
 {
     for (int i = 0; i < transfer->stage_count; i++) {
         if (transfer->stages[i].store.size > 0) {
-            return true;
+            return &transfer->stages[i];
         }
     }
-    return false;
+    return NULL;
+}
+
+bool transfer_has_output(const struct transfer *transfer)
+{
+    return output_of(transfer) != NULL;
+}
+
+agate_device_t *transfer_output_device(const struct transfer *transfer)
+{
+    const struct stage *output = output_of(transfer);
+    return output ? output->device : NULL;
 }
 
 /* What follows the message in the staging memory is stale, and in the user's is not ours. */
@@ -120,6 +153,9 @@ static agate_status_t store(const struct transfer *transfer, size_t at_most)
         const struct stage *stage = &transfer->stages[i];
         struct range range = stage->store;
         range_limit(&range, at_most);
+        if (transfer->may_go_unused && stage->store.size > 0) {
+            note_use_of_staging(stage, range.size > 0);
+        }
         agate_status_t status = region_copy(&stage->user, &stage->host, range);
         if (status != AGATE_SUCCESS) {
             return status;

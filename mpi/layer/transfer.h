@@ -8,6 +8,8 @@
 #include "report.h"
 #include "staging.h"
 
+#include "util/hash.h"
+
 #include <pthread.h>
 
 /* One of the user's buffers and the host memory that the library gets in its place. */
@@ -30,9 +32,11 @@ struct stage {
 enum { TRANSFER_MAX_STAGES = 3 }; /* MPI_Compare_and_swap */
 
 struct transfer {
+    struct hash_node by_request;
     struct stage stages[TRANSFER_MAX_STAGES];
     int stage_count;
-    bool is_receive; /* the status says how much of `store` arrived */
+    bool is_receive;    /* the status says how much of `store` arrived */
+    bool may_go_unused; /* by a message of the node-local route, so it is counted only if used */
     bool persistent;
     agate_device_t *direct_device; /* of a persistent message that is not staged at all */
     bool is_companion;             /* the user takes it for complete once the receive half is */
@@ -45,7 +49,7 @@ struct transfer {
     bool *partition_delivered;
 
     MPI_Request request;
-    struct transfer *next;      /* in the table of requests, or among the abandoned */
+    struct transfer *next;      /* among the abandoned, or in some other list */
     struct deferred *deferred;  /* set if a call on its window or file may complete it */
     struct transfer *companion; /* the send half of an MPI_Isendrecv */
 };
@@ -68,7 +72,13 @@ agate_status_t transfer_start(struct transfer *transfer);
  * completed it with. Does nothing more until the next start. */
 agate_status_t transfer_deliver(struct transfer *transfer, int error, const MPI_Status *status);
 
+/* Whether the latest receives that might have gone unused all did. */
+bool transfer_expects_no_staging(void);
+
 bool transfer_has_output(const struct transfer *transfer);
+
+/* NULL if it has no output. */
+agate_device_t *transfer_output_device(const struct transfer *transfer);
 
 bool transfer_set_partitions(struct transfer *transfer, int count);
 agate_status_t transfer_load_partitions(struct transfer *transfer, int first, int last);

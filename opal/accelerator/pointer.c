@@ -121,6 +121,7 @@ void pointer_store(const struct pointer *pointer, agate_pointer_info_t *info)
     info->base = pointer->facts.base;
     info->size = pointer->facts.size;
     info->buffer_id = pointer->facts.buffer_id;
+    info->context_id = pointer->facts.context;
     if (info->struct_size > sizeof *info) {
         memset(info + 1, 0, info->struct_size - sizeof *info);
     }
@@ -131,7 +132,7 @@ __attribute__((flatten)) agate_status_t agate_pointer_query(const void *ptr,
                                                             agate_pointer_info_t *info)
 {
     REQUIRE_INIT();
-    REQUIRE_SIZED(info, agate_pointer_info_t, buffer_id);
+    REQUIRE_SIZED(info, agate_pointer_info_t, context_id);
     struct pointer pointer;
     TRY(pointer_classify(ptr, &pointer));
     pointer_store(&pointer, info);

@@ -153,7 +153,7 @@ agate_status_t agate_layout_query(const void *base, const agate_layout_t *layout
 {
     REQUIRE_INIT();
     REQUIRE(layout);
-    REQUIRE_SIZED(info, agate_pointer_info_t, buffer_id);
+    REQUIRE_SIZED(info, agate_pointer_info_t, context_id);
     struct side side = {.pointer = PAGEABLE_POINTER};
     if (layout->size > 0) {
         TRY(side_of_layout(base, layout, 0, layout->size, &side));

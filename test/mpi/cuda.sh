@@ -25,7 +25,7 @@ for mpi in "${mpis[@]}"; do
         echo "$mpi: $case"
         CK_RUN_CASE=$case launch "$mpi" 2 "$agate_run" --report "$program" >"$scratch/out" 2>&1 ||
             fail "$(cat "$scratch/out")"
-        expect ' staged-packed ' "$scratch/out"
+        expect ' (staged-packed|node-ring) ' "$scratch/out"
         reject ' (fallback-|failed)' "$scratch/out"
     done
 done

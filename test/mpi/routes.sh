@@ -4,6 +4,8 @@
 # shellcheck source=test/mpi/common.sh
 . "$(dirname "$0")/common.sh"
 
+# node.sh has the node-local route.
+export AGATE_MCA_mpi_node_route=off
 report=$scratch/report
 
 # run_case CASE [VARIABLE=VALUE]...

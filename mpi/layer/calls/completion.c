@@ -2,84 +2,117 @@
 /* Every call that can tell the user that a request is complete: the data must be there by then. */
 #include "interpose.h"
 
-#include "../batch.h"
+#include "../completion.h"
+#include "../node/send.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists. */
 /* clang-format off */
 
-/* `requests` is the count and the array; `outputs` is what batch_close_`form` takes. */
-#define COMPLETION(name, flags, requests, form, outputs, parameters, arguments)                    \
+#define COMPLETION(name, parameters, arguments, ...)                                               \
     INTERPOSE(name, parameters, arguments)                                                         \
     {                                                                                              \
         REQUIRE(name, ON_NOTHING);                                                                 \
-        struct batch batch;                                                                        \
-        if (!batch_open(&batch, #name, flags, LIST requests, status)) {                            \
-            return batch.error;                                                                    \
-        }                                                                                          \
-        status = batch.statuses;                                                                   \
-        return batch_close_##form(&batch, REAL(name) arguments, LIST outputs);                     \
+        return completion_report(&(struct completion){.call = #name, .statuses = status,           \
+                                                      __VA_ARGS__});                               \
     }
 
-COMPLETION(MPI_Wait, BATCH_ONE_STATUS | BATCH_WAITS, (1, request), any, (NULL, NULL),
-           (MPI_Request *request, MPI_Status *status), (request, status))
+#define ONE(handle) .form = COMPLETE_ONE, .count = 1, .requests = (handle)
+#define ARRAY(of) .form = (of), .count = count, .requests = (MPI_Request *) requests
+#define ANY ARRAY(COMPLETE_ANY), .index = index
+#define ALL ARRAY(COMPLETE_ALL)
+#define SOME ARRAY(COMPLETE_SOME), .index = done, .indices = indices
 
-COMPLETION(MPI_Test, BATCH_ONE_STATUS, (1, request), any, (NULL, flag),
-           (MPI_Request *request, int *flag, MPI_Status *status), (request, flag, status))
+COMPLETION(MPI_Wait, (MPI_Request *request, MPI_Status *status), (request, status),
+           ONE(request), .waits = true)
 
-COMPLETION(MPI_Waitany, BATCH_ONE_STATUS, (count, requests), any, (index, NULL),
-           (int count, MPI_Request requests[], int *index, MPI_Status *status),
-           (count, requests, index, status))
+COMPLETION(MPI_Test, (MPI_Request *request, int *flag, MPI_Status *status), (request, flag, status),
+           ONE(request), .flag = flag)
 
-COMPLETION(MPI_Testany, BATCH_ONE_STATUS, (count, requests), any, (index, flag),
+COMPLETION(MPI_Request_get_status, (MPI_Request request, int *flag, MPI_Status *status),
+           (request, flag, status), ONE(&request), .flag = flag, .peeks = true)
+
+COMPLETION(MPI_Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status),
+           (count, requests, index, status), ANY, .waits = true)
+
+COMPLETION(MPI_Testany,
            (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),
-           (count, requests, index, flag, status))
+           (count, requests, index, flag, status), ANY, .flag = flag)
 
-COMPLETION(MPI_Waitall, BATCH_WAITS, (count, requests), all, (NULL),
-           (int count, MPI_Request requests[], MPI_Status *status), (count, requests, status))
-
-COMPLETION(MPI_Testall, 0, (count, requests), all, (flag),
-           (int count, MPI_Request requests[], int *flag, MPI_Status *status),
-           (count, requests, flag, status))
-
-COMPLETION(MPI_Waitsome, 0, (count, requests), some, (done, indices),
-           (int count, MPI_Request requests[], int *done, int indices[], MPI_Status *status),
-           (count, requests, done, indices, status))
-
-COMPLETION(MPI_Testsome, 0, (count, requests), some, (done, indices),
-           (int count, MPI_Request requests[], int *done, int indices[], MPI_Status *status),
-           (count, requests, done, indices, status))
-
-COMPLETION(MPI_Request_get_status, BATCH_ONE_STATUS | BATCH_PEEKS, (1, &request), any, (NULL, flag),
-           (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status))
-
-COMPLETION(MPI_Request_get_status_any, BATCH_ONE_STATUS | BATCH_PEEKS, (count, requests), any,
-           (index, flag),
+COMPLETION(MPI_Request_get_status_any,
            (int count, const MPI_Request requests[], int *index, int *flag, MPI_Status *status),
-           (count, requests, index, flag, status))
+           (count, requests, index, flag, status), ANY, .flag = flag, .peeks = true)
 
-COMPLETION(MPI_Request_get_status_all, BATCH_PEEKS, (count, requests), all, (flag),
+COMPLETION(MPI_Waitall, (int count, MPI_Request requests[], MPI_Status *status),
+           (count, requests, status), ALL, .waits = true)
+
+COMPLETION(MPI_Testall, (int count, MPI_Request requests[], int *flag, MPI_Status *status),
+           (count, requests, flag, status), ALL, .flag = flag)
+
+COMPLETION(MPI_Request_get_status_all,
            (int count, const MPI_Request requests[], int *flag, MPI_Status *status),
-           (count, requests, flag, status))
+           (count, requests, flag, status), ALL, .flag = flag, .peeks = true)
 
-COMPLETION(MPI_Request_get_status_some, BATCH_PEEKS, (count, requests), some, (done, indices),
+COMPLETION(MPI_Waitsome,
+           (int count, MPI_Request requests[], int *done, int indices[], MPI_Status *status),
+           (count, requests, done, indices, status), SOME, .waits = true)
+
+COMPLETION(MPI_Testsome,
+           (int count, MPI_Request requests[], int *done, int indices[], MPI_Status *status),
+           (count, requests, done, indices, status), SOME)
+
+COMPLETION(MPI_Request_get_status_some,
            (int count, const MPI_Request requests[], int *done, int indices[], MPI_Status *status),
-           (count, requests, done, indices, status))
+           (count, requests, done, indices, status), SOME, .peeks = true)
 
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+static int abandon(struct transfer *transfer, MPI_Request *request)
+{
+    transfer->request = *request;
+    *request = MPI_REQUEST_NULL;
+    abandoned_add(transfer);
+    abandoned_progress();
+    return MPI_SUCCESS;
+}
+
+/* Even one on host memory may yet be sent a device message, which the layer must fetch. */
+static int free_active_receive(MPI_Request *request)
+{
+    struct transfer *transfer = requests_find(*request);
+    if (transfer) {
+        requests_remove(transfer);
+    } else if (!(transfer = transfer_create())) {
+        return error_raise(ON_NOTHING, "MPI_Request_free", MPI_ERR_NO_MEM, "out of host memory");
+    }
+    transfer->is_receive = true;
+    transfer->subject = ON_COMM(operation_of(request)->peers->comm);
+    return abandon(transfer, request);
+}
+
 INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
 {
+    struct operation *operation = operation_of(request);
+    if (operation && operation->phase != PHASE_INACTIVE) {
+        if (!operation->is_send) {
+            return free_active_receive(request);
+        }
+        send_abandon(operation);
+        if (!operation->is_persistent) {
+            send_destroy(operation);
+            *request = MPI_REQUEST_NULL;
+            return MPI_SUCCESS;
+        }
+    }
+    operation_destroy(operation);
+
     struct transfer *transfer = request ? requests_find(*request) : NULL;
     if (!transfer) {
         return REAL(MPI_Request_free)(request);
     }
     requests_remove(transfer);
     if (transfer->in_flight || transfer->companion) {
-        *request = MPI_REQUEST_NULL;
-        abandoned_add(transfer);
-        abandoned_progress();
-        return MPI_SUCCESS;
+        return abandon(transfer, request);
     }
     int error = REAL(MPI_Request_free)(request);
     if (error == MPI_SUCCESS) {
@@ -90,11 +123,20 @@ INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
     return error;
 }
 
+/* A send's record cannot be taken back, so the send completes, as the standard allows. */
+INTERPOSE(MPI_Cancel, (MPI_Request * request), (request))
+{
+    const struct operation *operation = operation_of(request);
+    bool is_too_late = operation && operation->phase != PHASE_INACTIVE &&
+                       (operation->is_send || operation->is_consumed);
+    return is_too_late ? MPI_SUCCESS : REAL(MPI_Cancel)(request);
+}
+
 #ifdef MPICH_ABI
 INTERPOSE(MPIX_Request_is_complete, (MPI_Request request), (request))
 {
     int complete = REAL(MPIX_Request_is_complete) && REAL(MPIX_Request_is_complete)(request);
-    if (complete && requests_find(request)) {
+    if ((complete && requests_find(request)) || operation_of(&request)) {
         PMPI_Request_get_status(request, &complete, MPI_STATUS_IGNORE);
     }
     return complete;

@@ -3,6 +3,8 @@
  * library has the address. */
 #include "interpose.h"
 
+#include "../node/send.h"
+
 static int raise_unless_success(const char *call, agate_status_t status)
 {
     return status == AGATE_SUCCESS ? MPI_SUCCESS : error_raise_agate(ON_NOTHING, call, status);
@@ -10,21 +12,29 @@ static int raise_unless_success(const char *call, agate_status_t status)
 
 static int start(const char *call, MPI_Request *request)
 {
-    struct transfer *transfer = request ? requests_find(*request) : NULL;
-    /* Starting any other request is an error for the library to report. */
-    if (!transfer || !transfer->persistent) {
-        return REAL(MPI_Start)(request);
-    }
-    bool was_in_flight = transfer->in_flight;
-    int error = raise_unless_success(call, transfer_start(transfer));
-    if (error != MPI_SUCCESS) {
+    /* Starting any but a persistent request is an error for the library to report. */
+    struct operation *operation = operation_of(request);
+    operation = operation && operation->is_persistent ? operation : NULL;
+    int error = MPI_SUCCESS;
+    if (operation && operation->is_send && send_start(operation, call, request, &error)) {
         return error;
     }
-    /* Open MPI hands back another request if the last buffered send is still under way. */
-    requests_remove(transfer);
-    error = REAL(MPI_Start)(request);
-    transfer->in_flight = error == MPI_SUCCESS || was_in_flight;
-    requests_add(transfer, *request);
+    struct transfer *transfer = request ? requests_find(*request) : NULL;
+    transfer = transfer && transfer->persistent ? transfer : NULL;
+    bool was_in_flight = transfer && transfer->in_flight;
+    if (transfer) {
+        error = raise_unless_success(call, transfer_start(transfer));
+        if (error != MPI_SUCCESS) {
+            return error;
+        }
+        /* Open MPI hands back another request if the last send is still under way. */
+        requests_remove(transfer);
+    }
+    error = operation ? operation_start(operation, request) : REAL(MPI_Start)(request);
+    if (transfer) {
+        transfer->in_flight = error == MPI_SUCCESS || was_in_flight;
+        requests_add(transfer, *request);
+    }
     return error;
 }
 
@@ -36,8 +46,8 @@ INTERPOSE(MPI_Start, (MPI_Request * request), (request))
 INTERPOSE(MPI_Startall, (int count, MPI_Request requests[]), (count, requests))
 {
     bool staged = false;
-    for (int i = 0; requests && i < count && !staged && requests_any(); i++) {
-        staged = requests_find(requests[i]) != NULL;
+    for (int i = 0; requests && i < count && !staged && (requests_any() || operations_any()); i++) {
+        staged = requests_find(requests[i]) || operation_of(&requests[i]);
     }
     if (!staged) {
         return REAL(MPI_Startall)(count, requests);

@@ -1,47 +1,61 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "interpose.h"
 
-#include "../message.h"
+#include "../exchange.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types. */
 /* clang-format off */
 
-#define SEND(name, Count, Displacement, mode)                                                      \
+#define HALF(buffer, count, type, peer, tag) {OPERAND(buffer, count, type), peer, tag}
+#define THIS_HALF (&(struct half) HALF(buf, count, type, peer, tag))
+
+/* For a function of message.h that may make the call itself. */
+#define UNLESS_MADE(describe) if (describe) { return call.error; }
+
+#define MESSAGE(name, Count, mode, Buffer, parameters, arguments, description)                     \
     WRAP(name, mode, ON_COMM(comm),                                                                \
-         (const void *buf, Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm),      \
-         (buf, count, type, dest, tag, comm),                                                      \
-         message_send(&call, &OPERAND(buf, count, type), dest))
+         (Buffer buf, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm             \
+          LIST parameters),                                                                        \
+         (buf, count, type, peer, tag, comm LIST arguments), description)
 
-#define POST_SEND(name, Count, Displacement, mode)                                                 \
-    WRAP(name, mode, ON_COMM(comm),                                                                \
-         (const void *buf, Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,       \
-          MPI_Request *request),                                                                   \
-         (buf, count, type, dest, tag, comm, request),                                             \
-         message_send(&call, &OPERAND(buf, count, type), dest))
+#define SEND(name, Count, Displacement, how)                                                       \
+    MESSAGE(name, Count, BLOCKING, const void *, (), (),                                           \
+            UNLESS_MADE(message_send_or_post(&call, THIS_HALF, how, NULL)))
 
-/* A receive ends in a status or a request. */
-#define BLOCKING_RESULT MPI_Status *status
-#define BLOCKING_RESULT_NAME status
-#define BLOCKING_WATCH call_watch_status(&call, &status)
-#define NONBLOCKING_RESULT MPI_Request *request
-#define NONBLOCKING_RESULT_NAME request
-#define NONBLOCKING_WATCH
-#define PERSISTENT_RESULT MPI_Request *request
-#define PERSISTENT_RESULT_NAME request
-#define PERSISTENT_WATCH
+#define ISEND(name, Count, Displacement, how)                                                      \
+    MESSAGE(name, Count, NONBLOCKING, const void *, (, MPI_Request *request), (, request),         \
+            UNLESS_MADE(request && message_send_or_post(&call, THIS_HALF, how, request)))
 
-#define RECEIVE(name, Count, Displacement, mode)                                                   \
-    WRAP(name, mode, ON_COMM(comm),                                                                \
-         (void *buf, Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,           \
-          mode##_RESULT),                                                                          \
-         (buf, count, type, source, tag, comm, mode##_RESULT_NAME),                                \
-         message_receive(&call, &OPERAND(buf, count, type), source); mode##_WATCH)
+#define SEND_INIT(name, Count, Displacement, how)                                                  \
+    MESSAGE(name, Count, PERSISTENT, const void *, (, MPI_Request *request), (, request),          \
+            message_persistent_send(&call, THIS_HALF, how))
 
-#define MATCHED_RECEIVE(name, Count, Displacement, mode)                                           \
-    WRAP(name, mode, ON_NOTHING,                                                                   \
-         (void *buf, Count count, MPI_Datatype type, MPI_Message *message, mode##_RESULT),         \
-         (buf, count, type, message, mode##_RESULT_NAME),                                          \
-         message_receive(&call, &OPERAND(buf, count, type), sender_of(message)); mode##_WATCH)
+#define RECV(name, Count, ...)                                                                     \
+    MESSAGE(name, Count, BLOCKING, void *, (, MPI_Status *status), (, status),                     \
+            UNLESS_MADE(message_receive_now(&call, THIS_HALF, &status)))
+
+#define IRECV(name, Count, ...)                                                                    \
+    MESSAGE(name, Count, NONBLOCKING, void *, (, MPI_Request *request), (, request),               \
+            UNLESS_MADE(message_receive_later(&call, THIS_HALF, request)))
+
+#define RECV_INIT(name, Count, ...)                                                                \
+    MESSAGE(name, Count, PERSISTENT, void *, (, MPI_Request *request), (, request),                \
+            message_persistent_receive(&call, THIS_HALF))
+
+#define MRECV(name, Count, ...)                                                                    \
+    WRAP(name, BLOCKING, ON_NOTHING,                                                               \
+         (void *buf, Count count, MPI_Datatype type, MPI_Message *message, MPI_Status *status),    \
+         (buf, count, type, message, status),                                                      \
+         UNLESS_MADE(message_receive_matched(&call, &OPERAND(buf, count, type), message, status,   \
+                                             NULL))                                                \
+         call_watch_status(&call, &status))
+
+#define IMRECV(name, Count, ...)                                                                   \
+    WRAP(name, NONBLOCKING, ON_NOTHING,                                                            \
+         (void *buf, Count count, MPI_Datatype type, MPI_Message *message, MPI_Request *request),  \
+         (buf, count, type, message, request),                                                     \
+         UNLESS_MADE(request && message_receive_matched(&call, &OPERAND(buf, count, type),         \
+                                                        message, MPI_STATUS_IGNORE, request)))
 
 #define EXCHANGE_PARAMETERS(Count)                                                                 \
     const void *sendbuf, Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,            \
@@ -53,127 +67,50 @@
     MPI_Comm comm
 #define REPLACE_ARGUMENTS buf, count, type, dest, sendtag, source, recvtag, comm
 
-#define SENDRECV(name, Count, Displacement, mode)                                                  \
-    WRAP(name, mode, ON_COMM(comm),                                                                \
-         (EXCHANGE_PARAMETERS(Count), MPI_Status *status), (EXCHANGE_ARGUMENTS, status),           \
-         message_send(&call, &OPERAND(sendbuf, sendcount, sendtype), dest);                        \
-         message_receive(&call, &OPERAND(recvbuf, recvcount, recvtype), source);                   \
-         call_watch_status(&call, &status))
+#define EXCHANGE_HALVES                                                                            \
+    .send = HALF(sendbuf, sendcount, sendtype, dest, sendtag),                                     \
+    .receive = HALF(recvbuf, recvcount, recvtype, source, recvtag)
+#define REPLACE_HALVES                                                                             \
+    .send = HALF(buf, count, type, dest, sendtag), .receive = HALF(buf, count, type, source, recvtag)
 
-#define SENDRECV_REPLACE(name, Count, Displacement, mode)                                          \
-    WRAP(name, mode, ON_COMM(comm),                                                                \
-         (REPLACE_PARAMETERS(Count), MPI_Status *status), (REPLACE_ARGUMENTS, status),             \
-         message_replace(&call, &OPERAND(buf, count, type), dest, source);                         \
-         call_watch_status(&call, &status))
+#define SENDRECV(name, Count, Displacement, Form)                                                  \
+    WRAP(name, BLOCKING, ON_COMM(comm),                                                            \
+         (Form##_PARAMETERS(Count), MPI_Status *status), (Form##_ARGUMENTS, status),               \
+         UNLESS_MADE(exchange_in_halves(&call,                                                     \
+                                        &(struct exchange){Form##_HALVES, .status = &status})))
 
-#define ISENDRECV(name, Count, Displacement, mode)                                                 \
-    WRAP(name, mode, ON_COMM(comm),                                                                \
-         (EXCHANGE_PARAMETERS(Count), MPI_Request *request), (EXCHANGE_ARGUMENTS, request),        \
-         struct half send = {OPERAND(sendbuf, sendcount, sendtype), dest, sendtag};                \
-         struct half receive = {OPERAND(recvbuf, recvcount, recvtype), source, recvtag};           \
-         message_receive(&call, &receive.operand, source);                                         \
-         if (call.transfer) {                                                                      \
-             return exchange_in_halves(&call, &send, &receive, request);                           \
-         }                                                                                         \
-         message_send(&call, &send.operand, dest))
-
-#define ISENDRECV_REPLACE(name, Count, Displacement, mode)                                         \
-    WRAP(name, mode, ON_COMM(comm),                                                                \
-         (REPLACE_PARAMETERS(Count), MPI_Request *request), (REPLACE_ARGUMENTS, request),          \
-         const void *sendbuf = buf;                                                                \
-         MPI_Datatype sendtype = type;                                                             \
-         struct half send = {OPERAND(sendbuf, count, sendtype), dest, sendtag};                    \
-         struct half receive = {OPERAND(buf, count, type), source, recvtag};                       \
-         message_replace(&call, &receive.operand, source == MPI_PROC_NULL ? dest : MPI_PROC_NULL,  \
-                         source);                                                                  \
-         if (call.transfer && call.transfer->is_receive) {                                         \
-             return exchange_in_halves(&call, &send, &receive, request);                           \
-         })
+#define ISENDRECV(name, Count, Displacement, Form)                                                 \
+    WRAP(name, NONBLOCKING, ON_COMM(comm),                                                         \
+         (Form##_PARAMETERS(Count), MPI_Request *request), (Form##_ARGUMENTS, request),            \
+         UNLESS_MADE(request && exchange_in_halves(&call, &(struct exchange){Form##_HALVES,        \
+                                                                        .request = request})))
 
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static int sender_of(const MPI_Message *message)
-{
-    return !message || *message == MPI_MESSAGE_NO_PROC ? MPI_PROC_NULL : PEER_MATCHED;
-}
+EACH_WIDTH(SEND, MPI_Send, SEND_STANDARD)
+EACH_WIDTH(SEND, MPI_Bsend, SEND_BUFFERED)
+EACH_WIDTH(SEND, MPI_Ssend, SEND_SYNCHRONOUS)
+EACH_WIDTH(SEND, MPI_Rsend, SEND_READY)
+EACH_WIDTH(ISEND, MPI_Isend, SEND_STANDARD)
+EACH_WIDTH(ISEND, MPI_Ibsend, SEND_BUFFERED)
+EACH_WIDTH(ISEND, MPI_Issend, SEND_SYNCHRONOUS)
+EACH_WIDTH(ISEND, MPI_Irsend, SEND_READY)
+EACH_WIDTH(SEND_INIT, MPI_Send_init, SEND_STANDARD)
+EACH_WIDTH(SEND_INIT, MPI_Bsend_init, SEND_BUFFERED)
+EACH_WIDTH(SEND_INIT, MPI_Ssend_init, SEND_SYNCHRONOUS)
+EACH_WIDTH(SEND_INIT, MPI_Rsend_init, SEND_READY)
 
-struct half {
-    struct operand operand;
-    int peer;
-    int tag;
-};
+EACH_WIDTH(RECV, MPI_Recv, )
+EACH_WIDTH(IRECV, MPI_Irecv, )
+EACH_WIDTH(RECV_INIT, MPI_Recv_init, )
+EACH_WIDTH(MRECV, MPI_Mrecv, )
+EACH_WIDTH(IMRECV, MPI_Imrecv, )
 
-#if MPI_AT_LEAST(4, 0)
-#define POST(name, half, comm, request)                                                            \
-    REAL(name##_c)                                                                                 \
-    ((void *) *(half)->operand.address, (half)->operand.count, *(half)->operand.type,              \
-     (half)->peer, (half)->tag, comm, request)
-#else
-#define POST(name, half, comm, request)                                                            \
-    REAL(name)                                                                                     \
-    ((void *) *(half)->operand.address, (int) (half)->operand.count, *(half)->operand.type,        \
-     (half)->peer, (half)->tag, comm, request)
-#endif
-
-/* MPI_Isendrecv into a device buffer, which `receiving` has staged already. MPICH leaves the count
- * out of that call's status, so the user gets the request of a plain receive instead. The send
- * rides along with it, from a copy even of host memory, so that a test need not wait for it. */
-static int exchange_in_halves(struct call *receiving, const struct half *send,
-                              const struct half *receive, MPI_Request *request)
-{
-    MPI_Comm comm = receiving->subject.comm;
-    struct call sending = {.name = receiving->name, .subject = receiving->subject};
-    sending.error = receiving->error;
-    struct place place = call_locate(&sending, &send->operand);
-    if (place.type && send->peer != MPI_PROC_NULL) {
-        place.device = place.device ? place.device : receiving->transfer->stages[0].device;
-        call_stage_at(&sending, &send->operand, place, STAGE_READ);
-    }
-    bool loaded = call_add_transfer(&sending) && call_begin(&sending);
-    receiving->error = sending.error;
-    if (loaded && call_begin(receiving)) {
-        receiving->error = POST(MPI_Irecv, receive, comm, request);
-    }
-
-    if (receiving->error == MPI_SUCCESS) {
-        receiving->error = POST(MPI_Isend, send, comm, &sending.transfer->request);
-        if (receiving->error == MPI_SUCCESS) {
-            sending.transfer->is_companion = true;
-            receiving->transfer->companion = sending.transfer;
-            sending.transfer = NULL;
-        } else {
-            REAL(MPI_Cancel)(request);
-            REAL(MPI_Wait)(request, MPI_STATUS_IGNORE);
-        }
-    }
-    transfer_destroy(sending.transfer);
-    return call_end_with(receiving, request);
-}
-
-EACH_WIDTH(SEND, MPI_Send, BLOCKING)
-EACH_WIDTH(SEND, MPI_Bsend, BLOCKING)
-EACH_WIDTH(SEND, MPI_Ssend, BLOCKING)
-EACH_WIDTH(SEND, MPI_Rsend, BLOCKING)
-EACH_WIDTH(POST_SEND, MPI_Isend, NONBLOCKING)
-EACH_WIDTH(POST_SEND, MPI_Ibsend, NONBLOCKING)
-EACH_WIDTH(POST_SEND, MPI_Issend, NONBLOCKING)
-EACH_WIDTH(POST_SEND, MPI_Irsend, NONBLOCKING)
-EACH_WIDTH(POST_SEND, MPI_Send_init, PERSISTENT)
-EACH_WIDTH(POST_SEND, MPI_Bsend_init, PERSISTENT)
-EACH_WIDTH(POST_SEND, MPI_Ssend_init, PERSISTENT)
-EACH_WIDTH(POST_SEND, MPI_Rsend_init, PERSISTENT)
-
-EACH_WIDTH(RECEIVE, MPI_Recv, BLOCKING)
-EACH_WIDTH(RECEIVE, MPI_Irecv, NONBLOCKING)
-EACH_WIDTH(RECEIVE, MPI_Recv_init, PERSISTENT)
-EACH_WIDTH(MATCHED_RECEIVE, MPI_Mrecv, BLOCKING)
-EACH_WIDTH(MATCHED_RECEIVE, MPI_Imrecv, NONBLOCKING)
-
-EACH_WIDTH(SENDRECV, MPI_Sendrecv, BLOCKING)
-EACH_WIDTH(SENDRECV_REPLACE, MPI_Sendrecv_replace, BLOCKING)
-EACH_WIDTH(ISENDRECV, MPI_Isendrecv, NONBLOCKING)
-EACH_WIDTH(ISENDRECV_REPLACE, MPI_Isendrecv_replace, NONBLOCKING)
+EACH_WIDTH(SENDRECV, MPI_Sendrecv, EXCHANGE)
+EACH_WIDTH(SENDRECV, MPI_Sendrecv_replace, REPLACE)
+EACH_WIDTH(ISENDRECV, MPI_Isendrecv, EXCHANGE)
+EACH_WIDTH(ISENDRECV, MPI_Isendrecv_replace, REPLACE)
 
 /* These have no buffer, but tell the user that a freed receive must have completed. */
 /* clang-format off */
@@ -182,15 +119,4 @@ WRAP(MPI_Comm_disconnect, BLOCKING, ON_NOTHING, (MPI_Comm *comm), (comm),
      abandoned_wait_on(comm ? *comm : MPI_COMM_NULL))
 WRAP(MPI_Win_wait, BLOCKING, ON_WINDOW(window), (MPI_Win window), (window), )
 WRAP(MPI_Win_test, BLOCKING, ON_WINDOW(window), (MPI_Win window, int *flag), (window, flag), )
-WRAP(MPI_Probe, BLOCKING, ON_COMM(comm),
-     (int source, int tag, MPI_Comm comm, MPI_Status *status), (source, tag, comm, status), )
-WRAP(MPI_Iprobe, BLOCKING, ON_COMM(comm),
-     (int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status),
-     (source, tag, comm, flag, status), )
-WRAP(MPI_Mprobe, BLOCKING, ON_COMM(comm),
-     (int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status),
-     (source, tag, comm, message, status), )
-WRAP(MPI_Improbe, BLOCKING, ON_COMM(comm),
-     (int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status),
-     (source, tag, comm, flag, message, status), )
 /* clang-format on */

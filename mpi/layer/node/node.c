@@ -7,10 +7,11 @@
 #include "peers.h"
 #include "pool.h"
 #include "segment.h"
+#include "traffic.h"
 
 #include <unistd.h>
 
-/* Everyone on the machine, which pretend nodes divide. A square of queue slots follows. */
+/* Everyone on the machine, which pretend nodes divide. A square of links follows. */
 struct roster {
     int64_t pretend_size;
     struct member members[];
@@ -27,20 +28,20 @@ static int world_rank;
 
 static size_t roster_size(size_t count)
 {
-    return sizeof(struct roster) + count * (sizeof(struct member) + count * sizeof(uint64_t));
+    return sizeof(struct roster) + count * (sizeof(struct member) + count * sizeof(struct link));
 }
 
-_Atomic uint64_t *node_queue_slot(int from, int to)
+struct link *node_link(int from, int to)
 {
     struct roster *roster = roster_extent.memory;
-    _Atomic uint64_t *slots = (_Atomic uint64_t *) &roster->members[roster_count];
-    return &slots[(first_member + to) * roster_count + from];
+    struct link *links = (struct link *) &roster->members[roster_count];
+    return &links[(first_member + to) * roster_count + from];
 }
 
 bool node_peer_died(int member)
 {
     return member != node.rank && !segment_mark_is_held(first_member + member) &&
-           !node.members[member].has_left;
+           node.members[member].leaving != LEAVING_RECEIVES_NO_MORE;
 }
 
 uint64_t node_gpu_name(const agate_device_t *device)
@@ -83,7 +84,7 @@ static bool read_roster(uint64_t offset, int count)
     }
     node.members = &roster->members[first_member];
     node.is_crowded = count > sysconf(_SC_NPROCESSORS_ONLN);
-    return segment_hold_mark(first_member + node.rank) && peers_start();
+    return segment_hold_mark(first_member + node.rank) && peers_start() && traffic_start();
 }
 
 /* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, and the oldest last. So this runs
@@ -91,7 +92,7 @@ static bool read_roster(uint64_t offset, int count)
 static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void) comm, (void) key, (void) value, (void) extra;
-    node_self()->has_left = true;
+    traffic_conclude();
     REAL(MPI_Cancel)(&node.unanswered);
     REAL(MPI_Wait)(&node.unanswered, MPI_STATUS_IGNORE);
     return REAL(MPI_Comm_free)(&node.self);
@@ -104,15 +105,18 @@ void node_start(void)
     REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &world_rank);
     REAL(MPI_Comm_size)(MPI_COMM_WORLD, &world_size);
     REAL(MPI_Query_thread)(&level);
+    bool may_have_devices = true;
+    agate_device_memory_possible(&may_have_devices);
     const struct attendee self = {
         .world_rank = world_rank,
         .world_size = world_size,
         .is_willing = layer.active && layer.node_route != NODE_ROUTE_OFF && world_size > 1,
-        .may_have_devices = true};
+        .may_have_devices = may_have_devices};
     if (!meeting_hold(&self, &agenda)) {
         node_stop();
         return;
     }
+    node.is_open = true;
     node.is_threaded = level == MPI_THREAD_MULTIPLE;
     REAL(MPI_Comm_dup)(MPI_COMM_SELF, &node.self);
     REAL(MPI_Irecv)(NULL, 0, MPI_BYTE, 0, UNANSWERED_TAG, node.self, &node.unanswered);
@@ -123,6 +127,7 @@ void node_start(void)
 
 void node_stop(void)
 {
+    traffic_stop();
     pool_stop();
     peers_stop();
     segment_unmap(&roster_extent);

@@ -11,12 +11,13 @@
 
 enum { CACHE_LINE = 64, NO_MEMBER = -1 };
 
+enum leaving { LEAVING_NOT, LEAVING_SENDS_NO_MORE, LEAVING_RECEIVES_NO_MORE };
+
 /* What a member shows the others. Only it writes here, unless noted. */
 struct member {
     /* These rarely change. */
     alignas(CACHE_LINE) int world_rank;
-    atomic_bool is_finalizing;
-    atomic_bool has_left;
+    _Atomic enum leaving leaving;
     atomic_bool is_host_only;   /* it was offered device memory before it had used any itself */
     _Atomic uint64_t gpu;       /* a digest of the device that it used last, or 0 */
     _Atomic uint64_t outbox;    /* an offset in the segment, or 0 */
@@ -31,6 +32,7 @@ struct member {
 struct node {
     int size; /* 0 if the node-local route is off; a member may be alone */
     int rank;
+    bool is_open;     /* messages take the route: until every member has reached finalize */
     bool is_threaded; /* the library gave MPI_THREAD_MULTIPLE */
     bool is_crowded;  /* there are more members than cores */
     struct member *members;
@@ -47,8 +49,13 @@ static inline struct member *node_self(void)
     return &node.members[node.rank];
 }
 
-/* Holds the offset of the queue from one member to another, or 0. */
-_Atomic uint64_t *node_queue_slot(int from, int to);
+/* What one member shares with another that it sends to. */
+struct link {
+    _Atomic uint64_t queue; /* an offset in the segment, or 0 */
+    atomic_int sends_without_mapping;
+};
+
+struct link *node_link(int from, int to);
 
 /* Whether a member has ended without finalizing. A system call. */
 bool node_peer_died(int member);

@@ -18,7 +18,7 @@ typedef enum agate_memory_origin {
     AGATE_ORIGIN_VMM = 2   /* mapped into a reserved range; the next allocation may adjoin it */
 } agate_memory_origin_t;
 
-/* For pageable memory `device` and `base` are NULL, and `size` and `buffer_id` are 0. */
+/* For pageable memory `device` and `base` are NULL, and `size` and the ids are 0. */
 typedef struct agate_pointer_info {
     size_t struct_size;
     agate_memory_kind_t kind;
@@ -28,6 +28,9 @@ typedef struct agate_pointer_info {
     void *base; /* the allocation that holds the pointer */
     size_t size;
     uint64_t buffer_id; /* with base and size, tells it from an earlier one at the same address */
+    /* Within a device, the same for allocations of one context, which share a default stream;
+     * 0 for those that belong to none. */
+    uint64_t context_id;
 } agate_pointer_info_t;
 
 /* Says what any address is, whoever allocated it. Creates and changes no context, and makes no

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "chooser.h"
+
+enum {
+    /* Up to here, two trips over PCIe cost little more than the calls that start them. */
+    SMALL = 64 << 10,
+    /* Up to here they cost less than the GPU takes to switch between processes, which it does for
+     * every kernel and every copy from device to device, but not for a copy to or from the host. */
+    CHEAPER_THAN_A_SWITCH = 2 << 20,
+    /* From here, a message pays for mapping its allocation even if it is the only one. */
+    WORTH_MAPPING = 4 << 20,
+    RENDEZVOUS = 256 << 10,
+
+    CALL_NS = 25000,
+    SWITCH_NS = 200000,
+    WAKE_NS = 30000,
+    MOVE_BYTES_PER_NS = 100,
+    SPILL_BYTES_PER_NS = 2
+};
+
+static enum way choose_freely(const struct traits *traits)
+{
+    size_t size = traits->size;
+    bool suits_ring =
+        size <= layer.ring_size / 2 &&
+        size <= (traits->takes_turns && traits->is_contiguous ? CHEAPER_THAN_A_SWITCH : SMALL);
+    if (!traits->peer_can_map) {
+        return size <= layer.ring_size / 2 ? WAY_RING : WAY_NONE;
+    }
+    /* The copy engines do not wait for a turn, however long the other rank's kernels are. */
+    if (traits->takes_turns && traits->is_alone && size <= SMALL && suits_ring) {
+        return WAY_RING;
+    }
+    if (traits->is_contiguous && traits->is_mappable &&
+        (traits->is_familiar || size >= WORTH_MAPPING)) {
+        return WAY_PEER;
+    }
+    return suits_ring ? WAY_RING : WAY_POOL;
+}
+
+enum way choose_way(const struct traits *traits)
+{
+    if (layer.node_route == NODE_ROUTE_RING) {
+        return WAY_RING;
+    }
+    if (layer.node_route == NODE_ROUTE_AUTO || !traits->peer_can_map) {
+        return choose_freely(traits);
+    }
+    return layer.node_route == NODE_ROUTE_PEER && traits->is_contiguous && traits->is_mappable
+               ? WAY_PEER
+               : WAY_POOL;
+}
+
+bool choose_allows(enum way way)
+{
+    return layer.node_route == NODE_ROUTE_AUTO || layer.node_route == NODE_ROUTE_PEER ||
+           way == (layer.node_route == NODE_ROUTE_RING ? WAY_RING : WAY_POOL);
+}
+
+/* While one process issues the copies of both directions, the GPU has no need to switch. */
+bool choose_push(bool takes_turns, int sender, int receiver)
+{
+    return takes_turns && sender < receiver;
+}
+
+bool choose_rendezvous(size_t size)
+{
+    return size > RENDEZVOUS;
+}
+
+uint64_t choose_patience_to_move(size_t size)
+{
+    return CALL_NS + size / MOVE_BYTES_PER_NS;
+}
+
+uint64_t choose_patience_to_spill(size_t size)
+{
+    return SWITCH_NS + size / SPILL_BYTES_PER_NS;
+}
+
+uint64_t choose_patience_to_pull(void)
+{
+    return SWITCH_NS;
+}
+
+uint64_t choose_patience_to_wake(void)
+{
+    return WAKE_NS;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Every decision about how device data crosses a node. Only speed depends on them. */
+#ifndef AGATE_MPI_NODE_CHOOSER_H
+#define AGATE_MPI_NODE_CHOOSER_H
+
+#include "ticket.h"
+
+struct traits {
+    size_t size;
+    bool is_contiguous;
+    bool is_mappable;  /* its allocator lets another process map it */
+    bool is_familiar;  /* its allocation has been sent from before, and may be again */
+    bool is_alone;     /* a blocking send, which has no others to be batched with */
+    bool takes_turns;  /* the two ranks share a time-sliced GPU */
+    bool peer_can_map; /* the receiver has not failed to map our memory */
+};
+
+/* WAY_NONE means that the message is better staged through the library. */
+enum way choose_way(const struct traits *traits);
+
+/* Whether a parcel may go that way if it does not fit where choose_way() said. */
+bool choose_allows(enum way way);
+
+/* Whether the sender should copy to the receiver's buffer although the receiver could copy. */
+bool choose_push(bool takes_turns, int sender, int receiver);
+
+/* Whether the send completes only once it is matched. A library does the same for a large host
+ * message, and it bounds what a fast sender can pile up in shared memory. */
+bool choose_rendezvous(size_t size);
+
+/* How long, in nanoseconds, one side waits for the other before it takes a slower way. Each is
+ * about what that way costs, so waiting at most doubles the time. */
+uint64_t choose_patience_to_move(size_t size);
+uint64_t choose_patience_to_spill(size_t size);
+uint64_t choose_patience_to_pull(void);
+uint64_t choose_patience_to_wake(void);
+
+#endif

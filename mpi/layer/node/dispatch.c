@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "dispatch.h"
+
+/* A piece costs a round trip and two waits, so much smaller ones are slower than a spill. */
+enum { MOST_HALVINGS_OF_A_STORE = 3 };
+
+/* The way for data that the receiver cannot or will not read where it is. */
+static enum way way_out(const struct job *job)
+{
+    const struct outgoing *outgoing = job->outgoing;
+    struct traits traits = outgoing->traits;
+    traits.is_mappable = false;
+    bool needs_host = job->was_asked && outgoing->ticket->wish.needs_host_memory;
+    return needs_host || choose_way(&traits) != WAY_POOL ? WAY_RING : WAY_POOL;
+}
+
+static bool may_go_by(const struct job *job, enum way way)
+{
+    const struct outgoing *outgoing = job->outgoing;
+    bool needs_host = !outgoing->traits.peer_can_map ||
+                      (job->was_asked && outgoing->ticket->wish.needs_host_memory);
+    return needs_host ? way == WAY_RING : choose_allows(way);
+}
+
+static bool take_room(struct job *job, enum way way, size_t size)
+{
+    job->parcel.way = way;
+    job->parcel.size = size;
+    job->target = store_take(&job->outgoing->store, job->outgoing->source.device, &job->parcel);
+    return job->target != NULL;
+}
+
+static bool take_piece(struct job *job, enum way way, size_t size)
+{
+    size_t piece = way == WAY_RING ? layer.ring_size : pool_size();
+    for (int i = 0; i <= MOST_HALVINGS_OF_A_STORE && piece > 0; i++, piece /= 2) {
+        if (piece < size && take_room(job, way, piece)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_room(struct job *job, size_t size, enum store_thread thread)
+{
+    enum way best = way_out(job);
+    const enum way ways[] = {best, best == WAY_RING ? WAY_POOL : WAY_RING};
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        if (!may_go_by(job, ways[i])) {
+            continue;
+        }
+        if (thread == STORE_ON_CALLER) {
+            store_prepare(ways[i], job->outgoing->source.device, size);
+        }
+        if (take_room(job, ways[i], size) || (job->was_asked && take_piece(job, ways[i], size))) {
+            return true;
+        }
+    }
+    return (job->was_asked || job->may_spill) && take_room(job, WAY_SPILL, size);
+}
+
+/* The courier would have to map the buffer in a context of its own. */
+static bool open_target(struct job *job, enum store_thread thread)
+{
+    const struct outgoing *outgoing = job->outgoing;
+    const struct wish *wish = &outgoing->ticket->wish;
+    if (!job->was_asked || !wish->has_target || thread == STORE_ON_COURIER ||
+        (outgoing->way != WAY_PEER && way_out(job) == WAY_RING) || !choose_allows(WAY_PEER) ||
+        agate_mapping_open(outgoing->source.device, &wish->target, sizeof wish->target,
+                           &job->mapping) != AGATE_SUCCESS) {
+        job->mapping = NULL;
+        return false;
+    }
+    agate_mapping_get_range(job->mapping, &job->target, NULL);
+    job->parcel.way = WAY_PEER;
+    job->parcel.size = wish->size;
+    return true;
+}
+
+/* Finds the job a target, or else hands its ticket on at once. */
+static bool plan(struct job *job, enum store_thread thread)
+{
+    struct outgoing *outgoing = job->outgoing;
+    struct ticket *ticket = outgoing->ticket;
+    size_t size = job->was_asked ? ticket->wish.size : ticket->size;
+    job->parcel.first = job->was_asked ? ticket->wish.first : 0;
+
+    /* The receiver is done with the last piece, unless it asks for it to be sent another way. */
+    store_release_host_memory(&outgoing->store);
+    if (!outgoing->is_released) {
+        pool_return(&outgoing->store.block);
+    }
+    if (open_target(job, thread)) {
+        return true;
+    }
+    bool can_pull = ticket->parcel.way == WAY_PEER && !ticket->wish.needs_host_memory;
+    if (!(job->was_asked && can_pull) && find_room(job, size, thread)) {
+        return true;
+    }
+    if (job->was_asked && !can_pull) {
+        if (!outgoing->is_released) {
+            failure_set(&outgoing->failure, MPI_ERR_NO_MEM, "out of host memory");
+        }
+        outgoing->is_released = true;
+        ticket_set(ticket, TICKET_FAILED);
+    } else {
+        ticket_set(ticket, TICKET_OFFERED);
+    }
+    return false;
+}
+
+static void report_detour(const struct job *job)
+{
+    const struct outgoing *outgoing = job->outgoing;
+    enum way best = way_out(job);
+    size_t size = outgoing->traits.size;
+    if (job->parcel.first > 0 || job->mapping) {
+        return;
+    }
+    if (job->was_asked && outgoing->ticket->wish.needs_host_memory) {
+        report_count(ROUTE_UNMAPPED, size);
+    } else if (outgoing->way == WAY_PEER) {
+        report_count(ROUTE_LATE, size);
+    }
+    if (job->parcel.way != best ||
+        (job->was_asked && job->parcel.size < outgoing->ticket->wish.size)) {
+        report_count(best == WAY_RING ? ROUTE_RING_FULL : ROUTE_POOL_FULL, size);
+    }
+}
+
+/* From here on the message is read from the pool, should the receiver fail to map that. */
+static void adopt_block(struct outgoing *outgoing, const struct parcel *parcel)
+{
+    struct site *source = &outgoing->source;
+    region_release(&source->region);
+    source->region = (struct region){.base = outgoing->store.block.memory, .size = parcel->size};
+    source->anchor = source->region.base;
+    source->context_id = 0;
+    outgoing->source_first = parcel->first;
+}
+
+static void hand_on(struct job *job, agate_status_t status)
+{
+    struct outgoing *outgoing = job->outgoing;
+    struct ticket *ticket = outgoing->ticket;
+    const struct parcel *parcel = &job->parcel;
+    enum ticket_state state = job->mapping ? TICKET_PUSHED : TICKET_MOVED;
+    bool is_last = !job->was_asked || parcel->size == ticket->wish.size;
+    if (status != AGATE_SUCCESS) {
+        state = TICKET_FAILED;
+    }
+    agate_mapping_close_idle(job->mapping);
+    if (!outgoing->is_released) {
+        report_detour(job);
+        outgoing->way = parcel->way;
+        if (is_last && parcel->way == WAY_POOL) {
+            adopt_block(outgoing, parcel);
+        }
+        outgoing->is_released = is_last || state == TICKET_FAILED;
+    }
+    ticket->parcel = *parcel;
+    ticket_set(ticket, state);
+}
+
+/* Runs the first job and those that go with it, and returns how many are left, at the front. */
+static size_t run_batch(struct job *jobs, size_t count)
+{
+    struct job batch[COPIES_AT_ONCE];
+    struct copies copies;
+    size_t taken = 0, left = 0;
+    copies_begin(&copies, COPIES_AT_LIBERTY);
+    for (size_t i = 0; i < count; i++) {
+        const struct outgoing *outgoing = jobs[i].outgoing;
+        if (taken > 0 && !sites_go_together(&batch->outgoing->source, &outgoing->source)) {
+            jobs[left++] = jobs[i];
+            continue;
+        }
+        const struct parcel *parcel = &jobs[i].parcel;
+        copies_read(&copies, &outgoing->source,
+                    (struct range){parcel->first - outgoing->source_first, parcel->size},
+                    jobs[i].target, outgoing->traits.takes_turns && parcel->way >= WAY_RING);
+        batch[taken++] = jobs[i];
+    }
+    agate_status_t status = copies_end(&copies);
+    for (size_t i = 0; i < taken && status != AGATE_SUCCESS; i++) {
+        if (!batch[i].outgoing->is_released) {
+            failure_set_agate(&batch[i].outgoing->failure, status);
+        }
+    }
+    for (size_t i = 0; i < taken; i++) {
+        hand_on(&batch[i], status);
+    }
+    return left;
+}
+
+void dispatch(struct job *jobs, size_t count, enum store_thread thread)
+{
+    size_t planned = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (plan(&jobs[i], thread)) {
+            jobs[planned++] = jobs[i];
+        }
+    }
+    while (planned > 0) {
+        planned = run_batch(jobs, planned);
+    }
+}

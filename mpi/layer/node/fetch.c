@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "fetch.h"
+
+#include "courier.h"
+#include "gpu.h"
+#include "inbox.h"
+#include "outbox.h"
+#include "wait.h"
+
+static void finish(struct delivery *delivery)
+{
+    if (delivery->failure.error_class == MPI_SUCCESS && delivery->size > 0) {
+        report_count(route_of_way(delivery->way), delivery->size);
+    }
+    agate_registration_release(delivery->registration);
+    delivery->registration = NULL;
+    delivery->is_over = true;
+    ticket_set(delivery->ticket, TICKET_DONE);
+    if (delivery->way ==
+        WAY_SPILL) { /* which may be large, and should not wait for the next send */
+        node.members[delivery->sender].doorbell++;
+        courier_wake(delivery->sender);
+    }
+}
+
+static void fail(struct delivery *delivery, int error_class, const char *reason)
+{
+    failure_set(&delivery->failure, error_class, reason);
+    finish(delivery);
+}
+
+static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
+{
+    const struct site *site = &delivery->site;
+    agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
+    /* The sender's stream knows nothing of the work that this buffer must follow. */
+    return site->anchor && site->is_worth_mapping && !site->region.layout && !delivery->has_asked &&
+           delivery->sender != node.rank &&
+           agate_mem_register(NULL, site->anchor, delivery->size, &delivery->registration) ==
+               AGATE_SUCCESS &&
+           agate_registration_get_info(delivery->registration, &info) == AGATE_SUCCESS &&
+           info.can_export &&
+           agate_registration_export(delivery->registration, site->anchor, delivery->size,
+                                     target) == AGATE_SUCCESS &&
+           agate_stream_sync_default(site->anchor) == AGATE_SUCCESS;
+}
+
+static void ask(struct delivery *delivery, bool has_target, bool needs_host_memory)
+{
+    struct wish *wish = &delivery->ticket->wish;
+    wish->first = delivery->received;
+    wish->size = delivery->size - delivery->received;
+    wish->has_target = has_target;
+    wish->needs_host_memory |= needs_host_memory;
+    delivery->has_asked = true;
+    delivery->asked_at = 0;
+    ticket_set(delivery->ticket, TICKET_ASKED);
+    node.members[delivery->sender].doorbell++;
+}
+
+static agate_device_t *device_to_map_on(const struct delivery *delivery)
+{
+    agate_device_t *device = delivery->site.device ? delivery->site.device : gpu_latest();
+    if (!device) {
+        node_self()->is_host_only = true;
+    }
+    return device;
+}
+
+static void map_parcel(struct delivery *delivery, const struct parcel *parcel)
+{
+    if (delivery->sender == node.rank) {
+        delivery->data = (const void *) (uintptr_t) parcel->offset;
+        return;
+    }
+    agate_device_t *device = device_to_map_on(delivery);
+    void *data = NULL;
+    if (!device) {
+        return;
+    }
+    agate_status_t status = agate_mapping_open(device, &parcel->descriptor,
+                                               sizeof parcel->descriptor, &delivery->mapping);
+    if (status == AGATE_SUCCESS) {
+        agate_mapping_get_range(delivery->mapping, &data, NULL);
+    } else {
+        delivery->mapping = NULL;
+        gpu_note_mapping_failure(delivery->sender);
+    }
+    delivery->data = data;
+}
+
+/* Sets `data`, or else asks for the parcel by another way, or fails. */
+static void open_parcel(struct delivery *delivery)
+{
+    const struct parcel *parcel = &delivery->ticket->parcel;
+    if (parcel->way == WAY_RING) {
+        const char *ring = inbox_ring(delivery->sender, delivery->site.device);
+        delivery->data = ring ? ring + parcel->offset : NULL;
+    } else if (parcel->way == WAY_SPILL) {
+        segment_map(parcel->offset, parcel->size, &delivery->spill);
+        delivery->data = delivery->spill.memory;
+    } else {
+        map_parcel(delivery, parcel);
+    }
+    if (delivery->data) {
+        delivery->way = parcel->way;
+    } else if (parcel->way >= WAY_RING) {
+        fail(delivery, MPI_ERR_NO_MEM, "cannot map the sender's shared memory");
+    } else {
+        report_count(ROUTE_UNMAPPED, delivery->size);
+        ask(delivery, false, true);
+    }
+}
+
+static void take_offer(struct delivery *delivery)
+{
+    struct ticket *ticket = delivery->ticket;
+    if (ticket->parcel.way == WAY_NONE) {
+        ask(delivery, export_buffer(delivery, &ticket->wish.target), !device_to_map_on(delivery));
+    } else if (choose_push(delivery->takes_turns, delivery->sender, node.rank) &&
+               export_buffer(delivery, &ticket->wish.target)) {
+        ask(delivery, true, false);
+    } else {
+        open_parcel(delivery);
+    }
+}
+
+static void await_answer(struct delivery *delivery)
+{
+    uint64_t now = wait_clock();
+    delivery->asked_at = delivery->asked_at ? delivery->asked_at : now;
+    uint64_t waited = now - delivery->asked_at;
+    struct ticket *ticket = delivery->ticket;
+    if (delivery->way == WAY_PEER && !ticket->wish.needs_host_memory) {
+        if (waited > choose_patience_to_pull() &&
+            ticket_take(ticket, TICKET_ASKED, TICKET_CLAIMED)) {
+            open_parcel(delivery);
+        }
+    } else if (waited > choose_patience_to_wake()) {
+        courier_wake(delivery->sender);
+        delivery->asked_at = now;
+    }
+}
+
+static void advance(struct delivery *delivery)
+{
+    struct ticket *ticket = delivery->ticket;
+    bool is_wanted = delivery->size > 0 && delivery->failure.error_class == MPI_SUCCESS;
+    enum ticket_state state = ticket_state(ticket);
+    if (state == TICKET_ASKED) {
+        await_answer(delivery);
+    } else if (state == TICKET_FAILED) {
+        fail(delivery, MPI_ERR_OTHER, "the sender could not copy the message out of its buffer");
+    } else if (state == TICKET_PUSHED) {
+        delivery->way = WAY_PEER;
+        finish(delivery);
+    } else if (state == TICKET_MOVED) {
+        (is_wanted ? open_parcel : finish)(delivery);
+    } else if (ticket_take(ticket, TICKET_OFFERED, TICKET_CLAIMED)) {
+        delivery->way = ticket->parcel.way;
+        (is_wanted ? take_offer : finish)(delivery);
+    }
+}
+
+static struct range range_of_parcel(const struct delivery *delivery)
+{
+    struct range range = {delivery->received, delivery->ticket->parcel.size};
+    range_limit(&range, delivery->size - delivery->received);
+    return range;
+}
+
+static void close_parcel(struct delivery *delivery)
+{
+    agate_mapping_close_idle(delivery->mapping);
+    segment_unmap(&delivery->spill);
+    delivery->mapping = NULL;
+    delivery->data = NULL;
+    delivery->received += range_of_parcel(delivery).size;
+    if (delivery->received == delivery->size || delivery->failure.error_class != MPI_SUCCESS) {
+        finish(delivery);
+    } else {
+        ask(delivery, false, false);
+    }
+}
+
+/* Copies the first one's parcel, and those of the later ones that go with it. */
+static void copy_batch(struct delivery **deliveries, size_t count)
+{
+    struct delivery *batch[COPIES_AT_ONCE];
+    struct copies copies;
+    size_t taken = 0;
+    copies_begin(&copies, COPIES_FOLLOW_DEFAULT);
+    for (size_t i = 0; i < count; i++) {
+        struct delivery *each = deliveries[i];
+        if (each->data && (i == 0 || sites_go_together(&deliveries[0]->site, &each->site))) {
+            copies_write(&copies, &each->site, range_of_parcel(each), each->data,
+                         each->takes_turns && each->way >= WAY_RING);
+            batch[taken++] = each;
+        }
+    }
+    agate_status_t status = copies_end(&copies);
+    for (size_t i = 0; i < taken && status != AGATE_SUCCESS; i++) {
+        failure_set_agate(&batch[i]->failure, status);
+    }
+    for (size_t i = 0; i < taken; i++) {
+        close_parcel(batch[i]);
+    }
+}
+
+static void begin(struct delivery *delivery)
+{
+    const struct ticket *ticket = delivery->ticket;
+    struct site *site = &delivery->site;
+    delivery->size = ticket->size < site->region.size ? ticket->size : site->region.size;
+    delivery->received = 0;
+    delivery->way = WAY_NONE;
+    delivery->has_asked = delivery->is_over = false;
+    delivery->takes_turns =
+        site->device && gpu_takes_turns(gpu_use(site->device), delivery->sender, ticket->gpu);
+    agate_status_t status = site_locate(site, delivery->is_scattered);
+    if (status != AGATE_SUCCESS) {
+        failure_set_agate(&delivery->failure, status);
+    }
+}
+
+void fetch(struct delivery **deliveries, size_t count)
+{
+    node_self()->deliveries++;
+    for (size_t i = 0; i < count; i++) {
+        begin(deliveries[i]);
+    }
+    struct wait wait = {0};
+    for (bool check = false;; check = wait_pause(&wait)) {
+        size_t left = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (!deliveries[i]->is_over) {
+                advance(deliveries[i]);
+            }
+        }
+        for (size_t i = 0; i < count; i++) {
+            struct delivery *each = deliveries[i];
+            if (each->data) {
+                copy_batch(&deliveries[i], count - i);
+            } else if (check && !each->is_over && node_peer_died(each->sender)) {
+                fail(each, MPI_ERR_OTHER, wait_failure);
+            }
+            left += !each->is_over;
+        }
+        if (left == 0) {
+            break;
+        }
+        outbox_serve(STORE_ON_CALLER); /* the sender may be waiting here for us too */
+    }
+    node_self()->deliveries--;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "gpu.h"
+
+/* A hidden device stays hidden, but memory that was short may not be. */
+enum { SENDS_BEFORE_RETRY = 4096 };
+
+static _Atomic(agate_device_t *) latest;
+
+struct gpu gpu_use(agate_device_t *device)
+{
+    /* A process starts MPI's world once, so a device outlives every use of this. */
+    static _Thread_local struct {
+        agate_device_t *device;
+        struct gpu gpu;
+    } known;
+    if (known.device != device) {
+        agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
+        agate_device_get_info(device, &info);
+        known.device = device;
+        known.gpu = (struct gpu){node_gpu_name(device), info.time_sliced};
+    }
+    if (latest != device || node_self()->is_host_only) {
+        latest = device;
+        node_self()->gpu = known.gpu.name;
+        node_self()->is_host_only = false;
+    }
+    return known.gpu;
+}
+
+agate_device_t *gpu_latest(void)
+{
+    return latest;
+}
+
+void gpu_note_mapping_failure(int sender)
+{
+    node_link(sender, node.rank)->sends_without_mapping = SENDS_BEFORE_RETRY;
+}
+
+bool gpu_peer_can_map(int receiver)
+{
+    atomic_int *left = &node_link(node.rank, receiver)->sends_without_mapping;
+    return !(*left > 0 && atomic_fetch_sub(left, 1) > 0) && !node.members[receiver].is_host_only;
+}
+
+void gpus_stop(void)
+{
+    latest = NULL;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the members know of each other's devices. */
+#ifndef AGATE_MPI_NODE_GPU_H
+#define AGATE_MPI_NODE_GPU_H
+
+#include "node.h"
+
+struct gpu {
+    uint64_t name; /* as from node_gpu_name() */
+    bool is_time_sliced;
+};
+
+/* Describes a device that holds one of the program's buffers, and tells the others that it does. */
+struct gpu gpu_use(agate_device_t *device);
+
+/* The device of the latest such buffer, or NULL if the program has shown none: then it may not
+ * want a context, so it maps nothing. */
+agate_device_t *gpu_latest(void);
+
+/* Whether work on `gpu` and on the other member's, of that name, makes the device switch. */
+static inline bool gpu_takes_turns(struct gpu gpu, int member, uint64_t name)
+{
+    return gpu.is_time_sliced && gpu.name == name && member != node.rank;
+}
+
+/* Has the sender avoid device memory for a while, after this member failed to map its. */
+void gpu_note_mapping_failure(int sender);
+
+/* For a sender, once for each message: whether the receiver is thought able to map its memory. */
+bool gpu_peer_can_map(int receiver);
+
+void gpus_stop(void);
+
+#endif

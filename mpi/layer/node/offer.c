@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "offer.h"
+
+#include "dispatch.h"
+#include "gpu.h"
+
+enum { RECENT_SLOTS = 256, SENDS_TO_BE_FAMILIAR = 4, COUNT_BITS = 3 };
+
+/* Mapping an allocation costs as much as tens of small messages, which one that is made for a
+ * single send never repays. A race here costs at most a count. */
+static bool is_familiar(uint64_t buffer_id)
+{
+    static _Atomic uint64_t recent[RECENT_SLOTS];
+    _Atomic uint64_t *slot = &recent[buffer_id % RECENT_SLOTS];
+    uint64_t name = buffer_id << COUNT_BITS;
+    uint64_t sends = atomic_load_explicit(slot, memory_order_relaxed) - name;
+    if (sends != SENDS_TO_BE_FAMILIAR) {
+        sends = sends < SENDS_TO_BE_FAMILIAR ? sends + 1 : 1;
+        atomic_store_explicit(slot, name + sends, memory_order_relaxed);
+    }
+    return sends == SENDS_TO_BE_FAMILIAR;
+}
+
+static struct traits traits_of(const struct site *site, int member, struct gpu gpu, bool is_alone)
+{
+    return (struct traits){.size = site->region.size,
+                           .is_contiguous = !site->region.layout,
+                           .is_mappable = site->is_worth_mapping || member == node.rank,
+                           .is_familiar = is_familiar(site->buffer_id),
+                           .is_alone = is_alone,
+                           .takes_turns = gpu_takes_turns(gpu, member, node.members[member].gpu),
+                           .peer_can_map = gpu_peer_can_map(member)};
+}
+
+/* A rank needs no mapping to reach its own memory. */
+static bool offer_in_place(struct outgoing *outgoing, const struct region *region)
+{
+    struct parcel *parcel = &outgoing->ticket->parcel;
+    agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
+    parcel->offset = (uintptr_t) region->base;
+    return outgoing->peer == node.rank ||
+           (agate_mem_register(NULL, region->base, region->size, &outgoing->registration) ==
+                AGATE_SUCCESS &&
+            agate_registration_get_info(outgoing->registration, &info) == AGATE_SUCCESS &&
+            info.can_export &&
+            agate_registration_export(outgoing->registration, region->base, region->size,
+                                      &parcel->descriptor) == AGATE_SUCCESS);
+}
+
+static enum way choose_and_prepare(struct outgoing *outgoing, const struct site *site)
+{
+    struct traits *traits = &outgoing->traits;
+    enum way way = choose_way(traits);
+    if (way == WAY_PEER && !offer_in_place(outgoing, &site->region)) {
+        traits->is_mappable = false;
+        way = choose_way(traits);
+    }
+    if (way == WAY_NONE) {
+        report_count(ROUTE_UNMAPPED, traits->size);
+    } else if (!store_prepare(way, site->device, traits->size)) {
+        report_count(way == WAY_RING ? ROUTE_NO_SHARED : ROUTE_POOL_FULL, traits->size);
+        return WAY_NONE;
+    }
+    return way;
+}
+
+static void move_now(struct outgoing *outgoing)
+{
+    dispatch(&(struct job){.outgoing = outgoing}, 1, STORE_ON_CALLER);
+}
+
+agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner manner,
+                          struct outgoing **made)
+{
+    struct site *site = &buffer->site;
+    struct gpu gpu = gpu_use(site->device);
+    agate_status_t status = site_locate(site, buffer->is_scattered);
+    if (status == AGATE_SUCCESS && site->anchor) {
+        status = agate_stream_sync_default(site->anchor);
+    }
+    struct outgoing *outgoing =
+        status == AGATE_SUCCESS && site->anchor ? outbox_take(site->region.size) : NULL;
+    *made = NULL;
+    if (!outgoing) {
+        return status;
+    }
+    outgoing->peer = member;
+    outgoing->traits = traits_of(site, member, gpu, manner != OFFER_AMONG_OTHERS);
+    outgoing->traits.is_mappable &= manner != OFFER_COPY;
+    outgoing->way = choose_and_prepare(outgoing, site);
+    if (outgoing->way == WAY_NONE) {
+        offer_withdraw(outgoing);
+        return AGATE_SUCCESS;
+    }
+    outgoing->is_offered_in_place = outgoing->way == WAY_PEER;
+    outgoing->source = *site;
+    site->region.layout = NULL;
+
+    struct ticket *ticket = outgoing->ticket;
+    ticket->size = ticket->parcel.size = site->region.size;
+    ticket->gpu = gpu.name;
+    ticket->parcel.first = 0;
+    ticket->parcel.way = outgoing->is_offered_in_place ? WAY_PEER : WAY_NONE;
+    ticket->wish.needs_host_memory = false;
+    if (manner == OFFER_COPY) {
+        move_now(outgoing);
+        if (ticket_state(ticket) != TICKET_MOVED) {
+            offer_withdraw(outgoing);
+            return AGATE_SUCCESS;
+        }
+    } else if (manner == OFFER_ALONE && !outgoing->is_offered_in_place) {
+        outgoing->awaits_follow_up = true;
+    } else {
+        ticket_set(ticket, TICKET_OFFERED);
+    }
+    *made = outgoing;
+    return AGATE_SUCCESS;
+}
+
+void offer_follow_up(struct outgoing *outgoing)
+{
+    if (outgoing->awaits_follow_up) {
+        move_now(outgoing);
+    }
+}
+
+void offer_withdraw(struct outgoing *outgoing)
+{
+    outgoing->is_counted = true;
+    ticket_set(outgoing->ticket, TICKET_DONE);
+    outgoing_detach(outgoing);
+}

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "receive.h"
+
+#include "match.h"
+
+/* What is wrong with the buffer is an error only if a device message comes. */
+void receive_describe(struct operation *receive, struct original buffer, agate_device_t *device)
+{
+    struct delivery *delivery = &receive->delivery;
+    delivery->site.device = device;
+    if (buffer.count <= 0 || !buffer.type || buffer.type == MPI_DATATYPE_NULL) {
+        return;
+    }
+    const struct datatype *type = datatype_of(buffer.type);
+    if (!type || type->size > 0) {
+        receive->lacks_layout = !type || !type->layout ||
+                                region_init(&delivery->site.region, buffer.address, buffer.count,
+                                            type) != AGATE_SUCCESS;
+        delivery->is_scattered = (type && type->scattered) || buffer.address == MPI_BOTTOM;
+    }
+}
+
+struct operation *receive_create(struct call *call, const struct half *half, struct peers *peers)
+{
+    struct original buffer = original_of(&half->operand);
+    agate_device_t *device = message_receive_from_member(call, &half->operand);
+    struct operation *receive =
+        call->error == MPI_SUCCESS ? operation_create(peers, half->peer, half->tag) : NULL;
+    if (!receive) {
+        call_out_of_memory(call);
+        return NULL;
+    }
+    receive_describe(receive, buffer, device);
+    return receive;
+}
+
+void receive_post(struct call *call, const struct half *half, struct operation *receive,
+                  MPI_Request *request)
+{
+    bool posted = false;
+    if (receive && call_begin(call)) {
+        operations_lock();
+        call->error = HALF_CALL(MPI_Irecv, half, call->subject.comm, request);
+        posted = call->error == MPI_SUCCESS;
+        if (posted) {
+            operation_list(receive, *request);
+            match_post(receive);
+        }
+        operations_unlock();
+    }
+    if (!posted) {
+        operation_destroy(receive);
+    }
+}
+
+static void fetch_all(struct operation **receives, size_t count)
+{
+    struct delivery *deliveries[COPIES_AT_ONCE];
+    bool is_truncated[COPIES_AT_ONCE];
+    for (size_t i = 0; i < count; i++) {
+        struct delivery *delivery = deliveries[i] = &receives[i]->delivery;
+        is_truncated[i] = delivery->ticket->size > delivery->site.region.size;
+        if (receives[i]->lacks_layout) {
+            failure_set(&delivery->failure, MPI_ERR_TYPE,
+                        "the message comes from device memory, and the layer cannot describe the "
+                        "receive's datatype: it has too many blocks, or memory ran out");
+        }
+    }
+    fetch(deliveries, count);
+    for (size_t i = 0; i < count; i++) {
+        if (is_truncated[i]) {
+            failure_set(&deliveries[i]->failure, MPI_ERR_TRUNCATE,
+                        "the message is longer than the receive's buffer");
+        }
+        atomic_store_explicit(&receives[i]->phase, PHASE_READY, memory_order_release);
+    }
+}
+
+void receives_progress(void)
+{
+    struct operation *receives[COPIES_AT_ONCE];
+    size_t count;
+    do {
+        operations_lock();
+        match_poll();
+        count = match_collect(receives, COPIES_AT_ONCE);
+        operations_unlock();
+        if (count > 0) {
+            fetch_all(receives, count);
+        }
+    } while (count == COPIES_AT_ONCE);
+}
+
+static bool poll_receive(struct operation *receive, bool consumes)
+{
+    if (receive->phase == PHASE_POSTED) {
+        operations_lock();
+        /* Looked for first: the message of a rank that sent it and then died still counts. */
+        bool is_orphaned = operation_is_orphaned(receive);
+        if (consumes && !receive->has_arrived) {
+            match_consume(receive);
+        }
+        if (receive->phase == PHASE_POSTED && (!consumes || receive->has_arrived)) {
+            match_examine(receive);
+        }
+        if (is_orphaned && !receive->has_arrived) {
+            failure_set(&receive->delivery.failure, MPI_ERR_OTHER, wait_failure);
+            REAL(MPI_Cancel)(&receive->request);
+        }
+        operations_unlock();
+    }
+    return receive->phase == PHASE_READY;
+}
+
+bool receive_is_ready(struct operation *receive)
+{
+    return poll_receive(receive, false);
+}
+
+void receive_recall_status(const struct operation *receive, MPI_Status *status)
+{
+    if (status != MPI_STATUS_IGNORE) {
+        int error = status->MPI_ERROR;
+        *status = receive->status;
+        status->MPI_ERROR = error;
+    }
+}
+
+static void consume(struct operation *receive)
+{
+    operations_lock();
+    if (!receive->is_consumed) {
+        match_consume(receive);
+    }
+    operations_unlock();
+}
+
+/* A test that has consumed the request cannot answer "not yet" any more, so with other receives
+ * to settle first, which might keep it waiting, it only looks. */
+int receive_complete(struct operation *receive, int *flag, MPI_Status *status)
+{
+    bool consumes = !flag || match_posted_count() == 1;
+    struct wait wait = {0};
+    while (!poll_receive(receive, consumes)) {
+        bool is_bound = receive->request == MPI_REQUEST_NULL || receive->phase != PHASE_POSTED;
+        if (flag && wait.steps > 0 && !is_bound) {
+            *flag = 0;
+            return MPI_SUCCESS;
+        }
+        wait_step(&wait, NO_MEMBER);
+    }
+    for (consume(receive); !receive->is_consumed; consume(receive)) {
+        wait_pause(&wait);
+    }
+    if (flag) {
+        *flag = 1;
+    }
+    receive_recall_status(receive, status);
+    return receive->library_error;
+}
+
+void receive_patch(const struct operation *receive, MPI_Status *status)
+{
+    if (receive->has_ticket && status != MPI_STATUS_IGNORE) {
+        REAL(MPI_Status_set_elements_x)(status, MPI_BYTE, (MPI_Count) receive->delivery.size);
+    }
+}
+
+void receive_conclude(struct call *call, agate_device_t *device)
+{
+    MPI_Status *status = call->status;
+    struct peers *peers = operation_peers(call->subject.comm);
+    int member = match_empty_sender(peers, status);
+    if (member == NO_MEMBER) {
+        return;
+    }
+    struct ticket *ticket;
+    for (struct wait wait = {0}; !match_take(peers, member, status->MPI_TAG, &ticket);) {
+        wait_step(&wait, NO_MEMBER);
+    }
+    if (!ticket) {
+        return;
+    }
+    struct operation receive;
+    operation_init(&receive, peers, status->MPI_SOURCE, status->MPI_TAG);
+    receive_describe(&receive, call->original, device);
+    match_assign(&receive, member, ticket);
+    receives_progress();
+    receive_patch(&receive, status);
+    call->error = operation_error(&receive, call->name);
+    if (call->error != MPI_SUCCESS) {
+        operation_raise(&receive, call->name, call->error);
+    }
+    operation_deinit(&receive);
+}
