@@ -53,7 +53,7 @@ int nodes_discover(struct nodes *nodes, const struct peers *peers)
 void nodes_destroy(struct nodes *nodes)
 {
     /* Late in MPI_Finalize it is no longer safe to call the library. */
-    if (nodes && nodes->leaders != MPI_COMM_NULL && !node_self()->has_left) {
+    if (nodes && nodes->leaders != MPI_COMM_NULL && node.is_open) {
         REAL(MPI_Comm_free)(&nodes->leaders);
         communicators--;
     }

@@ -106,7 +106,9 @@ void node_start(void)
     REAL(MPI_Comm_size)(MPI_COMM_WORLD, &world_size);
     REAL(MPI_Query_thread)(&level);
     bool may_have_devices = true;
-    agate_device_memory_possible(&may_have_devices);
+    if (layer.active) {
+        agate_device_memory_possible(&may_have_devices);
+    }
     const struct attendee self = {
         .world_rank = world_rank,
         .world_size = world_size,

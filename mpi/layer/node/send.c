@@ -187,9 +187,12 @@ void send_stop_waiting(struct operation *send)
 
 void send_abandon(struct operation *send)
 {
-    if (send->outgoing) {
-        outgoing_urge(send->outgoing, URGE_MOVE);
-        outbox_serve(STORE_ON_CALLER);
+    struct outgoing *outgoing = send->outgoing;
+    for (struct wait wait = {0}; outgoing && !outgoing_is_released(outgoing);) {
+        outgoing_urge(outgoing, URGE_SPILL);
+        if (!wait_step(&wait, send->member)) {
+            outgoing_recall(outgoing);
+        }
     }
     detach(send);
     REAL(MPI_Request_free)(&send->token);

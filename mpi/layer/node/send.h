@@ -37,7 +37,8 @@ bool send_is_ready(struct operation *send);
  * receive need not call the layer again before this send is complete. */
 void send_stop_waiting(struct operation *send);
 
-/* Lets go of an active send, which goes on without its request. */
+/* Lets go of an active send, which goes on without its request. Its data is moved out first: the
+ * program has ways to learn that it is complete which the layer does not see. */
 void send_abandon(struct operation *send);
 
 /* Ends one that is not persistent, and takes its request back. */
