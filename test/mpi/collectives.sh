@@ -66,7 +66,7 @@ check_routes() {
     run_case mixed "$ranks" mpi_node_route=peer
     expect_routes coll-peer staged fallback-coll-mixed
 
-    run_case mixed "$ranks" mpi_node_route=peer "${in_pairs[@]}" mpi_everywhere=true
+    run_case mixed 3 mpi_node_route=peer "${in_pairs[@]}" mpi_everywhere=true
     expect ' coll-across +7 ' "$report"
     expect ' fallback-coll-mixed ' "$report"
 
@@ -81,8 +81,9 @@ check_fallbacks() {
     run_case each 1 : 1 mpi_shared_limit=512k
     expect_routes staged fallback-coll-shared
 
-    run_case mixed 2 mpi_shared_limit=0
-    expect_routes staged fallback-coll-shared
+    run_case mixed 1 : 1 mpi_shared_limit=0 # which comes first, and is refused for both
+    expect ' fallback-coll-shared ' "$report"
+    reject ' coll-' "$report"
 
     run_case mixed 2 mpi_node_route=off
     expect_routes staged

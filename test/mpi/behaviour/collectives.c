@@ -88,6 +88,7 @@ END_TEST
 /* In every other call the last rank has only host memory; without the layer, in all of them. */
 START_TEST(a_rank_with_host_buffers_keeps_the_call_in_the_library)
 {
+    usleep(rank == 0 ? 30000 : 0);
     for (int round = 0; round < 2 * COLLECTIVES; round++) {
         struct trial trial = plain_trial(round / 2, WORLD, 1000);
         trial.whole_numbers = true;
