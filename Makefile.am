@@ -19,7 +19,7 @@ CLEANFILES =
 EXTRA_DIST = LICENSE README.md autogen.sh docs
 
 # Everything sees the public headers. Only libagate's own sources see its internal ones.
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/opal/include
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/opal/include -I$(top_srcdir)/mpi/layer/include
 AM_CFLAGS = $(AGATE_CFLAGS)
 
 include opal/Makefile.am

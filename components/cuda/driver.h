@@ -47,6 +47,7 @@
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamQuery)                                                                               \
     X(cuStreamWaitEvent)                                                                           \
+    X(cuStreamIsCapturing)                                                                         \
     X(cuStreamWriteValue32)                                                                        \
     X(cuStreamWaitValue32)                                                                         \
     X(cuEventCreate)                                                                               \

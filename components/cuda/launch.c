@@ -92,6 +92,7 @@ static uint64_t blocks_for_handoff(const agate_kernel_handoff_t *item)
 agate_status_t cuda_launch_handoff(agate_vendor_context_t *context,
                                    const agate_handoff_args_t *args, agate_vendor_stream_t stream)
 {
+    TRY(refuse_capture(context, stream));
     uint64_t wanted = 1, most = MAX_BLOCKS;
     for (uint32_t i = 0; i < args->count; i++) {
         uint64_t blocks = blocks_for_handoff(&args->items[i]);

@@ -35,6 +35,7 @@ extern size_t two_row_limit;
 
 void primary_contexts_release(void);
 bool kernels_built(void);
+agate_status_t refuse_capture(const agate_vendor_context_t *context, agate_vendor_stream_t stream);
 
 static inline CUdeviceptr device_pointer(const void *ptr)
 {

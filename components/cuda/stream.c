@@ -83,9 +83,21 @@ agate_status_t cuda_stream_wait_event(agate_vendor_context_t *context, agate_ven
     return CU(context->ordinal, cuStreamWaitEvent, stream_of(stream), event_of(event), 0);
 }
 
+agate_status_t refuse_capture(const agate_vendor_context_t *context, agate_vendor_stream_t stream)
+{
+    CUstreamCaptureStatus capture;
+    TRY(CU(context->ordinal, cuStreamIsCapturing, stream_of(stream), &capture));
+    return capture == CU_STREAM_CAPTURE_STATUS_NONE
+               ? AGATE_SUCCESS
+               : services->fail(AGATE_ERR_UNSUPPORTED, 0,
+                                "the stream is being captured, and a graph would repeat the values "
+                                "of its flags");
+}
+
 agate_status_t cuda_stream_write_value(agate_vendor_context_t *context,
                                        agate_vendor_stream_t stream, uint32_t *flag, uint32_t value)
 {
+    TRY(refuse_capture(context, stream));
     return CU(context->ordinal, cuStreamWriteValue32, stream_of(stream), device_pointer(flag),
               value, CU_STREAM_WRITE_VALUE_DEFAULT);
 }
@@ -93,6 +105,7 @@ agate_status_t cuda_stream_write_value(agate_vendor_context_t *context,
 agate_status_t cuda_stream_wait_value(agate_vendor_context_t *context, agate_vendor_stream_t stream,
                                       const uint32_t *flag, uint32_t value)
 {
+    TRY(refuse_capture(context, stream));
     return CU(context->ordinal, cuStreamWaitValue32, stream_of(stream), device_pointer(flag), value,
               CU_STREAM_WAIT_VALUE_GEQ);
 }

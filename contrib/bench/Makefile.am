@@ -1,4 +1,5 @@
 EXTRA_DIST += %D%/peer.sh %D%/report.py %D%/run %D%/run-mpi %D%/run-plugin %D%/stencil_step.cu
+EXTRA_DIST += %D%/run-streams
 
 if HAVE_CUDA
 noinst_PROGRAMS += %D%/bench-library
@@ -18,6 +19,11 @@ noinst_PROGRAMS += %D%/bench-latency
 %C%_bench_latency_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS)
 %C%_bench_latency_LDADD = $(MPI_OPENMPI_LIBS) -ldl
 %C%_bench_latency_SOURCES = %D%/compare.c %D%/latency.c
+
+noinst_PROGRAMS += %D%/bench-hops
+%C%_bench_hops_CPPFLAGS = $(%C%_bench_latency_CPPFLAGS)
+%C%_bench_hops_LDADD = $(%C%_bench_latency_LDADD)
+%C%_bench_hops_SOURCES = %D%/compare.c %D%/hops.c
 
 noinst_PROGRAMS += %D%/bench-messages
 %C%_bench_messages_CPPFLAGS = $(%C%_bench_latency_CPPFLAGS)

@@ -25,6 +25,7 @@ mpi_layer_sources = \
 	%D%/calls/point_to_point.c \
 	%D%/calls/probe.c \
 	%D%/calls/refused.c \
+	%D%/calls/streams.c \
 	%D%/calls/support.c \
 	%D%/coll/across.c \
 	%D%/coll/across.h \
@@ -149,6 +150,34 @@ mpi_layer_sources = \
 	%D%/requests.h \
 	%D%/staging.c \
 	%D%/staging.h \
+	%D%/stream/binding.c \
+	%D%/stream/binding.h \
+	%D%/stream/board.c \
+	%D%/stream/board.h \
+	%D%/stream/cell.c \
+	%D%/stream/cell.h \
+	%D%/stream/channel.c \
+	%D%/stream/channel.h \
+	%D%/stream/enqueue.c \
+	%D%/stream/enqueue.h \
+	%D%/stream/errand.c \
+	%D%/stream/errand.h \
+	%D%/stream/handles.c \
+	%D%/stream/handles.h \
+	%D%/stream/helper.c \
+	%D%/stream/helper.h \
+	%D%/stream/match.c \
+	%D%/stream/match.h \
+	%D%/stream/persistent.c \
+	%D%/stream/persistent.h \
+	%D%/stream/stream.c \
+	%D%/stream/stream.h \
+	%D%/stream/thread_level.c \
+	%D%/stream/thread_level.h \
+	%D%/stream/user_op.c \
+	%D%/stream/user_op.h \
+	%D%/stream/vendor_stream.c \
+	%D%/stream/vendor_stream.h \
 	%D%/transfer.c \
 	%D%/transfer.h \
 	%D%/vendor.c \
@@ -161,6 +190,7 @@ mpi_layer_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions
 mpi_layer_make_map = $(AM_V_GEN)$(MKDIR_P) %D% && \
 	$(CC) -E -P -imacros mpi.h -x c $(srcdir)/%D%/exports.map.in -o $@
 EXTRA_DIST += %D%/exports.map.in
+pkginclude_HEADERS += %D%/include/agate/mpix.h
 CLEANFILES += %D%/openmpi.map %D%/mpich.map %D%/abi.map
 
 if HAVE_MPI_OPENMPI
@@ -237,4 +267,5 @@ contrib_examples_heat_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_DEFAULT_CPPFLAGS)
 contrib_examples_heat_LDFLAGS = -no-install
 contrib_examples_heat_LDADD = opal/libagate.la $(MPI_DEFAULT_LIBS) -lm
 endif
-EXTRA_DIST += contrib/examples/cupy_exchange.py
+EXTRA_DIST += contrib/examples/cupy_exchange.py contrib/examples/cupy_stream.py \
+	contrib/examples/stencil.cu

@@ -6,6 +6,7 @@
 #include "node/gate.h"
 #include "node/receive.h"
 #include "requests.h"
+#include "stream/errand.h"
 
 /* Releases disagree on whether these exist, and on which of their arguments are const. */
 int PMPI_Request_get_status_any(int, const MPI_Request[], int *, int *, MPI_Status *);
@@ -57,6 +58,9 @@ int completion_run(const struct completion *completion)
 
 int completion_report(const struct completion *completion)
 {
+    if (completion->form == COMPLETE_ALL && completion->waits && bindings_exist) {
+        handles_wait(completion->count, completion->requests);
+    }
     int error = gate_complete(completion);
     abandoned_progress();
     return error;

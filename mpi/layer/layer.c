@@ -9,6 +9,8 @@
 #include "node/node.h"
 #include "report.h"
 #include "staging.h"
+#include "stream/stream.h"
+#include "stream/thread_level.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -118,6 +120,7 @@ static int leave(int error, bool world)
         layer.active = layer.inspects_buffers = false;
         report_print();
         candidates_stop();
+        streams_stop();
         node_stop();
         abandoned_stop();
         requests_stop();
@@ -133,18 +136,26 @@ static int leave(int error, bool world)
 INTERPOSE(MPI_Init, (int *argc, char ***argv), (argc, argv))
 {
     meeting_arrive();
-    return join_world("MPI_Init", REAL(MPI_Init)(argc, argv));
+    int provided;
+    return join_world("MPI_Init",
+                      program_uses_streams()
+                          ? REAL(MPI_Init_thread)(argc, argv, MPI_THREAD_MULTIPLE, &provided)
+                          : REAL(MPI_Init)(argc, argv));
 }
 
 INTERPOSE(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided),
           (argc, argv, required, provided))
 {
     meeting_arrive();
+    if (required != MPI_THREAD_MULTIPLE && program_uses_streams()) {
+        required = MPI_THREAD_MULTIPLE;
+    }
     return join_world("MPI_Init_thread", REAL(MPI_Init_thread)(argc, argv, required, provided));
 }
 
 INTERPOSE(MPI_Finalize, (void), ())
 {
+    streams_conclude();
     prepare_to_leave();
     datatypes_leave_world();
     return leave(REAL(MPI_Finalize)(), true);

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #if defined(MPI_ABI_VERSION)
 static const enum abi layer_abi = ABI_STANDARD;
@@ -103,11 +104,18 @@ static void open_library(void)
     warn_if_library_is_newer(path);
 }
 
+/* A program that links the layer may be given its "-all" build too, by agate-run. */
+static bool is_in_a_layer(const void *address)
+{
+    Dl_info owner;
+    return dladdr(address, &owner) && strstr(basename(owner.dli_fname), "libagate-mpi-");
+}
+
 static void *find(void *scope, const char *name)
 {
     pthread_once(&opened, open_library);
     void *address = dlsym(scope, name);
-    return address ? address : dlsym(library, name);
+    return address && !is_in_a_layer(address) ? address : dlsym(library, name);
 }
 
 void *library_function(const char *name)

@@ -97,3 +97,17 @@ agate_status_t region_copy(const struct region *to, const struct region *from, s
     }
     return agate_copy(to->base + offset, from->base + offset, size);
 }
+
+agate_status_t region_copy_async(const struct region *to, const struct region *from, size_t size,
+                                 agate_stream_t *stream)
+{
+    if (to->layout && from->layout) {
+        return agate_layout_copy_async(to->base, to->layout, from->base, from->layout, 0, size,
+                                       stream);
+    }
+    if (to->layout) {
+        return agate_unpack_async(to->base, to->layout, from->base, 0, size, stream);
+    }
+    return from->layout ? agate_pack_async(to->base, from->base, from->layout, 0, size, stream)
+                        : agate_copy_async(to->base, from->base, size, stream);
+}

@@ -40,4 +40,8 @@ void region_release(struct region *region);
 /* Copies a range of the packed form between two regions. Complete on return. */
 agate_status_t region_copy(const struct region *to, const struct region *from, struct range range);
 
+/* Queues the copy of the packed form's first `size` bytes. */
+agate_status_t region_copy_async(const struct region *to, const struct region *from, size_t size,
+                                 agate_stream_t *stream);
+
 #endif

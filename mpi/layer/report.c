@@ -38,6 +38,10 @@ static struct {
                          .description = "a collective, through pinned shared memory"},
     [ROUTE_COLL_ACROSS] = {.name = "coll-across",
                            .description = "a collective, node-first; counted above too"},
+    [ROUTE_STREAM_NODE] = {.name = "stream-node",
+                           .description = "on a stream, with no CPU in the path"},
+    [ROUTE_STREAM_HELPER] = {.name = "stream-helper",
+                             .description = "on a stream, through host memory and a thread"},
     [ROUTE_OVER_LIMIT] = {.name = "fallback-limit",
                           .description = "pageable staging: mpi_pinned_limit was reached"},
     [ROUTE_PIN_FAILED] = {.name = "fallback-unpinned",
@@ -73,6 +77,10 @@ static struct {
                          .description = "staged: mpi_node_messages were under way"},
     [ROUTE_NO_SHARED] = {.name = "fallback-shared",
                          .description = "staged: no shared memory; see mpi_shared_limit"},
+    [ROUTE_STREAM_NO_CHANNEL] = {.name = "fallback-stream-pair",
+                                 .description = "matched on this node, but left to the thread"},
+    [ROUTE_STREAM_BLOCKING] = {.name = "fallback-stream-blocking",
+                               .description = "the call waited for the stream"},
     [ROUTE_FAILED] = {.name = "failed", .description = "the layer raised an error"},
 };
 

@@ -20,6 +20,8 @@ enum route {
     ROUTE_COLL_POOL,
     ROUTE_COLL_RING,
     ROUTE_COLL_ACROSS,
+    ROUTE_STREAM_NODE,
+    ROUTE_STREAM_HELPER,
     /* Fallbacks: these buffers are counted under one of the routes above as well. */
     ROUTE_OVER_LIMIT,
     ROUTE_PIN_FAILED,
@@ -37,6 +39,8 @@ enum route {
     ROUTE_RING_FULL,
     ROUTE_NO_TICKET,
     ROUTE_NO_SHARED,
+    ROUTE_STREAM_NO_CHANNEL,
+    ROUTE_STREAM_BLOCKING,
     ROUTE_FAILED,
     ROUTE_COUNT
 };

@@ -4,6 +4,7 @@
 #include "staging.h"
 
 #include "report.h"
+#include "stream/stream.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -119,9 +120,12 @@ static struct slab *slab_find(const agate_device_t *device, size_t smallest, siz
     return NULL;
 }
 
-/* Unpins idle slabs, but only if that makes `size` more bytes fit. */
+/* Unpins idle slabs, but only if that makes `size` more bytes fit, and could not wait for ever. */
 static bool make_room(size_t size)
 {
+    if (streams_may_be_parked()) {
+        return size <= layer.pinned_limit - pinned;
+    }
     size_t busy = 0;
     struct slab *slab;
     LIST_FOREACH (slab, &slabs, link) {

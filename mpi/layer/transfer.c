@@ -136,7 +136,7 @@ agate_device_t *transfer_output_device(const struct transfer *transfer)
 }
 
 /* What follows the message in the staging memory is stale, and in the user's is not ours. */
-static size_t bytes_received(const MPI_Status *status)
+size_t bytes_received(const MPI_Status *status)
 {
     int cancelled = 0;
     MPI_Count bytes = 0;

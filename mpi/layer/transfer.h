@@ -75,6 +75,8 @@ agate_status_t transfer_deliver(struct transfer *transfer, int error, const MPI_
 /* Whether the latest receives that might have gone unused all did. */
 bool transfer_expects_no_staging(void);
 
+size_t bytes_received(const MPI_Status *status);
+
 bool transfer_has_output(const struct transfer *transfer);
 
 /* NULL if it has no output. */

@@ -11,6 +11,7 @@ mpi_differential_sources = \
 mpi_behaviour_sources = \
 	%D%/behaviour/behaviour.h \
 	%D%/behaviour/collectives.c \
+	%D%/behaviour/harness.c \
 	%D%/behaviour/interface.c \
 	%D%/behaviour/main.c \
 	%D%/behaviour/requests.c \
@@ -19,6 +20,15 @@ mpi_behaviour_sources = \
 	%D%/behaviour/trial.c \
 	%D%/behaviour/trial.h \
 	%D%/behaviour/uncommitted.c
+mpi_streams_sources = \
+	%D%/behaviour/harness.c \
+	%D%/streams/cuda.c \
+	%D%/streams/failures.c \
+	%D%/streams/main.c \
+	%D%/streams/ordering.c \
+	%D%/streams/progress.c \
+	%D%/streams/semantics.c \
+	%D%/streams/streams.h
 mpi_test_scripts = \
 	%D%/agate_run.sh \
 	%D%/behaviour.sh \
@@ -27,9 +37,10 @@ mpi_test_scripts = \
 	%D%/differential.sh \
 	%D%/fortran.sh \
 	%D%/python.sh \
-	%D%/routes.sh
+	%D%/routes.sh \
+	%D%/streams.sh
 EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/cuda.sh %D%/interpreter.py \
-	%D%/profiler.c
+	%D%/profiler.c %D%/streams/unmodified.c
 mpi_built =
 # Linked by its soname alone, so that the environment chooses between it and the real driver.
 mpi_any_libcuda = -Ltest/drivers/cuda/.libs -l:libcuda.so.1
@@ -54,6 +65,11 @@ check_PROGRAMS += %D%/differential-openmpi %D%/behaviour-openmpi
 %C%_behaviour_openmpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS) $(CHECK_CFLAGS)
 %C%_behaviour_openmpi_LDFLAGS = -no-install
 %C%_behaviour_openmpi_LDADD = opal/libagate.la $(MPI_OPENMPI_LIBS) $(CHECK_LIBS) -ldl
+check_PROGRAMS += %D%/streams-openmpi
+%C%_streams_openmpi_SOURCES = $(mpi_streams_sources)
+%C%_streams_openmpi_CPPFLAGS = $(%C%_behaviour_openmpi_CPPFLAGS)
+%C%_streams_openmpi_LDFLAGS = -no-install
+%C%_streams_openmpi_LDADD = mpi/layer/libagate-mpi-openmpi.la $(%C%_behaviour_openmpi_LDADD)
 if HAVE_CUDA
 check_PROGRAMS += %D%/lifecycle-openmpi
 %C%_lifecycle_openmpi_SOURCES = %D%/lifecycle.c
@@ -75,6 +91,11 @@ check_PROGRAMS += %D%/differential-mpich %D%/behaviour-mpich
 %C%_behaviour_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS) $(CHECK_CFLAGS)
 %C%_behaviour_mpich_LDFLAGS = -no-install
 %C%_behaviour_mpich_LDADD = opal/libagate.la $(MPI_MPICH_LIBS) $(CHECK_LIBS) -ldl
+check_PROGRAMS += %D%/streams-mpich
+%C%_streams_mpich_SOURCES = $(mpi_streams_sources)
+%C%_streams_mpich_CPPFLAGS = $(%C%_behaviour_mpich_CPPFLAGS)
+%C%_streams_mpich_LDFLAGS = -no-install
+%C%_streams_mpich_LDADD = mpi/layer/libagate-mpi-mpich.la $(%C%_behaviour_mpich_LDADD)
 if HAVE_CUDA
 check_PROGRAMS += %D%/lifecycle-mpich
 %C%_lifecycle_mpich_SOURCES = %D%/lifecycle.c
@@ -96,6 +117,11 @@ check_PROGRAMS += %D%/differential-abi %D%/behaviour-abi
 %C%_behaviour_abi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_ABI_CPPFLAGS) $(CHECK_CFLAGS)
 %C%_behaviour_abi_LDFLAGS = -no-install
 %C%_behaviour_abi_LDADD = opal/libagate.la $(MPI_ABI_LIBS) $(CHECK_LIBS) -ldl
+check_PROGRAMS += %D%/streams-abi
+%C%_streams_abi_SOURCES = $(mpi_streams_sources)
+%C%_streams_abi_CPPFLAGS = $(%C%_behaviour_abi_CPPFLAGS)
+%C%_streams_abi_LDFLAGS = -no-install
+%C%_streams_abi_LDADD = mpi/layer/libagate-mpi-abi.la $(%C%_behaviour_abi_LDADD)
 if HAVE_CUDA
 check_PROGRAMS += %D%/lifecycle-abi
 %C%_lifecycle_abi_SOURCES = %D%/lifecycle.c

@@ -75,6 +75,6 @@ compile() {
     read -ra compiler <<<"${CC:-cc} $sanitizer_flags"
     read -ra flags <<<"$(setting "$1" cppflags)"
     read -ra libraries <<<"$(setting "$1" libs)"
-    "${compiler[@]}" -I"$top_srcdir/opal/include" "${flags[@]}" "${@:2}" "${agate_libs[@]}" \
-        "${libraries[@]}" -lm
+    "${compiler[@]}" -I"$top_srcdir"/{opal,mpi/layer}/include "${flags[@]}" "${@:2}" \
+        "${agate_libs[@]}" "${libraries[@]}" -lm
 }

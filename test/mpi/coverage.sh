@@ -9,11 +9,11 @@
 harmless='_(get|set)_attr$|_Attr_(get|put)$|_create_keyval$|_Keyval_create$|_errhandler_x$|^MPI_T_
 ^MPI_(Get_address|Address|Alloc_mem|Free_mem|Win_detach|Register_datarep(_c)?)$
 ^MPI_Win_(allocate|allocate_shared|shared_query)(_c)?$|_(Buffer_detach|detach_buffer)(_c)?$
-^MPI_Abi_[gs]et_fortran_booleans$|^MPIX_(Info_set_hex|Op_create_x|Async_.*)$|_Grequest_'
+^MPI_Abi_[gs]et_fortran_booleans$|^MPIX_(Op_create_x|Async_.*)$|_Grequest_'
 # These make a request that has no buffer, or hand one on untouched.
 harmless+='
 _(Ibarrier|Barrier_init|Comm_idup|Comm_idup_with_info|Comm_iagree|Cancel)$|_iflush
-^MPI_Request_(c2f|toint)$|^MPIX_Wait(all)?_enqueue$'
+^MPI_Request_(c2f|toint)$'
 
 exports() {
     nm -D --defined-only "$1" | awk '$2 ~ /[TW]/ { sub(/@.*/, "", $3); print $3 }' | sort -u
@@ -36,8 +36,9 @@ for mpi in "${mpis[@]}"; do
     [[ -z $missing ]] || fail "$layer neither handles nor refuses:"$'\n'"$missing"
 
     # Programs take a symbol to mean that the library has the function.
+    offered=$(grep -oP '^int \KMPIX_\w+' "$top_srcdir/mpi/layer/include/agate/mpix.h" | paste -sd'|')
     exports "$layer" | comm -23 - <(exports "$library") |
-        { grep -Ev 'MPIX_(Query_.*_support|.*_init)$' || true; } >"$scratch/invented"
+        { grep -Ev "(MPIX_(Query_.*_support|.*_init)|($offered)(_c)?)\$" || true; } >"$scratch/invented"
     reject . "$scratch/invented"
 
     # It may share a process with anything, and must load where there is no MPI.

@@ -4,6 +4,7 @@
 
 #include "../completion.h"
 #include "../node/send.h"
+#include "../stream/errand.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists. */
 /* clang-format off */
@@ -92,6 +93,10 @@ static int free_active_receive(MPI_Request *request)
 
 INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
 {
+    int error = MPI_SUCCESS;
+    if (bindings_exist && request && handle_free(request, &error)) {
+        return error;
+    }
     struct operation *operation = operation_of(request);
     if (operation && operation->phase != PHASE_INACTIVE) {
         if (!operation->is_send) {
@@ -114,7 +119,7 @@ INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
     if (transfer->in_flight || transfer->companion) {
         return abandon(transfer, request);
     }
-    int error = REAL(MPI_Request_free)(request);
+    error = REAL(MPI_Request_free)(request);
     if (error == MPI_SUCCESS) {
         transfer_destroy(transfer);
     } else {

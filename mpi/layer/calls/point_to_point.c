@@ -2,6 +2,7 @@
 #include "interpose.h"
 
 #include "../exchange.h"
+#include "../stream/persistent.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types. */
 /* clang-format off */
@@ -11,6 +12,9 @@
 
 /* For a function of message.h that may make the call itself. */
 #define UNLESS_MADE(describe) if (describe) { return call.error; }
+
+#define MADE_ON_STREAM(kind)                                                                       \
+    persistent_init(&call, MESSAGE_ARGUMENTS(kind, buf, count, type, peer, tag, comm), request)
 
 #define MESSAGE(name, Count, mode, Buffer, parameters, arguments, description)                     \
     WRAP(name, mode, ON_COMM(comm),                                                                \
@@ -28,6 +32,7 @@
 
 #define SEND_INIT(name, Count, Displacement, how)                                                  \
     MESSAGE(name, Count, PERSISTENT, const void *, (, MPI_Request *request), (, request),          \
+            UNLESS_MADE(how == SEND_STANDARD && MADE_ON_STREAM(ERRAND_SEND))                       \
             message_persistent_send(&call, THIS_HALF, how))
 
 #define RECV(name, Count, ...)                                                                     \
@@ -40,6 +45,7 @@
 
 #define RECV_INIT(name, Count, ...)                                                                \
     MESSAGE(name, Count, PERSISTENT, void *, (, MPI_Request *request), (, request),                \
+            UNLESS_MADE(MADE_ON_STREAM(ERRAND_RECEIVE))                                            \
             message_persistent_receive(&call, THIS_HALF))
 
 #define MRECV(name, Count, ...)                                                                    \

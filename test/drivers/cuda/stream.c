@@ -101,6 +101,12 @@ CUresult cuStreamQuery(CUstream hStream)
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+    *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
+    return ENTRY(ON_STREAM(hStream, SIM_OK));
+}
+
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     return ENTRY(Flags == 0

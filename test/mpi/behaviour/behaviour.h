@@ -24,6 +24,10 @@ int int_at(const int *memory);
 /* Asserts that `error` is of that class, and that its text holds `words`. */
 void assert_error(int error, int error_class, const char *words);
 
+/* Runs the untagged cases, or with CK_RUN_CASE one that needs a script to set things up, and
+ * finalizes MPI. Returns the program's exit status. */
+int run_cases(const char *name, void (*add_cases)(Suite *suite));
+
 /* A case whose tests start and end together on both ranks. */
 TCase *case_create(Suite *suite, const char *name);
 

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The calls of <agate/mpix.h>. They stand in for MPICH's own, but for streams of no device. */
+#include "interpose.h"
+
+#include "../stream/enqueue.h"
+#include "../stream/match.h"
+#include "../stream/user_op.h"
+#include "../stream/vendor_stream.h"
+
+/* NULL in any other library, and in an MPICH before 4.1. */
+#define OF_MPICH(name) ((__typeof__(&(name))) library_function("P" #name))
+
+static struct call begin(const char *name, MPI_Comm comm)
+{
+    struct call call = {.name = name};
+    call.subject = comm && comm != MPI_COMM_NULL ? ON_COMM(comm) : ON_NOTHING;
+    if (!layer.active) {
+        call_fail(&call, MPI_ERR_OTHER, "MPI is not initialised");
+    }
+    return call;
+}
+
+static bool is_given(struct call *call, const void *pointer)
+{
+    if (!pointer) {
+        call_fail(call, MPI_ERR_ARG, "a pointer argument is null");
+    }
+    return pointer && call->error == MPI_SUCCESS;
+}
+
+static bool is_array(struct call *call, int count, const MPI_Request *requests)
+{
+    return count < 0 ? call_fail(call, MPI_ERR_COUNT, "the count is negative")
+                     : count > 0 && is_given(call, requests);
+}
+
+INTERPOSE(MPIX_Info_set_hex, (MPI_Info info, const char *key, const void *value, int size),
+          (info, key, value, size))
+{
+    struct call call = CALL(MPIX_Info_set_hex, ON_NOTHING);
+    info_set_hex(&call, info, key, value, size);
+    return call.error;
+}
+
+INTERPOSE(MPIX_Stream_create, (MPI_Info info, MPIX_Stream *handle), (info, handle))
+{
+    struct call call = begin("MPIX_Stream_create", MPI_COMM_NULL);
+    if (!is_given(&call, handle)) {
+        return call.error;
+    }
+    *handle = MPIX_STREAM_NULL;
+    bool is_wrapped;
+    agate_stream_t *agate = vendor_stream_of(&call, info, &is_wrapped);
+    if (call.error != MPI_SUCCESS) {
+        return call.error;
+    }
+    if (!agate && OF_MPICH(MPIX_Stream_create)) {
+        return OF_MPICH(MPIX_Stream_create)(info, handle);
+    }
+    const struct stream *stream = stream_create(&call, agate, is_wrapped);
+    *handle = stream ? stream->handle : MPIX_STREAM_NULL;
+    return call.error;
+}
+
+INTERPOSE(MPIX_Stream_free, (MPIX_Stream * handle), (handle))
+{
+    struct call call = begin("MPIX_Stream_free", MPI_COMM_NULL);
+    if (!is_given(&call, handle)) {
+        return call.error;
+    }
+    if (!stream_is_ours(*handle) && OF_MPICH(MPIX_Stream_free)) {
+        return OF_MPICH(MPIX_Stream_free)(handle);
+    }
+    struct stream *stream = stream_find(&call, *handle);
+    if (!stream) {
+        return call.error;
+    }
+    *handle = MPIX_STREAM_NULL;
+    return stream_free(stream);
+}
+
+INTERPOSE(MPIX_Stream_progress, (MPIX_Stream handle), (handle))
+{
+    if (!stream_is_ours(handle) && OF_MPICH(MPIX_Stream_progress)) {
+        return OF_MPICH(MPIX_Stream_progress)(handle);
+    }
+    struct call call = begin("MPIX_Stream_progress", MPI_COMM_NULL);
+    struct stream *stream = handle == MPIX_STREAM_NULL ? NULL : stream_find(&call, handle);
+    return stream ? atomic_exchange(&stream->error, MPI_SUCCESS) : call.error;
+}
+
+INTERPOSE(MPIX_Stream_comm_create, (MPI_Comm comm, MPIX_Stream handle, MPI_Comm *made),
+          (comm, handle, made))
+{
+    struct call call = begin("MPIX_Stream_comm_create", comm);
+    bool is_foreign = !stream_is_ours(handle) &&
+                      (handle == MPIX_STREAM_NULL || OF_MPICH(MPIX_Stream_comm_create));
+    struct stream *stream =
+        is_given(&call, made) && !is_foreign ? stream_find(&call, handle) : NULL;
+    if (call.error == MPI_SUCCESS) {
+        streams_tidy();
+        binding_create(&call, comm, handle, stream, made);
+    }
+    return call.error;
+}
+
+INTERPOSE(MPIX_Comm_get_stream, (MPI_Comm comm, int index, MPIX_Stream *handle),
+          (comm, index, handle))
+{
+    const struct binding *binding = binding_of(comm);
+    if (!binding && OF_MPICH(MPIX_Comm_get_stream)) {
+        return OF_MPICH(MPIX_Comm_get_stream)(comm, index, handle);
+    }
+    struct call call = begin("MPIX_Comm_get_stream", comm);
+    if (is_given(&call, handle)) {
+        *handle = binding && index == 0 ? binding->handle : MPIX_STREAM_NULL;
+    }
+    return call.error;
+}
+
+static int enqueue_and_wait(const char *name, struct arguments arguments, MPI_Status *status)
+{
+    struct call call = begin(name, arguments.comm);
+    if (call.error == MPI_SUCCESS) {
+        enqueue_errand(&call, arguments, NULL, status);
+    }
+    return call.error;
+}
+
+static int enqueue_for_request(const char *name, struct arguments arguments, MPI_Request *request)
+{
+    struct call call = begin(name, arguments.comm);
+    if (is_given(&call, request)) {
+        *request = MPI_REQUEST_NULL;
+        enqueue_errand(&call, arguments, request, MPI_STATUS_IGNORE);
+    }
+    return call.error;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
+/* clang-format off */
+
+#define MESSAGE(name, Count, Displacement, kind, Buffer, enqueue, parameters, names, result)       \
+    INTERPOSE(name, (Buffer buf, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm  \
+                     LIST parameters), (buf, count, type, peer, tag, comm LIST names))             \
+    {                                                                                              \
+        return enqueue(#name, MESSAGE_ARGUMENTS(kind, buf, count, type, peer, tag, comm), result); \
+    }
+
+#define ALLREDUCE(name, Count, ...)                                                                \
+    INTERPOSE(name, (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype type, MPI_Op op,\
+                     MPI_Comm comm), (sendbuf, recvbuf, count, type, op, comm))                    \
+    {                                                                                              \
+        return enqueue_and_wait(#name, (struct arguments){ERRAND_ALLREDUCE, recvbuf, count,     \
+                                type, MPI_ANY_SOURCE, 0, comm, sendbuf, op}, MPI_STATUS_IGNORE);   \
+    }
+
+#define ON_REQUESTS(name, parameters, arguments, count, ...)                                       \
+    INTERPOSE(name, parameters, arguments)                                                         \
+    {                                                                                              \
+        struct call call = begin(#name, MPI_COMM_NULL);                                            \
+        if (is_array(&call, count, requests)) {                                                    \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+        return call.error;                                                                         \
+    }
+
+EACH_WIDTH(MESSAGE, MPIX_Send_enqueue, ERRAND_SEND, const void *, enqueue_and_wait, (), (),
+           MPI_STATUS_IGNORE)
+EACH_WIDTH(MESSAGE, MPIX_Recv_enqueue, ERRAND_RECEIVE, void *, enqueue_and_wait,
+           (, MPI_Status *status), (, status), status)
+EACH_WIDTH(MESSAGE, MPIX_Isend_enqueue, ERRAND_SEND, const void *, enqueue_for_request,
+           (, MPI_Request *request), (, request), request)
+EACH_WIDTH(MESSAGE, MPIX_Irecv_enqueue, ERRAND_RECEIVE, void *, enqueue_for_request,
+           (, MPI_Request *request), (, request), request)
+EACH_WIDTH(ALLREDUCE, MPIX_Allreduce_enqueue, )
+
+ON_REQUESTS(MPIX_Wait_enqueue, (MPI_Request *requests, MPI_Status *status), (requests, status), 1,
+            enqueue_waits(&call, 1, requests, status))
+ON_REQUESTS(MPIX_Waitall_enqueue, (int count, MPI_Request requests[], MPI_Status *statuses),
+            (count, requests, statuses), count, enqueue_waits(&call, count, requests, statuses))
+ON_REQUESTS(MPIX_Match, (MPI_Request *requests), (requests), 1, match_all(&call, 1, requests))
+ON_REQUESTS(MPIX_Matchall, (int count, MPI_Request requests[]), (count, requests), count,
+            match_all(&call, count, requests))
+ON_REQUESTS(MPIX_Start_enqueue, (MPI_Request *requests), (requests), 1,
+            enqueue_starts(&call, 1, requests))
+ON_REQUESTS(MPIX_Startall_enqueue, (int count, MPI_Request requests[]), (count, requests), count,
+            enqueue_starts(&call, count, requests))
+
+/* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+INTERPOSE(MPI_Op_free, (MPI_Op * op), (op))
+{
+    if (!bindings_exist || !op || !user_op_free_later(*op)) {
+        return REAL(MPI_Op_free)(op);
+    }
+    *op = MPI_OP_NULL;
+    return MPI_SUCCESS;
+}

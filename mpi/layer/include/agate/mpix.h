@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* MPI ordered on the application's stream. Valid C11 and C++17; docs/streams.md is the manual.
+ *
+ * The names and signatures are MPICH's, but for the last four, and this header may be included
+ * beside an <mpi.h> that has them too. Link with the module agate-mpi-ABI.
+ * Any thread may make these calls. Their errors go to the communicator's handler, or to
+ * MPI_COMM_WORLD's if there is no communicator. */
+#ifndef AGATE_MPIX_H
+#define AGATE_MPIX_H
+
+#include <mpi.h>
+
+#ifndef MPIX_STREAM_NULL
+typedef int MPIX_Stream;
+#define MPIX_STREAM_NULL ((MPIX_Stream) 0x3c000000)
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Sets `key` to the bytes at `value`, in order, as two hexadecimal digits each. */
+int MPIX_Info_set_hex(MPI_Info info, const char *key, const void *value, int value_size);
+
+/* The key "type" is "cudaStream_t", "hipStream_t" or "agate_stream_t". The key "value" holds that
+ * handle, from MPIX_Info_set_hex(info, "value", &handle, sizeof handle); for the last it is an
+ * agate_stream_t pointer. The handle must stay valid until MPIX_Stream_free(). Without "type" the
+ * stream stands for no device, and nothing can be queued on it. */
+int MPIX_Stream_create(MPI_Info info, MPIX_Stream *stream);
+
+/* Waits for the messages that the stream is waiting for, and returns what MPIX_Stream_progress()
+ * would. The stream is freed either way. */
+int MPIX_Stream_free(MPIX_Stream *stream);
+
+/* Returns, once, the first error that a queued operation has met since the last call. That error
+ * has been through its handler already. Never waits, and is not needed for progress. */
+int MPIX_Stream_progress(MPIX_Stream stream);
+
+/* Collective, as MPI_Comm_dup(). A rank that queues nothing may give MPIX_STREAM_NULL. */
+int MPIX_Stream_comm_create(MPI_Comm comm, MPIX_Stream stream, MPI_Comm *newcomm);
+int MPIX_Comm_get_stream(MPI_Comm comm, int idx, MPIX_Stream *stream);
+
+/* Each of these queues its namesake on the communicator's stream: it touches its buffer only after
+ * the earlier work there, and work after its completion sees the data. A status is written when
+ * the stream passes, so it must last until then. */
+int MPIX_Send_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+                      MPI_Comm comm);
+int MPIX_Recv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag,
+                      MPI_Comm comm, MPI_Status *status);
+int MPIX_Isend_enqueue(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+                       MPI_Comm comm, MPI_Request *request);
+int MPIX_Irecv_enqueue(void *buf, int count, MPI_Datatype datatype, int source, int tag,
+                       MPI_Comm comm, MPI_Request *request);
+int MPIX_Wait_enqueue(MPI_Request *request, MPI_Status *status);
+int MPIX_Waitall_enqueue(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses);
+int MPIX_Allreduce_enqueue(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+                           MPI_Op op, MPI_Comm comm);
+
+/* Pairs each request, from MPI_Send_init() or MPI_Recv_init() on a stream's communicator, with one
+ * that its peer passes to these calls, by the usual rules and for good. Waits for those peers. */
+int MPIX_Match(MPI_Request *request);
+int MPIX_Matchall(int count, MPI_Request array_of_requests[]);
+
+/* Starts matched requests on their streams. MPIX_Wait_enqueue() or MPIX_Waitall_enqueue() must
+ * follow before the next start. */
+int MPIX_Start_enqueue(MPI_Request *request);
+int MPIX_Startall_enqueue(int count, MPI_Request array_of_requests[]);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,102 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# The Check cases in streams/, on each route. AGATE_TEST_SEEDS is how many more random programs and
+# schedules to run.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+export AGATE_MCA_mpi_report=1
+on_sim() {
+    [[ $AGATE_MCA_accelerator == sim ]]
+}
+if on_sim; then
+    export AGATE_MCA_accelerator_sim_max_delay_ms=1
+fi
+
+# run MPI [NAME=VALUE]...
+run() {
+    echo "$*"
+    launch "$1" 2 env "${@:2}" "$programs/streams-$1" >"$scratch/out" 2>&1 ||
+        fail "$(cat "$scratch/out")"
+}
+
+# survive MPI [NAME=VALUE]...: with a launcher that leaves a rank running when the other is killed.
+survive() {
+    local option=-disable-auto-cleanup
+    [[ $1 != openmpi ]] || option=--enable-recovery
+    echo "$* with a dead peer"
+    AGATE_TEST_TIMEOUT=30 launch "$1" 2 "$option" env CK_RUN_CASE=dead-peer "${@:2}" \
+        "$programs/streams-$1" >"$scratch/out" 2>&1 || true
+    expect 'the survivor was released' "$scratch/out"
+}
+
+for mpi in "${mpis[@]}"; do
+    run "$mpi"
+    expect ' stream-node ' "$scratch/out"
+    expect ' stream-helper ' "$scratch/out"
+    reject 'fallback-stream-blocking|no call was left' "$scratch/out"
+done
+
+mpi=${mpis[0]}
+run "$mpi" CK_RUN_CASE=many
+run "$mpi" CK_RUN_CASE=reuse AGATE_MCA_mpi_device_limit=8m
+reject ' (stream-helper|fallback-)' "$scratch/out"
+run "$mpi" CK_RUN_CASE=early-free
+
+# As on two nodes.
+run "$mpi" AGATE_MCA_mpi_node_size=1
+reject 'stream-node +[0-9]{2}|fallback-stream-blocking' "$scratch/out"
+
+run "$mpi" CK_RUN_CASE=random AGATE_MCA_mpi_device_limit=0 AGATE_MCA_mpi_pinned_limit=256k
+expect ' fallback-stream-pair ' "$scratch/out"
+expect ' fallback-stream-blocking ' "$scratch/out"
+run "$mpi" CK_RUN_CASE=random AGATE_MCA_accelerator_base_kernels=0
+expect ' handoff_copies ' "$scratch/out"
+
+for ((seed = 2; seed < 2 + ${AGATE_TEST_SEEDS:-4}; seed++)); do
+    schedule=()
+    if on_sim; then
+        schedule=("AGATE_MCA_accelerator_sim_seed=$seed"
+            "AGATE_MCA_accelerator_sim_time_sliced=$((seed % 2))")
+    fi
+    run "${mpis[seed % ${#mpis[@]}]}" CK_RUN_CASE=random "AGATE_TEST_SEED=$seed" "${schedule[@]}"
+done
+
+if on_sim; then
+    run "$mpi" CK_RUN_CASE=random AGATE_TEST_OWN_DEVICE=1
+    expect ' stream-node ' "$scratch/out"
+    run "$mpi" AGATE_MCA_accelerator_sim_without=0x200
+    expect ' fallback-stream-blocking ' "$scratch/out"
+    run "$mpi" CK_RUN_CASE=early-free AGATE_MCA_accelerator_sim_time_sliced=1
+    survive "$mpi" AGATE_MCA_accelerator_sim_time_sliced=1
+fi
+survive "$mpi"
+
+# build MPICC-FLAGS LAYER ARGUMENT...: the program that is written for MPICH.
+build() {
+    local compiler flags layer=$top_builddir/mpi/layer/.libs
+    read -ra compiler <<<"${CC:-cc} $sanitizer_flags"
+    read -ra flags <<<"$1"
+    "${compiler[@]}" -pedantic -Wall -Wextra -Werror -I"$top_srcdir"/{opal,mpi/layer}/include \
+        "${@:3}" "$top_srcdir/test/mpi/streams/unmodified.c" -x none -L"$layer" \
+        -Wl,-rpath,"$layer",--no-as-needed "-lagate-mpi-$2" "${agate_libs[@]}" "${flags[@]}" \
+        -o "$scratch/program"
+}
+
+flags="$(setting "$mpi" cppflags) $(setting "$mpi" libs) -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX"
+build "$flags" "$mpi" -std=c11
+launch "$mpi" 1 "$scratch/program" >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
+expect '^no threads$' "$scratch/out"
+build "$flags" "$mpi" -x c++ -std=c++17 -DSTREAMS
+launch "$mpi" 1 "$scratch/program" >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
+expect '^received 7 and 8$' "$scratch/out"
+
+# The MPICH that has the standard ABI has streams of its own. agate-run adds a second layer for it.
+if [[ " ${mpis[*]} " == *" abi "* && " ${mpis[*]} " == *" mpich "* ]]; then
+    prefix=$(dirname "$(setting abi exec)")/..
+    build "-isystem $prefix/include -L$prefix/lib -Wl,-rpath,$prefix/lib -lmpi" mpich -std=c11 -DSTREAMS
+    export MPIR_CVAR_CH4_RESERVE_VCIS=1
+    launch abi 1 "$agate_run" "$scratch/program" >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
+    expect '^received 7 and 8$' "$scratch/out"
+    [[ $(grep -c 'MPI routes' "$scratch/out") == 1 ]] || fail "both layers ran: $(cat "$scratch/out")"
+fi

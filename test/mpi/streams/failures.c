@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An error is reported, and leaves no stream parked. */
+#include "streams.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { COUNT = 64 };
+
+static int class_of(int error)
+{
+    int error_class;
+    MPI_Error_class(error, &error_class);
+    return error_class;
+}
+
+START_TEST(stream_that_is_named_wrongly_is_refused)
+{
+    static const char *const cases[][3] = {
+        {"cudaStream", "0000000000000000", "must be cudaStream_t"},
+        {"agate_stream_t", NULL, "MPIX_Info_set_hex"},
+        {"agate_stream_t", "12345678", "MPIX_Info_set_hex"},
+        {"agate_stream_t", "0x00000000000000", "MPIX_Info_set_hex"},
+        {"hipStream_t", "0000000000000000", "no device of that type"},
+    };
+    MPI_Info info;
+    MPIX_Stream handle;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "type", cases[_i][0]);
+    if (cases[_i][1]) {
+        MPI_Info_set(info, "value", cases[_i][1]);
+    }
+    assert_error(MPIX_Stream_create(info, &handle), MPI_ERR_INFO_VALUE, cases[_i][2]);
+    ck_assert_int_eq(handle, MPIX_STREAM_NULL);
+    MPI_Info_free(&info);
+}
+END_TEST
+
+START_TEST(bad_arguments_are_refused_by_the_call_itself)
+{
+    int *buffer = device_ramp(COUNT, 0);
+    MPI_Request request;
+    MPI_Datatype uncommitted;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &uncommitted);
+    ck_assert_int_eq(class_of(MPIX_Send_enqueue(buffer, 1, MPI_INT, 2, 0, COMM)), MPI_ERR_RANK);
+    ck_assert_int_eq(class_of(MPIX_Send_enqueue(buffer, 1, MPI_INT, peer, -5, COMM)), MPI_ERR_TAG);
+    ck_assert_int_eq(class_of(MPIX_Send_enqueue(buffer, -1, MPI_INT, peer, 0, COMM)),
+                     MPI_ERR_COUNT);
+    ck_assert_int_eq(class_of(MPIX_Irecv_enqueue(buffer, 1, uncommitted, peer, 0, COMM, &request)),
+                     MPI_ERR_TYPE);
+    MPI_Type_free(&uncommitted);
+    assert_error(MPIX_Isend_enqueue(buffer, 1, MPI_INT, peer, 0, COMM, NULL), MPI_ERR_ARG, "null");
+    assert_error(MPIX_Send_enqueue(buffer, 1, MPI_INT, peer, 0, WORLD), MPI_ERR_COMM,
+                 "MPIX_Stream_comm_create");
+    assert_error(MPIX_Allreduce_enqueue(buffer, buffer, 1, MPI_INT, MPI_SUM, COMM), MPI_ERR_BUFFER,
+                 "MPI_IN_PLACE");
+
+    ASSERT_MPI(MPI_Recv_init(buffer, 1, MPI_INT, peer, 0, WORLD, &request));
+    assert_error(MPIX_Match(&request), MPI_ERR_REQUEST, "stream's communicator");
+    assert_error(MPIX_Wait_enqueue(&request, IGNORE), MPI_ERR_REQUEST, "not queued");
+    MPI_Request_free(&request);
+
+    MPIX_Stream freed = lanes[0].handle;
+    ASSERT_MPI(MPIX_Stream_free(&lanes[0].handle));
+    assert_error(MPIX_Stream_free(&freed), MPI_ERR_ARG, "was freed");
+    assert_error(MPIX_Send_enqueue(buffer, 1, MPI_INT, peer, 0, COMM), MPI_ERR_COMM, "was freed");
+}
+END_TEST
+
+static MPI_Request init_towards_rank_0(int *buffer, int count)
+{
+    MPI_Request request;
+    ASSERT_MPI(rank == 1 ? MPI_Send_init(buffer, count, MPI_INT, peer, 0, COMM, &request)
+                         : MPI_Recv_init(buffer, count, MPI_INT, peer, 0, COMM, &request));
+    return request;
+}
+
+START_TEST(request_in_the_wrong_state_is_refused_and_still_works)
+{
+    int *buffer = device_ramp(COUNT, rank);
+    MPI_Request request = init_towards_rank_0(buffer, COUNT), twice[] = {request, request};
+    assert_error(MPIX_Start_enqueue(&request), MPI_ERR_REQUEST, "not matched");
+    assert_error(MPIX_Matchall(2, twice), MPI_ERR_REQUEST, "twice");
+    ASSERT_MPI(MPIX_Match(&request));
+    assert_error(MPIX_Match(&request), MPI_ERR_REQUEST, "matched already");
+    assert_error(MPIX_Startall_enqueue(2, twice), MPI_ERR_REQUEST, "active already");
+    ASSERT_MPI(MPIX_Start_enqueue(&request));
+    assert_error(MPI_Request_free(&request), MPI_ERR_REQUEST, "MPIX_Wait_enqueue");
+    ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
+    ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
+    ASSERT_MPI(MPI_Request_free(&request));
+    sync_lanes();
+    assert_ramp(buffer, COUNT, 1);
+}
+END_TEST
+
+START_TEST(send_that_is_too_long_fails_the_match_on_both_sides)
+{
+    MPI_Request request = init_towards_rank_0(device_ramp(COUNT, 0), 1 + rank);
+    assert_error(MPIX_Match(&request), MPI_ERR_TRUNCATE, "longer");
+    ASSERT_MPI(MPI_Request_free(&request));
+}
+END_TEST
+
+START_TEST(truncation_is_reported_once_and_the_stream_goes_on)
+{
+    int *buffer = device_ramp(COUNT, rank * COUNT);
+    MPI_Status status;
+    if (rank == 1) {
+        send_on(lanes, BLOCKING, buffer, COUNT);
+        send_on(lanes, BLOCKING, buffer, 4);
+        return;
+    }
+    receive_on(lanes, _i, buffer, 4, &status);
+    receive_on(lanes, _i, buffer, 4, IGNORE);
+    sync_lanes();
+    ck_assert_int_eq(class_of(status.MPI_ERROR), MPI_ERR_TRUNCATE);
+    int error = _i ? MPIX_Stream_free(&lanes[0].handle) : MPIX_Stream_progress(lanes[0].handle);
+    ck_assert_int_eq(class_of(error), MPI_ERR_TRUNCATE);
+    assert_ramp(buffer, 4, COUNT);
+    assert_ramp(buffer + 4, COUNT - 4, 4);
+}
+END_TEST
+
+START_TEST(reduction_that_the_library_refuses_releases_the_stream)
+{
+    ASSERT_MPI(
+        MPIX_Allreduce_enqueue(MPI_IN_PLACE, device_ramp(2, 0), 1, MPI_DOUBLE, MPI_BAND, COMM));
+    sync_lanes();
+    assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OP, "MPIX_Allreduce_enqueue");
+}
+END_TEST
+
+/* A first receive gets its message, and two sends are buffered. */
+START_TEST(peer_that_frees_its_request_early_releases_the_stream)
+{
+    MPI_Request request = init_towards_rank_0(device_ramp(COUNT, 0), COUNT);
+    ASSERT_MPI(MPIX_Match(&request));
+    for (int i = 0; i < (rank == _i ? 2 + 2 * rank : 1); i++) {
+        ASSERT_MPI(MPIX_Start_enqueue(&request));
+        ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
+    }
+    ASSERT_MPI(MPI_Request_free(&request));
+    sync_lanes();
+    if (rank == _i) {
+        assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OTHER, "was freed before");
+    }
+}
+END_TEST
+
+/* The survivor cannot finalize, so it gives its verdict itself. */
+START_TEST(dead_peer_releases_the_stream)
+{
+    int *buffer = device_ramp(COUNT, 0);
+    MPI_Request request = init_towards_rank_0(buffer, COUNT);
+    MPI_Status status;
+    ASSERT_MPI(MPIX_Match(&request));
+    if (rank == 0) {
+        ASSERT_MPI(MPIX_Start_enqueue(&request));
+        ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
+        receive_on(&lanes[1], BLOCKING, buffer, COUNT, &status);
+        ASSERT_MPI(
+            MPIX_Allreduce_enqueue(MPI_IN_PLACE, buffer, 1, MPI_INT, MPI_SUM, lanes[1].comm));
+        MPI_Send(NULL, 0, MPI_INT, peer, 0, WORLD);
+    } else {
+        MPI_Recv(NULL, 0, MPI_INT, peer, 0, WORLD, IGNORE);
+        raise(SIGKILL);
+    }
+    sync_lanes();
+    assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OTHER, "has died");
+    assert_error(MPIX_Stream_progress(lanes[1].handle), MPI_ERR_OTHER, "has died");
+    assert_error(status.MPI_ERROR, MPI_ERR_OTHER, "has died");
+    ASSERT_MPI(MPIX_Start_enqueue(&request));
+    assert_error(MPIX_Wait_enqueue(&request, IGNORE), MPI_ERR_OTHER, "has died");
+    puts("the survivor was released");
+    fflush(stdout);
+    _exit(0);
+}
+END_TEST
+
+void add_failure_cases(Suite *suite)
+{
+    TCase *tests = lanes_case(suite, "failures");
+    tcase_add_loop_test(tests, stream_that_is_named_wrongly_is_refused, 0, 5);
+    tcase_add_test(tests, bad_arguments_are_refused_by_the_call_itself);
+    tcase_add_test(tests, request_in_the_wrong_state_is_refused_and_still_works);
+    tcase_add_test(tests, send_that_is_too_long_fails_the_match_on_both_sides);
+    tcase_add_loop_test(tests, truncation_is_reported_once_and_the_stream_goes_on, 0, MATCHED);
+    tcase_add_test(tests, reduction_that_the_library_refuses_releases_the_stream);
+
+    tests = lanes_case(suite, "early-free");
+    tcase_set_tags(tests, "scripted");
+    tcase_add_loop_test(tests, peer_that_frees_its_request_early_releases_the_stream, 0, 2);
+    tests = lanes_case(suite, "dead-peer");
+    tcase_set_tags(tests, "scripted");
+    tcase_add_test(tests, dead_peer_releases_the_stream);
+}
