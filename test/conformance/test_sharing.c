@@ -280,16 +280,16 @@ START_TEST(no_mapping_is_dropped_while_a_stream_is_parked)
         return;
     }
     agate_stream_t *stream = stream_of(WRAPPED);
-    volatile uint32_t *flag = memset(memory(AGATE_MEMORY_PINNED, 4), 0, 4);
+    uint32_t *flag = memset(memory(AGATE_MEMORY_PINNED, 4), 0, 4);
     struct opened stale = open_again(receive_descriptor());
-    OK(agate_stream_wait_value(stream, (uint32_t *) flag, 1));
+    OK(agate_stream_wait_value(stream, flag, 1));
     OK(agate_mapping_close_idle(stale.mapping));
     meet();
     struct opened fresh = open_again(receive_descriptor());
     EXPECT_PATTERN(fresh.ptr, SIZE, 1);
     usleep(20 * 1000);
     ck_assert_uint_eq(trim(false), 2 * (size_t) SIZE);
-    *flag = 1;
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
     OK(_i == 0 ? agate_stream_sync(stream) : agate_stream_note_unparked(stream));
     await_unmapping(stale.ptr);
     meet();

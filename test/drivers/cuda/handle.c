@@ -59,7 +59,9 @@ static CUresult close_memory(void *ptr)
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
 {
-    return ENTRY(close_memory((void *) (uintptr_t) dptr));
+    return ENTRY(capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED
+                     ? close_memory((void *) (uintptr_t) dptr)
+                     : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
 CUresult cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)

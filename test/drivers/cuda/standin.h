@@ -22,6 +22,9 @@ struct CUctx_st {
     int retains; /* for a primary context */
 };
 
+/* A mapping is closed as if another thread were capturing a graph. */
+extern _Thread_local CUstreamCaptureMode capture_mode;
+
 bool pools_supported(void);
 bool is_device(int device);
 

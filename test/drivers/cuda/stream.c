@@ -172,11 +172,11 @@ CUresult cuEventQuery(CUevent hEvent)
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
-/* Nothing is ever captured, so the mode is only kept. */
+_Thread_local CUstreamCaptureMode capture_mode;
+
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
-    static _Thread_local CUstreamCaptureMode current;
-    CUstreamCaptureMode previous = current;
-    current = *mode;
+    CUstreamCaptureMode previous = capture_mode;
+    capture_mode = *mode;
     return ENTRY(ANSWER(mode, previous));
 }
