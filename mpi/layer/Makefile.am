@@ -33,6 +33,8 @@ mpi_layer_sources = \
 	%D%/coll/between.h \
 	%D%/coll/candidate.c \
 	%D%/coll/candidate.h \
+	%D%/coll/choice.c \
+	%D%/coll/choice.h \
 	%D%/coll/coll.c \
 	%D%/coll/coll.h \
 	%D%/coll/directory.c \

@@ -43,7 +43,15 @@ apart=(mpi_node_first_size=0 mpi_node_size=1)
 in_pairs=(mpi_node_first_size=0 mpi_node_size=2)
 
 check_routes() {
-    run_case each "$ranks"
+    run_case choice 2 accelerator_sim_time_sliced=1
+    expect 'rank 0. +coll-peer +4 ' "$report" # a buffer is mapped from its fourth use
+    if [[ $AGATE_MCA_accelerator == sim ]]; then
+        expect_routes coll-ring coll-peer
+        run_case choice 2
+        expect_routes coll-ring coll-pool coll-peer
+    fi
+
+    run_case each "$ranks" mpi_node_route=peer
     expect_routes coll-peer coll-pool # in place, two of them need a copy
     expect 'rank 0. +reduce_kernel' "$report"
     reject 'rank [1-9]. +reduce_kernel' "$report" # the first rank on a GPU works for all
@@ -57,10 +65,10 @@ check_routes() {
     run_case random "$ranks" mpi_node_route=pool mpi_device_limit=80k
     expect_routes coll-pool
 
-    run_case random "$ranks" mpi_node_route=ring
-    expect_routes coll-ring
+    run_case random 4 "${in_pairs[@]}" mpi_node_route=ring
+    expect_routes coll-across coll-ring
 
-    run_case pieces "$ranks" mpi_node_route=ring
+    run_case pieces 1 mpi_node_route=peer : $((ranks - 1)) mpi_node_route=ring
     expect_routes coll-ring
 
     run_case mixed "$ranks" mpi_node_route=peer
@@ -96,10 +104,11 @@ check_fallbacks() {
 }
 
 check_faults() {
-    run_case each 2 accelerator_sim_fail=mem_import
+    run_case each 2 mpi_node_route=peer accelerator_sim_fail=mem_import
     expect_routes coll-ring fallback-coll-unmapped
 
-    run_case failure 1 accelerator_sim_fail=launch_reduce:1 : 1 accelerator_sim_fail=
+    run_case failure 1 mpi_node_route=peer accelerator_sim_fail=launch_reduce:1 \
+        : 1 accelerator_sim_fail=
     expect_routes coll-peer failed
 
     run_case failure 1 "${apart[@]}" accelerator_sim_fail=copy:3 : 1 accelerator_sim_fail=
@@ -119,12 +128,12 @@ for mpi in "${mpis[@]}"; do
     # MPICH polls without yielding, so it crawls when ranks share a core.
     if [[ $mpi == openmpi ]] || (($(nproc) >= 5)); then
         ranks=3
-        run_case random 5 "${in_pairs[@]}"
+        run_case random 5 "${in_pairs[@]}" mpi_node_route=peer
     else
         ranks=2
-        run_case random 2 "${apart[@]}"
+        run_case random 2 "${apart[@]}" mpi_node_route=peer
     fi
-    expect_routes coll-across coll-peer coll-pool coll-ring
+    expect_routes coll-across coll-peer coll-pool
 
     run_case operators 2
     expect_routes coll-ring staged fallback-coll-unsuited

@@ -80,7 +80,7 @@ static void exchange_on_device(void)
 /* On the ring, on the device, and through the pool. */
 static void reduce_on_device(void)
 {
-    enum { COUNT = 1 << 15 };
+    enum { COUNT = 1 << 20 };
     static int host[COUNT];
     for (int round = 0; round < 3; round++) {
         int count = round == 0 ? 1 : COUNT;

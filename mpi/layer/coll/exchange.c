@@ -1,24 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "exchange.h"
 
+#include "choice.h"
 #include "work.h"
-
-/* The largest buffer for which two copies over the bus beat one launch. On a time-sliced GPU a
- * launch may have to wait for this process's turn, and those copies do not. */
-enum { RING_LIMIT = 1 << 10, TIME_SLICED_RING_LIMIT = 64 << 10 };
-
-/* What this rank would like. If any would like the ring, all take it. */
-static enum node_route choose_route(const struct plan *plan)
-{
-    if (layer.node_route != NODE_ROUTE_AUTO) {
-        return layer.node_route;
-    }
-    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
-    agate_device_get_info(plan->device, &info);
-    uint64_t needed = AGATE_CAP_SHARE_MEMORY | (plan->from == ALL ? AGATE_CAP_KERNELS : 0);
-    bool is_small = plan->size <= (info.time_sliced ? TIME_SLICED_RING_LIMIT : RING_LIMIT);
-    return is_small || (info.capabilities & needed) != needed ? NODE_ROUTE_RING : NODE_ROUTE_PEER;
-}
 
 static void start_on_ring(struct windows *windows)
 {
@@ -40,12 +24,12 @@ static unsigned start_on_device(struct windows *windows)
 static unsigned start(struct windows *windows)
 {
     struct call *call = windows->call;
-    enum node_route route = choose_route(windows->plan);
+    struct choice choice = choose_windows(windows->plan, windows->team->seat);
     unsigned news = NEWS_WANTS_DEVICE;
-    if (route == NODE_ROUTE_RING) {
+    if (choice.is_ring) {
         start_on_ring(windows);
         news = NEWS_WANTS_RING;
-    } else if (call->error == MPI_SUCCESS && !windows_offer(windows, route == NODE_ROUTE_POOL)) {
+    } else if (call->error == MPI_SUCCESS && !windows_offer(windows, choice.is_mapped)) {
         news |= NEWS_POOL_FULL;
     }
     news = team_meet(call, windows->team, news);

@@ -48,6 +48,12 @@ struct range plan_block(const struct plan *plan, int seat, enum direction direct
     return (struct range){0, is_one_of_blocks ? plan->blocks[seat].size : plan->size};
 }
 
+bool plan_uses(const struct plan *plan, int seat, enum direction direction)
+{
+    return takes_part(plan->from, plan->to, direction, seat) &&
+           (plan_has_blocks(plan, direction) || plan_block(plan, seat, direction, 0).size > 0);
+}
+
 size_t plan_longest_block(const struct plan *plan)
 {
     size_t longest = 0;

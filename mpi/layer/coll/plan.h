@@ -79,6 +79,9 @@ static inline int plan_block_count(const struct plan *plan, enum direction direc
 /* Block `index` of the input or output of `seat`. */
 struct range plan_block(const struct plan *plan, int seat, enum direction direction, int index);
 
+/* Whether `seat` has any bytes of input, or of output. */
+bool plan_uses(const struct plan *plan, int seat, enum direction direction);
+
 size_t plan_longest_block(const struct plan *plan);
 
 #endif

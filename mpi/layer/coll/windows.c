@@ -6,11 +6,6 @@
 /* A multiple of every element's size, and of what a device reads at once. */
 enum { PIECE_UNIT = 256, SMALLEST_POOL_PIECE = 4096 };
 
-static bool has_window(const struct plan *plan, int seat, enum direction direction)
-{
-    return takes_part(plan->from, plan->to, direction, seat);
-}
-
 static struct offer *offer_of(const struct windows *windows, int seat)
 {
     return &windows->team->desks[seat].desk->offer;
@@ -51,9 +46,6 @@ static bool export_buffer(struct windows *windows, enum direction direction,
                           struct offered_window *offered)
 {
     const struct side *side = windows->plan->sides[direction];
-    if (!side->device || side->region.layout || side->is_over_input) {
-        return false;
-    }
     char *memory = side->region.base + side->offset;
     size_t size = side->region.size - side->offset;
     agate_registration_t **registration = &windows->registrations[direction];
@@ -108,7 +100,7 @@ static bool offer_copies(struct windows *windows, struct offer *offer)
     return offer->piece > 0;
 }
 
-bool windows_offer(struct windows *windows, bool copies_only)
+bool windows_offer(struct windows *windows, const bool *is_mapped)
 {
     const struct plan *plan = windows->plan;
     int seat = windows->team->seat;
@@ -116,11 +108,9 @@ bool windows_offer(struct windows *windows, bool copies_only)
     offer->gpu = node_gpu_name(plan->device);
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         struct offered_window *offered = &offer->windows[direction];
-        offered->is_used =
-            has_window(plan, seat, direction) &&
-            (plan_has_blocks(plan, direction) || plan_block(plan, seat, direction, 0).size > 0);
-        offered->is_copy =
-            offered->is_used && (copies_only || !export_buffer(windows, direction, offered));
+        offered->is_used = plan_uses(plan, seat, direction);
+        offered->is_copy = offered->is_used &&
+                           (!is_mapped[direction] || !export_buffer(windows, direction, offered));
         windows->own[direction].is_copy = offered->is_copy;
     }
     return offer_copies(windows, offer);
@@ -178,7 +168,7 @@ bool windows_open(struct windows *windows)
 static struct window ring_window(const struct windows *windows, struct desk *desk, int seat,
                                  enum direction direction)
 {
-    if (!has_window(windows->plan, seat, direction)) {
+    if (!plan_uses(windows->plan, seat, direction)) {
         return (struct window){0};
     }
     size_t start = direction == OUTPUT ? arrange(windows->plan, true, true).output_start : 0;

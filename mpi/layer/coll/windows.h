@@ -33,9 +33,10 @@ struct windows {
     struct pool_block pool_block;
 };
 
-/* Puts this rank's windows on the device, and describes them on its desk. Returns false if the
+/* Puts this rank's windows on the device, and describes them on its desk: the buffers themselves
+ * where `is_mapped` says so and they can be exported. Returns false if the
  * pool has no room for the copies. */
-bool windows_offer(struct windows *windows, bool copies_only);
+bool windows_offer(struct windows *windows, const bool *is_mapped);
 
 /* Once all have offered theirs. Returns false if one cannot be mapped. */
 bool windows_open(struct windows *windows);

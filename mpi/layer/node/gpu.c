@@ -43,6 +43,22 @@ bool gpu_peer_can_map(int receiver)
     return !(*left > 0 && atomic_fetch_sub(left, 1) > 0) && !node.members[receiver].is_host_only;
 }
 
+enum { RECENT_SLOTS = 256, SENDS_TO_BE_FAMILIAR = 4, COUNT_BITS = 3 };
+
+/* A race here costs at most a count. */
+bool gpu_buffer_is_familiar(uint64_t buffer_id)
+{
+    static _Atomic uint64_t recent[RECENT_SLOTS];
+    _Atomic uint64_t *slot = &recent[buffer_id % RECENT_SLOTS];
+    uint64_t name = buffer_id << COUNT_BITS;
+    uint64_t sends = atomic_load_explicit(slot, memory_order_relaxed) - name;
+    if (sends != SENDS_TO_BE_FAMILIAR) {
+        sends = sends < SENDS_TO_BE_FAMILIAR ? sends + 1 : 1;
+        atomic_store_explicit(slot, name + sends, memory_order_relaxed);
+    }
+    return sends == SENDS_TO_BE_FAMILIAR;
+}
+
 void gpus_stop(void)
 {
     latest = NULL;

@@ -29,6 +29,10 @@ void gpu_note_mapping_failure(int sender);
 /* For a sender, once for each message: whether the receiver is thought able to map its memory. */
 bool gpu_peer_can_map(int receiver);
 
+/* Counts a use of an allocation, and says whether it has had a few. Mapping one costs as much as
+ * tens of small messages, which one that is made for a single use never repays. */
+bool gpu_buffer_is_familiar(uint64_t buffer_id);
+
 void gpus_stop(void);
 
 #endif

@@ -4,29 +4,12 @@
 #include "dispatch.h"
 #include "gpu.h"
 
-enum { RECENT_SLOTS = 256, SENDS_TO_BE_FAMILIAR = 4, COUNT_BITS = 3 };
-
-/* Mapping an allocation costs as much as tens of small messages, which one that is made for a
- * single send never repays. A race here costs at most a count. */
-static bool is_familiar(uint64_t buffer_id)
-{
-    static _Atomic uint64_t recent[RECENT_SLOTS];
-    _Atomic uint64_t *slot = &recent[buffer_id % RECENT_SLOTS];
-    uint64_t name = buffer_id << COUNT_BITS;
-    uint64_t sends = atomic_load_explicit(slot, memory_order_relaxed) - name;
-    if (sends != SENDS_TO_BE_FAMILIAR) {
-        sends = sends < SENDS_TO_BE_FAMILIAR ? sends + 1 : 1;
-        atomic_store_explicit(slot, name + sends, memory_order_relaxed);
-    }
-    return sends == SENDS_TO_BE_FAMILIAR;
-}
-
 static struct traits traits_of(const struct site *site, int member, struct gpu gpu, bool is_alone)
 {
     return (struct traits){.size = site->region.size,
                            .is_contiguous = !site->region.layout,
                            .is_mappable = site->is_worth_mapping || member == node.rank,
-                           .is_familiar = is_familiar(site->buffer_id),
+                           .is_familiar = gpu_buffer_is_familiar(site->buffer_id),
                            .is_alone = is_alone,
                            .takes_turns = gpu_takes_turns(gpu, member, node.members[member].gpu),
                            .peer_can_map = gpu_peer_can_map(member)};

@@ -51,6 +51,17 @@ START_TEST(buffers_larger_than_the_ring_go_in_pieces)
 }
 END_TEST
 
+START_TEST(the_route_depends_on_the_size_and_on_earlier_uses)
+{
+    int *input = device_ramp(MEDIUM, 0), *output = device_ramp(MEDIUM, 1);
+    ASSERT_MPI(MPI_Allreduce(input, output, SMALL, MPI_INT, MPI_MAX, WORLD));
+    for (int use = 1; use <= 5; use++) {
+        ASSERT_MPI(MPI_Allreduce(input, output, MEDIUM, MPI_INT, MPI_MAX, WORLD));
+    }
+    assert_ramp(output, MEDIUM, 0);
+}
+END_TEST
+
 /* A rank's buffer is on the host only if its other one, on the device, is sure to count. */
 static void place_at_random(struct trial *trial, unsigned *state)
 {
@@ -341,6 +352,7 @@ void add_collective_cases(Suite *suite)
     add(suite, "coll-each", every_collective_gives_the_bits_of_the_documented_order,
         2 * COLLECTIVES);
     add(suite, "coll-pieces", buffers_larger_than_the_ring_go_in_pieces, COLLECTIVES);
+    add(suite, "coll-choice", the_route_depends_on_the_size_and_on_earlier_uses, 1);
     add(suite, "coll-random", memory_types_and_the_order_of_ranks_do_not_matter, 1);
     add(suite, "coll-mixed", a_rank_with_host_buffers_keeps_the_call_in_the_library, 1);
     add(suite, "coll-operators", predefined_operators_give_what_the_library_gives, 1);

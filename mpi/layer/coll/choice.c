@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "choice.h"
+
+#include "../node/gpu.h"
+
+enum {
+    /* Up to here, two trips over PCIe cost no more than one launch. */
+    CHEAPER_THAN_A_LAUNCH = 1 << 10,
+    /* Up to here they cost less than going through the pool, or than the wait of a launch for its
+     * turn on a time-sliced GPU, which a copy to or from the host does not have. */
+    SMALL = 64 << 10,
+    /* On such a GPU, each rank's copies to and from the pool wait for a turn too. */
+    CHEAPER_THAN_TURNS = 1 << 20,
+    /* From here, a call pays for mapping an allocation even if it is the only one. */
+    WORTH_MAPPING = 4 << 20
+};
+
+static bool may_be_mapped(const struct side *side)
+{
+    return side->device && !side->region.layout && !side->is_over_input;
+}
+
+/* A mapping of memory from a pool is not kept from one call to the next. */
+static bool is_worth_mapping(const struct side *side)
+{
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    return agate_pointer_query(side->region.base, &info) == AGATE_SUCCESS &&
+           info.kind == AGATE_MEMORY_DEVICE && info.origin != AGATE_ORIGIN_POOL &&
+           (side->region.size >= WORTH_MAPPING || gpu_buffer_is_familiar(info.buffer_id));
+}
+
+static struct choice choose_freely(const struct plan *plan, int seat)
+{
+    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
+    agate_device_get_info(plan->device, &info);
+    uint64_t needed = AGATE_CAP_SHARE_MEMORY | (plan->from == ALL ? AGATE_CAP_KERNELS : 0);
+    struct choice choice = {.is_ring =
+                                (info.capabilities & needed) != needed ||
+                                plan->size <= (info.time_sliced ? SMALL : CHEAPER_THAN_A_LAUNCH)};
+    bool needs_pool = false;
+    for (enum direction direction = INPUT; !choice.is_ring && direction <= OUTPUT; direction++) {
+        const struct side *side = plan->sides[direction];
+        if (plan_uses(plan, seat, direction)) {
+            choice.is_mapped[direction] = may_be_mapped(side) && is_worth_mapping(side);
+            needs_pool |= !choice.is_mapped[direction];
+        }
+    }
+    choice.is_ring |= needs_pool && plan->size <= (info.time_sliced ? CHEAPER_THAN_TURNS : SMALL);
+    return choice;
+}
+
+struct choice choose_windows(const struct plan *plan, int seat)
+{
+    if (layer.node_route == NODE_ROUTE_AUTO) {
+        return choose_freely(plan, seat);
+    }
+    bool is_peer = layer.node_route == NODE_ROUTE_PEER;
+    return (struct choice){.is_ring = layer.node_route == NODE_ROUTE_RING,
+                           .is_mapped = {is_peer && may_be_mapped(plan->sides[INPUT]),
+                                         is_peer && may_be_mapped(plan->sides[OUTPUT])}};
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Where a rank would like its windows to be. Only speed depends on it. */
+#ifndef AGATE_MPI_COLL_CHOICE_H
+#define AGATE_MPI_COLL_CHOICE_H
+
+#include "plan.h"
+
+struct choice {
+    bool is_ring;               /* if any rank would like the ring, all take it */
+    bool is_mapped[DIRECTIONS]; /* the buffer itself, not a copy in the pool */
+};
+
+struct choice choose_windows(const struct plan *plan, int seat);
+
+#endif
