@@ -39,8 +39,6 @@ mpi_layer_sources = \
 	%D%/coll/coll.h \
 	%D%/coll/directory.c \
 	%D%/coll/directory.h \
-	%D%/coll/exchange.c \
-	%D%/coll/exchange.h \
 	%D%/coll/nodes.c \
 	%D%/coll/nodes.h \
 	%D%/coll/operators.c \
@@ -55,6 +53,8 @@ mpi_layer_sources = \
 	%D%/coll/team.h \
 	%D%/coll/windows.c \
 	%D%/coll/windows.h \
+	%D%/coll/within.c \
+	%D%/coll/within.h \
 	%D%/coll/work.c \
 	%D%/coll/work.h \
 	%D%/coll/workspace.c \

@@ -2,7 +2,7 @@
 #include "across.h"
 
 #include "between.h"
-#include "exchange.h"
+#include "within.h"
 
 enum { LEADER = 0 }; /* its seat */
 
@@ -40,7 +40,7 @@ static void run_alltoall(struct call *call, struct team *team, const struct patt
     struct plan plan;
     plan_init(&plan, pattern, team->peers, EACH, EACH);
     between_load(call, pattern, team->peers, team->nodes, freight);
-    exchange_run(call, team, &plan);
+    within_run(call, team, &plan);
     if (!team->is_broken) {
         between_ranks(call, pattern, team->peers, team->nodes, freight);
     }
@@ -60,12 +60,12 @@ static void bring_to_leader(struct call *call, struct team *team, const struct p
     if (pattern->to != OTHERS) {
         plan_init(&plan, pattern, team->peers, from, LEADER);
         plan.sides[OUTPUT] = &freight->side;
-        exchange_run(call, team, &plan);
+        within_run(call, team, &plan);
         return;
     }
     /* The node that a broadcast starts on is finished at once. */
     plan_init(&plan, pattern, team->peers, from, OTHERS);
-    exchange_run(call, team, &plan);
+    within_run(call, team, &plan);
     if (team->seat == LEADER && call->error == MPI_SUCCESS) {
         const struct side *own = &pattern->sides[from == LEADER ? INPUT : OUTPUT];
         call_check(call, region_copy(&freight->side.region, &own->region,
@@ -83,7 +83,7 @@ static void hand_out(struct call *call, struct team *team, const struct pattern 
     struct plan plan;
     plan_init(&plan, pattern, team->peers, LEADER, to == OTHERS ? ALL : to);
     plan.sides[INPUT] = &freight->side;
-    exchange_run(call, team, &plan);
+    within_run(call, team, &plan);
 }
 
 static void run(struct call *call, struct team *team, const struct pattern *pattern,

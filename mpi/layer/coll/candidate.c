@@ -3,9 +3,9 @@
 
 #include "../node/digest.h"
 #include "across.h"
-#include "exchange.h"
 #include "roll_call.h"
 #include "shared.h"
+#include "within.h"
 #include "workspace.h"
 
 /* Ranks on different nodes can only agree through the network, and those with host buffers must
@@ -105,7 +105,7 @@ static void run_within_node(struct call *call, struct team *team, const struct p
 {
     struct plan plan;
     plan_init(&plan, pattern, team->peers, pattern->from, pattern->to);
-    exchange_run(call, team, &plan);
+    within_run(call, team, &plan);
 }
 
 static struct pattern pattern_of(const struct candidate *candidate, const struct peers *peers,

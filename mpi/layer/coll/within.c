@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "exchange.h"
+#include "within.h"
 
 #include "choice.h"
 #include "work.h"
@@ -87,7 +87,7 @@ static void run_pieces(const struct windows *windows)
     }
 }
 
-void exchange_run(struct call *call, struct team *team, const struct plan *plan)
+void within_run(struct call *call, struct team *team, const struct plan *plan)
 {
     struct windows windows = {.call = call, .team = team, .plan = plan};
     unsigned news = start(&windows);
