@@ -14,6 +14,8 @@ mpi_behaviour_sources = \
 	%D%/behaviour/harness.c \
 	%D%/behaviour/interface.c \
 	%D%/behaviour/main.c \
+	%D%/behaviour/matching.c \
+	%D%/behaviour/node.c \
 	%D%/behaviour/requests.c \
 	%D%/behaviour/routes.c \
 	%D%/behaviour/threads.c \
@@ -35,7 +37,9 @@ mpi_test_scripts = \
 	%D%/collectives.sh \
 	%D%/coverage.sh \
 	%D%/differential.sh \
+	%D%/forced.sh \
 	%D%/fortran.sh \
+	%D%/node.sh \
 	%D%/python.sh \
 	%D%/routes.sh \
 	%D%/streams.sh

@@ -8,6 +8,7 @@
 for mpi in "${mpis[@]}"; do
     echo "$mpi"
     launch "$mpi" 2 "$agate_run" "$programs/behaviour-$mpi"
+    WITHOUT_THREADS=1 launch "$mpi" 2 "$agate_run" "$programs/behaviour-$mpi"
     if [[ ${AGATE_TEST_LARGE:-0} == 1 ]]; then
         CK_RUN_CASE=large launch "$mpi" 2 "$agate_run" "$programs/behaviour-$mpi"
     fi

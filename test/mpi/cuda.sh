@@ -15,17 +15,28 @@ fi
 # A component that is asked for by name starts its driver at once.
 unset AGATE_MCA_accelerator
 
+# run_case CASE
+run_case() {
+    echo "$mpi: $1"
+    CK_RUN_CASE=$1 launch "$mpi" 2 "$agate_run" --report "$program" >"$scratch/out" 2>&1 ||
+        fail "$(cat "$scratch/out")"
+}
+
 for mpi in "${mpis[@]}"; do
     program=$programs/lifecycle-$mpi
-    cases=(mpi-first reset finalize)
-    if grep -q a_session_needs_no_mpi_init "$program"; then
-        cases+=(session)
-    fi
-    for case in "${cases[@]}"; do
-        echo "$mpi: $case"
-        CK_RUN_CASE=$case launch "$mpi" 2 "$agate_run" --report "$program" >"$scratch/out" 2>&1 ||
-            fail "$(cat "$scratch/out")"
-        expect ' (staged-packed|node-ring) ' "$scratch/out"
+    for case in mpi-first reset finalize; do
+        run_case $case
+        expect ' node-ring ' "$scratch/out"
         reject ' (fallback-|failed)' "$scratch/out"
     done
+    if grep -q a_session_needs_no_mpi_init "$program"; then
+        run_case session
+        expect ' staged-packed ' "$scratch/out"
+    fi
+    if [[ $mpi == "${mpis[0]}" ]]; then
+        run_case host-receiver
+        expect 'rank 0. +fallback-unmapped ' "$scratch/out"
+        run_case sender-reset
+        expect 'rank 1. +node-pool +1 ' "$scratch/out"
+    fi
 done

@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define ASSERT_CU(call) ck_assert_int_eq(call, CUDA_SUCCESS)
 
@@ -142,6 +143,58 @@ START_TEST(the_device_may_be_reset_between_transfers_and_before_finalize)
 }
 END_TEST
 
+/* Large, so that it is offered in place, which the receiver could map only in a context. */
+START_TEST(a_device_message_gives_a_host_receiver_no_context)
+{
+    enum { SIZE = 8 << 20 };
+    CUdeviceptr memory;
+    char *host = calloc(1, SIZE);
+    start_mpi();
+    ASSERT_CU(cuInit(0));
+    if (rank == 0) {
+        use_primary_context();
+        ASSERT_CU(cuMemAlloc(&memory, SIZE));
+    }
+    for (char round = 1; round <= 2; round++) {
+        if (rank == 0) {
+            ASSERT_CU(cuMemcpy(memory, (CUdeviceptr) memset(host, round, SIZE), SIZE));
+            MPI_Send((void *) memory, SIZE, MPI_BYTE, 1, 0, comm);
+        } else {
+            MPI_Recv(host, SIZE, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+        }
+        ck_assert(host[0] == round && host[SIZE - 1] == round);
+    }
+    ck_assert(rank == 0 || !primary_context_exists());
+    MPI_Finalize();
+    free(host);
+}
+END_TEST
+
+/* The send is complete, with its data in the pool, before the receiver has mapped anything. */
+START_TEST(a_message_outlives_the_reset_of_its_senders_device)
+{
+    enum { COUNT = 2 << 20 };
+    CUdeviceptr memory;
+    MPI_Request request = MPI_REQUEST_NULL;
+    use_primary_context();
+    start_mpi();
+    ASSERT_CU(cuMemAlloc(&memory, sizeof(int[COUNT])));
+    int *data = (int *) memory;
+    ASSERT_CU(
+        cuMemcpy((CUdeviceptr) (data + COUNT - 1), (CUdeviceptr) & (int){5 + rank}, sizeof(int)));
+    if (rank == 0) {
+        MPI_Send(data, COUNT, MPI_INT, 1, 0, comm);
+        ASSERT_CU(cuDevicePrimaryCtxReset(0));
+    } else {
+        MPI_Irecv(data, COUNT, MPI_INT, 0, 0, comm, &request);
+    }
+    MPI_Barrier(comm);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    ck_assert(rank == 0 || int_at(data + COUNT - 1) == 5);
+    MPI_Finalize();
+}
+END_TEST
+
 static int exchange_while_finalizing(MPI_Comm self, int key, void *value, void *called)
 {
     (void) self, (void) key, (void) value;
@@ -206,6 +259,8 @@ int main(void)
     add_case(suite, "mpi-first", host_messages_start_no_driver_and_create_no_context);
     add_case(suite, "host-rank", a_host_rank_in_a_device_collective_starts_no_driver);
     add_case(suite, "reset", the_device_may_be_reset_between_transfers_and_before_finalize);
+    add_case(suite, "host-receiver", a_device_message_gives_a_host_receiver_no_context);
+    add_case(suite, "sender-reset", a_message_outlives_the_reset_of_its_senders_device);
     add_case(suite, "finalize", finalize_runs_callbacks_and_settles_freed_receives);
 #ifdef MPI_SESSION_NULL
     add_case(suite, "session", a_session_needs_no_mpi_init);

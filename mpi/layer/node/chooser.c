@@ -23,7 +23,7 @@ static enum way choose_freely(const struct traits *traits)
     size_t size = traits->size;
     bool suits_ring =
         size <= layer.ring_size / 2 &&
-        size <= (traits->takes_turns && traits->is_contiguous ? CHEAPER_THAN_A_SWITCH : SMALL);
+        size <= (traits->takes_turns && !traits->needs_kernel ? CHEAPER_THAN_A_SWITCH : SMALL);
     if (!traits->peer_can_map) {
         return size <= layer.ring_size / 2 ? WAY_RING : WAY_NONE;
     }
@@ -31,8 +31,7 @@ static enum way choose_freely(const struct traits *traits)
     if (traits->takes_turns && traits->is_alone && size <= SMALL && suits_ring) {
         return WAY_RING;
     }
-    if (traits->is_contiguous && traits->is_mappable &&
-        (traits->is_familiar || size >= WORTH_MAPPING)) {
+    if (traits->is_mappable && (traits->is_familiar || size >= WORTH_MAPPING)) {
         return WAY_PEER;
     }
     return suits_ring ? WAY_RING : WAY_POOL;
@@ -46,9 +45,7 @@ enum way choose_way(const struct traits *traits)
     if (layer.node_route == NODE_ROUTE_AUTO || !traits->peer_can_map) {
         return choose_freely(traits);
     }
-    return layer.node_route == NODE_ROUTE_PEER && traits->is_contiguous && traits->is_mappable
-               ? WAY_PEER
-               : WAY_POOL;
+    return layer.node_route == NODE_ROUTE_PEER && traits->is_mappable ? WAY_PEER : WAY_POOL;
 }
 
 bool choose_allows(enum way way)

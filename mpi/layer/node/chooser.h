@@ -7,8 +7,8 @@
 
 struct traits {
     size_t size;
-    bool is_contiguous;
-    bool is_mappable;  /* its allocator lets another process map it */
+    bool needs_kernel; /* strided or managed, which a copy engine does not take alone */
+    bool is_mappable;  /* one block, of memory that another process can map */
     bool is_familiar;  /* its allocation has been sent from before, and may be again */
     bool is_alone;     /* a blocking send, which has no others to be batched with */
     bool takes_turns;  /* the two ranks share a time-sliced GPU */

@@ -35,6 +35,7 @@ agate_status_t site_locate(struct site *site, bool is_scattered)
         }
     }
     site->anchor = first;
+    site->is_managed = near.kind == AGATE_MEMORY_MANAGED;
     site->is_worth_mapping = near.kind == AGATE_MEMORY_DEVICE && near.origin != AGATE_ORIGIN_POOL;
     site->buffer_id = near.buffer_id;
     site->context_id = near.context_id;

@@ -16,6 +16,7 @@ struct site {
     const void *anchor;
     uint64_t buffer_id;
     uint64_t context_id;
+    bool is_managed;
     bool is_worth_mapping; /* one of a stream-ordered pool would be mapped anew for each message */
 };
 

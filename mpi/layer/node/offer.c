@@ -7,8 +7,9 @@
 static struct traits traits_of(const struct site *site, int member, struct gpu gpu, bool is_alone)
 {
     return (struct traits){.size = site->region.size,
-                           .is_contiguous = !site->region.layout,
-                           .is_mappable = site->is_worth_mapping || member == node.rank,
+                           .needs_kernel = site->region.layout || site->is_managed,
+                           .is_mappable = !site->region.layout &&
+                                          (site->is_worth_mapping || member == node.rank),
                            .is_familiar = gpu_buffer_is_familiar(site->buffer_id),
                            .is_alone = is_alone,
                            .takes_turns = gpu_takes_turns(gpu, member, node.members[member].gpu),

@@ -31,6 +31,14 @@ int run_cases(const char *name, void (*add_cases)(Suite *suite));
 /* A case whose tests start and end together on both ranks. */
 TCase *case_create(Suite *suite, const char *name);
 
+/* One that runs only when CK_RUN_CASE names it. */
+TCase *scripted_case(Suite *suite, const char *name);
+
+/* One that needs MPI_THREAD_MULTIPLE. */
+TCase *threaded_case(Suite *suite, const char *name);
+
+void add_matching_cases(Suite *suite);
+void add_node_cases(Suite *suite);
 void add_request_cases(Suite *suite);
 void add_thread_cases(Suite *suite);
 void add_interface_cases(Suite *suite);

@@ -342,9 +342,7 @@ END_TEST
 
 static void add(Suite *suite, const char *name, const TTest *test, int rounds)
 {
-    TCase *tests = case_create(suite, name);
-    tcase_set_tags(tests, "scripted");
-    tcase_add_loop_test(tests, test, 0, rounds);
+    tcase_add_loop_test(scripted_case(suite, name), test, 0, rounds);
 }
 
 void add_collective_cases(Suite *suite)
@@ -366,5 +364,6 @@ void add_collective_cases(Suite *suite)
     tcase_add_test(tests, a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step);
     tcase_add_test(tests, a_broadcast_longer_than_its_buffer_is_truncated);
     tcase_add_test(tests, a_waiting_rank_keeps_its_messages_moving);
-    tcase_add_test(tests, threads_run_collectives_on_different_communicators);
+    tcase_add_test(threaded_case(suite, "collective-threads"),
+                   threads_run_collectives_on_different_communicators);
 }

@@ -88,6 +88,20 @@ TCase *case_create(Suite *suite, const char *name)
     return tests;
 }
 
+TCase *scripted_case(Suite *suite, const char *name)
+{
+    TCase *tests = case_create(suite, name);
+    tcase_set_tags(tests, "scripted");
+    return tests;
+}
+
+TCase *threaded_case(Suite *suite, const char *name)
+{
+    TCase *tests = case_create(suite, name);
+    tcase_set_tags(tests, "threaded");
+    return tests;
+}
+
 int run_cases(const char *name, void (*add_cases)(Suite *suite))
 {
     int provided;
@@ -96,8 +110,8 @@ int run_cases(const char *name, void (*add_cases)(Suite *suite))
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Comm_rank(WORLD, &rank);
     peer = 1 - rank;
-    if (provided != MPI_THREAD_MULTIPLE || agate_init() != AGATE_SUCCESS ||
-        agate_device_get(0, &device) != AGATE_SUCCESS) {
+    if ((provided != MPI_THREAD_MULTIPLE && !getenv("WITHOUT_THREADS")) ||
+        agate_init() != AGATE_SUCCESS || agate_device_get(0, &device) != AGATE_SUCCESS) {
         MPI_Abort(WORLD, EXIT_FAILURE);
     }
 
@@ -105,8 +119,8 @@ int run_cases(const char *name, void (*add_cases)(Suite *suite))
     add_cases(suite);
     runner = srunner_create(suite);
     srunner_set_fork_status(runner, CK_NOFORK);
-    srunner_run_tagged(runner, NULL, NULL, NULL, getenv("CK_RUN_CASE") ? "" : "scripted",
-                       CK_NORMAL);
+    const char *excluded = provided == MPI_THREAD_MULTIPLE ? "scripted" : "scripted threaded";
+    srunner_run_tagged(runner, NULL, NULL, NULL, getenv("CK_RUN_CASE") ? "" : excluded, CK_NORMAL);
     abort_after_failure();
     bool ran = srunner_ntests_run(runner) > 0;
     srunner_free(runner);

@@ -147,6 +147,26 @@ START_TEST(a_host_only_assertion_ends_with_its_communicator)
 }
 END_TEST
 
+#if MPI_VERSION >= 4
+START_TEST(a_nonblocking_copy_keeps_its_assertion)
+{
+    MPI_Comm copy, plain;
+    MPI_Info info;
+    MPI_Request request;
+    ASSERT_MPI(MPI_Info_create(&info));
+    ASSERT_MPI(MPI_Info_set(info, asserted_key, "system"));
+    ASSERT_MPI(MPI_Comm_idup_with_info(WORLD, info, &copy, &request));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &plain));
+    ck_assert_str_eq(comm_value(copy, asserted_key), "system");
+    ck_assert_str_eq(comm_value(plain, asserted_key), "");
+    ASSERT_MPI(MPI_Comm_free(&copy));
+    ASSERT_MPI(MPI_Comm_free(&plain));
+    ASSERT_MPI(MPI_Info_free(&info));
+}
+END_TEST
+#endif
+
 /* For a script that reads the report: the buffer of 8 bytes is looked at, that of 4 is not. */
 START_TEST(a_host_only_assertion_spares_the_query)
 {
@@ -182,10 +202,12 @@ void add_interface_cases(Suite *suite)
     tcase_add_loop_test(tests, the_support_queries_tell_the_truth, 0, 4);
     tcase_add_test(tests, the_memory_kinds_are_reported);
     tcase_add_test(tests, an_assertion_is_reported_back_only_if_it_can_be_kept);
+#if MPI_VERSION >= 4
+    tcase_add_test(tests, a_nonblocking_copy_keeps_its_assertion);
+#endif
     tcase_add_test(tests, a_host_only_assertion_ends_with_its_communicator);
     tcase_add_test(tests, a_host_only_assertion_ends_with_one_that_cannot_be_kept);
 
-    tests = case_create(suite, "asserted");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_case(suite, "asserted");
     tcase_add_test(tests, a_host_only_assertion_spares_the_query);
 }

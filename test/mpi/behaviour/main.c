@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "behaviour.h"
 
+#include <stdlib.h>
+
 static void add_cases(Suite *suite)
 {
     add_request_cases(suite);
+    add_matching_cases(suite);
+    add_node_cases(suite);
     add_thread_cases(suite);
     add_interface_cases(suite);
     add_route_cases(suite);
@@ -13,7 +17,8 @@ static void add_cases(Suite *suite)
 
 int main(int argc, char **argv)
 {
-    int provided;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+    /* The layer has other ways to wait when it knows that there is one thread. */
+    int level = getenv("WITHOUT_THREADS") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, provided;
+    MPI_Init_thread(&argc, &argv, level, &provided);
     return run_cases("MPI layer", add_cases);
 }

@@ -229,13 +229,6 @@ START_TEST(alltoallw_reaches_a_block_past_2_gib)
 }
 END_TEST
 
-static TCase *scripted_case(Suite *suite, const char *name)
-{
-    TCase *tests = case_create(suite, name);
-    tcase_set_tags(tests, "scripted");
-    return tests;
-}
-
 void add_route_cases(Suite *suite)
 {
     tcase_add_test(scripted_case(suite, "flood"), more_is_in_flight_than_may_be_pinned);

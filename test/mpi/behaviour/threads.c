@@ -91,6 +91,6 @@ END_TEST
 
 void add_thread_cases(Suite *suite)
 {
-    tcase_add_test(case_create(suite, "threads"),
+    tcase_add_test(threaded_case(suite, "threads"),
                    threads_that_communicate_at_once_all_get_their_data);
 }

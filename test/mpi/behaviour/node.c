@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Neither end of a message within a node depends on what the other's program does next. */
+#include "behaviour.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SMALL = 100, LARGE = 1 << 20 }; /* ints */
+
+static int *managed_ramp(size_t count, int first)
+{
+    void *memory;
+    ASSERT_AGATE(agate_mem_alloc_managed(device, count * sizeof(int), &memory));
+    ASSERT_AGATE(agate_copy(memory, device_ramp(count, first), count * sizeof(int)));
+    return memory;
+}
+
+static void meet_outside_the_layer(bool by_split)
+{
+    MPI_Comm split;
+    ASSERT_MPI(by_split ? MPI_Comm_split(WORLD, 0, 0, &split) : MPI_Barrier(WORLD));
+    ASSERT_MPI(by_split ? MPI_Comm_free(&split) : MPI_SUCCESS);
+}
+
+/* Enough rounds for the small buffer to be offered in place too. */
+START_TEST(a_send_completes_while_its_receiver_sits_in_a_collective)
+{
+    int count = _i & 1 ? LARGE : SMALL, *data = device_ramp(count, 0);
+    for (int round = 1; round <= (count == SMALL ? 6 : 1); round++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        if (rank == 0) {
+            ASSERT_AGATE(agate_copy(data, device_ramp(count, round), count * sizeof(int)));
+            ASSERT_MPI(MPI_Send(data, count, MPI_INT, peer, 0, WORLD));
+            ASSERT_AGATE(agate_fill(data, 0xff, count * sizeof(int)));
+        } else {
+            ASSERT_MPI(MPI_Irecv(data, count, MPI_INT, peer, 0, WORLD, &request));
+        }
+        meet_outside_the_layer(_i & 2);
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        if (rank == 1) {
+            assert_ramp(data, count, round);
+        }
+    }
+}
+END_TEST
+
+/* No other process can map managed memory, so only the sender can move it. */
+START_TEST(a_receive_completes_while_its_sender_sits_in_a_collective)
+{
+    int count = _i & 1 ? LARGE : SMALL;
+    int *data = _i & 2 ? managed_ramp(count, rank) : device_ramp(count, rank);
+    MPI_Request request = MPI_REQUEST_NULL;
+    ASSERT_MPI(rank == 0 ? MPI_Isend(data, count, MPI_INT, peer, 0, WORLD, &request)
+                         : MPI_Recv(data, count, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    meet_outside_the_layer(true);
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    assert_ramp(data, count, 0);
+    ASSERT_AGATE(agate_mem_free(_i & 2 ? data : NULL));
+}
+END_TEST
+
+/* As with short host messages, which every library buffers. */
+START_TEST(both_ranks_may_send_a_short_message_first)
+{
+    int *data = device_ramp(8, 10 * rank);
+    for (int round = 0; round < 7; round++) {
+        ASSERT_MPI(MPI_Send(data, 8, MPI_INT, peer, 0, WORLD));
+        ASSERT_MPI(MPI_Recv(data, 8, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    }
+    assert_ramp(data, 8, 10 * peer);
+}
+END_TEST
+
+START_TEST(both_ends_follow_the_work_on_their_default_streams)
+{
+    int *data = device_ramp(SMALL, 0);
+    agate_stream_t *stream;
+    ASSERT_AGATE(agate_stream_default(device, &stream));
+    for (int round = 1; round <= 10; round++) {
+        MPI_Request request;
+        const int *next = device_ramp(SMALL, rank == 0 ? round : -round);
+        ASSERT_MPI(MPI_Barrier(WORLD));
+        ASSERT_AGATE(agate_copy_async(data, next, sizeof(int[SMALL]), stream));
+        ASSERT_MPI(rank == 0 ? MPI_Isend(data, SMALL, MPI_INT, peer, 0, WORLD, &request)
+                             : MPI_Irecv(data, SMALL, MPI_INT, peer, 0, WORLD, &request));
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        assert_ramp(data, SMALL, round);
+    }
+    ASSERT_AGATE(agate_stream_destroy(stream));
+}
+END_TEST
+
+/* The cases below are for scripts that read the report. */
+
+static void send_one_way(int *data, int count, MPI_Datatype type)
+{
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(rank == 0 ? MPI_Send(data, count, type, peer, 0, WORLD)
+                         : MPI_Recv(data, count, type, peer, 0, WORLD, MPI_STATUS_IGNORE));
+}
+
+/* The sender is elsewhere, and so cannot tire of waiting. */
+START_TEST(a_large_message_is_fetched)
+{
+    int *data = device_ramp(LARGE, rank);
+    MPI_Request request = MPI_REQUEST_NULL;
+    ASSERT_MPI(rank == 0 ? MPI_Isend(data, LARGE, MPI_INT, peer, 0, WORLD, &request)
+                         : MPI_Recv(data, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    assert_ramp(data, LARGE, 0);
+}
+END_TEST
+
+START_TEST(managed_strided_and_short_messages_are_sent)
+{
+    MPI_Datatype strided;
+    ASSERT_MPI(MPI_Type_vector(LARGE / 2, 1, 2, MPI_INT, &strided));
+    ASSERT_MPI(MPI_Type_commit(&strided));
+    int *managed = managed_ramp(LARGE, rank), *data = device_ramp(LARGE, 7 * rank);
+    send_one_way(managed, LARGE, MPI_INT);
+    assert_ramp(managed, LARGE, 0);
+    send_one_way(data, 1, strided);
+    ck_assert_int_eq(int_at(data + LARGE - 2), LARGE - 2);
+    ck_assert_int_eq(int_at(data + 1), 7 * rank + 1);
+    send_one_way(data, 4, MPI_INT);
+    assert_ramp(data, 4, 0);
+    ASSERT_MPI(MPI_Type_free(&strided));
+    ASSERT_AGATE(agate_mem_free(managed));
+}
+END_TEST
+
+START_TEST(messages_that_are_in_flight_together_are_sent)
+{
+    enum { MESSAGES = 32 };
+    int *data = device_ramp(MESSAGES * SMALL, rank);
+    MPI_Request requests[MESSAGES];
+    MPI_Status statuses[MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) {
+        int *at = data + i * SMALL;
+        ASSERT_MPI(rank == 0 ? MPI_Isend(at, SMALL, MPI_INT, peer, i, WORLD, &requests[i])
+                             : MPI_Irecv(at, SMALL, MPI_INT, peer, i, WORLD, &requests[i]));
+    }
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(rank == 0 ? MPI_SUCCESS : MPI_Waitall(MESSAGES, requests, statuses));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Waitall(MESSAGES, requests, statuses));
+    assert_ramp(data, MESSAGES * SMALL, 0);
+}
+END_TEST
+
+static size_t shared_by_simulator(void)
+{
+    char line[512];
+    size_t bytes = 0;
+    FILE *file = fopen("/proc/self/maps", "r");
+    ck_assert(file);
+    while (fgets(line, sizeof line, file)) {
+        char *rest;
+        size_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, NULL, 16);
+        bytes += strstr(line, "memfd:") && !strstr(line, "agate-node") ? end - start : 0;
+    }
+    fclose(file);
+    return bytes;
+}
+
+/* On the simulator, whose device memory shows in the process's maps. */
+START_TEST(freed_memory_is_let_go_by_a_receiver_that_calls_nothing)
+{
+    enum { SIZE = 32 << 20, DEADLINE_MS = 20000 };
+    void *memory;
+    MPI_Request request = MPI_REQUEST_NULL;
+    ASSERT_AGATE(agate_mem_alloc(device, SIZE, &memory));
+    size_t before = shared_by_simulator();
+    ASSERT_MPI(rank == 0 ? MPI_Isend(memory, LARGE, MPI_INT, peer, 0, WORLD, &request)
+                         : MPI_Recv(memory, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    ck_assert(rank == 0 || shared_by_simulator() >= before + SIZE);
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    for (int waited = 0; rank == 1 && shared_by_simulator() >= before + SIZE; waited += 10) {
+        ck_assert_int_lt(waited, DEADLINE_MS);
+        usleep(10000);
+    }
+    ASSERT_AGATE(agate_mem_free(memory));
+}
+END_TEST
+
+/* Rank 1 dies with a message to it unread, one from it offered, and one never sent. */
+START_TEST(a_dead_peer_ends_each_wait_with_an_error)
+{
+    int *data = managed_ramp(LARGE, 0);
+    MPI_Request sent, offered, awaited;
+    if (rank == 1) {
+        ASSERT_MPI(MPI_Isend(data, LARGE, MPI_INT, peer, 1, WORLD, &sent));
+        ASSERT_MPI(MPI_Barrier(WORLD));
+        raise(SIGKILL);
+    }
+    ASSERT_MPI(MPI_Irecv(device_ramp(LARGE, 0), LARGE, MPI_INT, peer, 1, WORLD, &offered));
+    ASSERT_MPI(MPI_Irecv(device_ramp(4, 0), 4, MPI_INT, peer, 2, WORLD, &awaited));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    usleep(200000);
+    ASSERT_MPI(MPI_Isend(data, LARGE, MPI_INT, peer, 0, WORLD, &sent));
+    assert_error(MPI_Wait(&offered, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "has died");
+    assert_error(MPI_Wait(&awaited, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "has died");
+    assert_error(MPI_Wait(&sent, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "has died");
+    puts("survived");
+    fflush(stdout);
+    _exit(EXIT_SUCCESS);
+}
+END_TEST
+
+/* On any number of ranks: each talks to the next, or to all. */
+START_TEST(ranks_talk_in_a_circle_or_all_to_all)
+{
+    int size, *out = device_ramp(4, rank), *in = device_ramp(4, 0);
+    ASSERT_MPI(MPI_Comm_size(WORLD, &size));
+    for (int step = 1; step < (_i == 0 ? 2 : size); step++) {
+        int from = (rank + size - step) % size;
+        ASSERT_MPI(MPI_Sendrecv(out, 4, MPI_INT, (rank + step) % size, 0, in, 4, MPI_INT, from, 0,
+                                WORLD, MPI_STATUS_IGNORE));
+        assert_ramp(in, 4, from);
+    }
+}
+END_TEST
+
+void add_node_cases(Suite *suite)
+{
+    TCase *tests = case_create(suite, "node");
+    tcase_add_loop_test(tests, a_send_completes_while_its_receiver_sits_in_a_collective, 0, 4);
+    tcase_add_loop_test(tests, a_receive_completes_while_its_sender_sits_in_a_collective, 0, 4);
+    tcase_add_test(tests, both_ranks_may_send_a_short_message_first);
+    tcase_add_test(tests, both_ends_follow_the_work_on_their_default_streams);
+
+    tcase_add_loop_test(scripted_case(suite, "node-late"),
+                        a_send_completes_while_its_receiver_sits_in_a_collective, 1, 2);
+    tcase_add_test(scripted_case(suite, "node-large"), a_large_message_is_fetched);
+    tcase_add_test(scripted_case(suite, "node-kinds"), managed_strided_and_short_messages_are_sent);
+    tcase_add_test(scripted_case(suite, "node-batch"),
+                   messages_that_are_in_flight_together_are_sent);
+    tcase_add_test(scripted_case(suite, "node-freed"),
+                   freed_memory_is_let_go_by_a_receiver_that_calls_nothing);
+    tcase_add_test(scripted_case(suite, "node-death"), a_dead_peer_ends_each_wait_with_an_error);
+    tcase_add_loop_test(scripted_case(suite, "node-circle"), ranks_talk_in_a_circle_or_all_to_all,
+                        0, 1);
+    tcase_add_loop_test(scripted_case(suite, "node-all"), ranks_talk_in_a_circle_or_all_to_all, 1,
+                        2);
+}

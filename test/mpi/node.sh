@@ -1,0 +1,133 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Messages within a node take the documented routes, and each fallback shows in the report.
+# AGATE_TEST_RANKS is the number of ranks whose shared memory is measured.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+report=$scratch/report
+ranks=2
+
+# run_case CASE [PARAMETER=VALUE]...
+run_case() {
+    echo "$mpi: $*"
+    local parameters=("${@:2}")
+    CK_RUN_CASE=$1 launch "$mpi" "$ranks" env "${parameters[@]/#/AGATE_MCA_}" "$agate_run" --report \
+        "$programs/behaviour-$mpi" >"$report" 2>&1 || fail "$(cat "$report")"
+}
+
+# expect_route RANK NAME BUFFERS
+expect_route() {
+    expect "^agate\[rank $1\] +$2 +$3 " "$report"
+}
+
+check_routes() {
+    run_case node-large
+    expect_route 0 node-peer 1
+    expect_route 1 node-peer 1
+    expect 'rank 1. pinned-peak 0 ' "$report"
+    reject ' staged|fallback-' "$report"
+
+    run_case node-kinds
+    expect_route 1 node-pool 2
+    expect_route 1 node-ring 1
+    reject ' staged|fallback-' "$report"
+
+    run_case node-batch mpi_node_route=peer
+    expect_route 1 node-peer 32
+    expect_route 1 batch_kernel 1
+
+    run_case node-large mpi_node_route=ring
+    expect_route 1 node-ring 1
+
+    run_case node-large mpi_node_route=pool
+    expect_route 1 node-pool 1
+
+    run_case node-large mpi_node_route=off
+    expect_route 1 staged 1
+
+    run_case node-large mpi_node_size=1
+    expect_route 1 staged 1
+}
+
+check_fallbacks() {
+    run_case node-late
+    expect_route 0 fallback-late 1
+    expect_route 1 node-pool 1
+
+    run_case node-late mpi_device_limit=0 mpi_ring_size=64k
+    expect_route 0 fallback-pool 1
+    expect_route 1 node-spill 1
+
+    run_case node-large mpi_node_route=pool mpi_device_limit=1m
+    expect_route 0 fallback-pool 1
+    expect_route 1 node-pool 1
+    expect 'rank 0. device-pool 1048576 of at most 1048576 ' "$report"
+
+    run_case node-large mpi_node_route=ring mpi_ring_size=1m
+    expect_route 0 fallback-ring 1
+    expect_route 1 node-ring 1
+
+    run_case node-batch mpi_node_messages=8
+    expect_route 0 fallback-messages 24
+    expect_route 1 staged 24
+
+    run_case node-large mpi_shared_limit=0
+    expect_route 0 fallback-shared 1
+    expect_route 1 staged 1
+}
+
+check_simulated_faults() {
+    run_case node-large accelerator_sim_fail=mem_import
+    expect_route 1 fallback-unmapped 1
+    expect_route 1 node-ring 1
+
+    # By then the send is complete, and its data is in the pool.
+    run_case node-late accelerator_sim_fail=mem_import
+    expect_route 1 fallback-unmapped 1
+    expect_route 1 node-ring 1
+
+    run_case node-freed
+}
+
+shared_bytes() {
+    awk '$1 $2 $3 == "agate[rank0]node-shared" { print $4 }' "$report"
+}
+
+check_shared_memory() {
+    local ranks=${AGATE_TEST_RANKS:-6} circle all
+    run_case node-circle
+    circle=$(shared_bytes)
+    run_case node-all
+    all=$(shared_bytes)
+    echo "$ranks ranks share $circle bytes in a circle, and $all all to all"
+    ((all - circle == ranks * (ranks - 2) * $(getconf PAGESIZE))) ||
+        fail "each further pair should take one page"
+}
+
+# A launcher ends the job when a rank does, so each rank's shell outlives it.
+check_death() {
+    echo "$mpi: death"
+    CK_RUN_CASE=node-death launch "$mpi" 2 bash -c '"$@"; sleep 1.5' - "$agate_run" \
+        "$programs/behaviour-$mpi" >"$report" 2>&1 || true
+    expect '^survived$' "$report"
+    ! compgen -G '/dev/shm/*agate*' || fail "shared memory was left behind"
+}
+
+for mpi in "${mpis[@]}"; do
+    run_case communicators
+    reject ' staged' "$report"
+
+    # The rest does not depend on the library.
+    if [[ $mpi == "${mpis[0]}" ]]; then
+        check_routes
+        check_fallbacks
+        if [[ $AGATE_MCA_accelerator == sim ]]; then
+            check_simulated_faults
+        fi
+    fi
+    if [[ $mpi == openmpi ]]; then
+        check_shared_memory
+        check_death
+    fi
+done
