@@ -230,10 +230,14 @@ START_TEST(a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step)
 }
 END_TEST
 
+/* On a communicator of its own, since in MPICH the next collective after this one may hang. */
 START_TEST(a_broadcast_longer_than_its_buffer_is_truncated)
 {
     int *data = device_ramp(8, 100 * rank);
-    int error = MPI_Bcast(data, rank == 0 ? 8 : 4, MPI_INT, 0, WORLD);
+    MPI_Comm comm;
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
+    int error = MPI_Bcast(data, rank == 0 ? 8 : 4, MPI_INT, 0, comm);
+    ASSERT_MPI(MPI_Comm_free(&comm));
     ck_assert_int_eq(error != MPI_SUCCESS, rank > 0);
     assert_ramp(data + 4, 4, 100 * rank + 4);
 }
