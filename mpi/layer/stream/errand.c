@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "errand.h"
 
+#include "../datatype/contents.h"
 #include "helper.h"
 #include "user_op.h"
 
@@ -27,6 +28,18 @@ static bool make_request(struct call *call, const struct binding *binding,
             message->comm == binding->inner ? binding_raise(binding, call->name, error) : error;
     }
     return error == MPI_SUCCESS;
+}
+
+/* A GPU-aware library asks the driver about even an empty buffer on a device, and on the helper it
+ * may then wait for a call that is waiting for the stream. */
+static void hide_empty_buffers(struct arguments *arguments)
+{
+    static char nothing[2];
+    MPI_Datatype type = arguments->type;
+    if (arguments->count == 0 || (type && type != MPI_DATATYPE_NULL && type_size(type) == 0)) {
+        arguments->buffer = &nothing[0];
+        arguments->operand = &nothing[1];
+    }
 }
 
 static void describe_host_send(struct call *call, struct errand *errand, int size)
@@ -79,8 +92,7 @@ static void describe_allreduce(struct call *call, struct errand *errand)
     unsigned how = STAGE_MIRROR | STAGE_WRITE;
     if (reduction->operand == MPI_IN_PLACE) {
         how |= STAGE_READ;
-    } else if (reduction->operand == reduction->buffer && reduction->buffer != MPI_BOTTOM &&
-               reduction->count > 0) {
+    } else if (reduction->operand == reduction->buffer && reduction->buffer != MPI_BOTTOM) {
         call_fail(call, MPI_ERR_BUFFER, "the two buffers are the same; use MPI_IN_PLACE");
     } else {
         call_stage(call, &OPERAND(reduction->operand, reduction->count, reduction->type),
@@ -143,6 +155,7 @@ struct errand *errand_create(struct call *call, struct binding *binding, struct 
         call_out_of_memory(call);
         return NULL;
     }
+    hide_empty_buffers(&arguments);
     struct cell *cell = stream->cells ? cell_take(stream->cells) : NULL;
     *errand = (struct errand){
         .call = call->name,
