@@ -99,6 +99,7 @@ agate_status_t cuda_launch_handoff(agate_vendor_context_t *context,
         wanted = blocks > wanted ? blocks : wanted;
         most = args->items[i].wait != 0 ? MOST_POLLING_BLOCKS : most;
     }
-    uint64_t each = agate_kernel_min(wanted, most / args->count);
-    return launch(context, KERNEL_HANDOFF, each * args->count, args, stream);
+    uint64_t count = args->count > 0 ? args->count : 1;
+    return launch(context, KERNEL_HANDOFF, agate_kernel_min(wanted, most / count) * count, args,
+                  stream);
 }

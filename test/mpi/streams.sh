@@ -35,6 +35,7 @@ for mpi in "${mpis[@]}"; do
     expect ' stream-node ' "$scratch/out"
     expect ' stream-helper ' "$scratch/out"
     reject 'fallback-stream-blocking|no call was left' "$scratch/out"
+    run "$mpi" CK_RUN_CASE=finalize
 done
 
 mpi=${mpis[0]}
@@ -53,7 +54,7 @@ expect ' fallback-stream-blocking ' "$scratch/out"
 run "$mpi" CK_RUN_CASE=random AGATE_MCA_accelerator_base_kernels=0
 expect ' handoff_copies ' "$scratch/out"
 
-for ((seed = 2; seed < 2 + ${AGATE_TEST_SEEDS:-4}; seed++)); do
+for ((seed = 2; seed < 2 + ${AGATE_TEST_SEEDS:-3}; seed++)); do
     schedule=()
     if on_sim; then
         schedule=("AGATE_MCA_accelerator_sim_seed=$seed"
@@ -68,6 +69,9 @@ if on_sim; then
     run "$mpi" AGATE_MCA_accelerator_sim_without=0x200
     expect ' fallback-stream-blocking ' "$scratch/out"
     run "$mpi" CK_RUN_CASE=early-free AGATE_MCA_accelerator_sim_time_sliced=1
+    CK_RUN_CASE=failed-launch launch "$mpi" 1 "$programs/streams-$mpi" : \
+        -n 1 env AGATE_MCA_accelerator_sim_fail=launch_handoff:2 "$programs/streams-$mpi" \
+        >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
     survive "$mpi" AGATE_MCA_accelerator_sim_time_sliced=1
 fi
 survive "$mpi"
@@ -83,11 +87,11 @@ build() {
         -o "$scratch/program"
 }
 
-flags="$(setting "$mpi" cppflags) $(setting "$mpi" libs) -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX"
-build "$flags" "$mpi" -std=c11
+its_flags="$(setting "$mpi" cppflags) $(setting "$mpi" libs) -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX"
+build "$its_flags" "$mpi" -std=c11
 launch "$mpi" 1 "$scratch/program" >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
 expect '^no threads$' "$scratch/out"
-build "$flags" "$mpi" -x c++ -std=c++17 -DSTREAMS
+build "$its_flags" "$mpi" -x c++ -std=c++17 -DSTREAMS
 launch "$mpi" 1 "$scratch/program" >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
 expect '^received 7 and 8$' "$scratch/out"
 

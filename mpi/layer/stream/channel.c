@@ -312,7 +312,9 @@ static const char *find_failure(const struct channel *channel)
     }
     bool is_starved =
         (int32_t) (awaited_for(channel, channel->queued) - flag_load(&other->total)) > 0;
-    return is_starved ? "the matched request was freed before as many messages had passed" : NULL;
+    return is_starved
+               ? "the peer's request was freed, or failed, before as many messages had passed"
+               : NULL;
 }
 
 /* With the lock held. Returns whether it has found a failure, which the caller must see through. */
@@ -326,7 +328,9 @@ static bool review(struct channel *channel)
         streams_parking--;
         flag_store(&own_end(channel)->has_let_go, true);
     } else if (!channel->failure) {
-        channel->is_failing = (channel->failure = find_failure(channel)) != NULL;
+        const char *failure = find_failure(channel);
+        channel->failure = failure;
+        channel->is_failing = failure != NULL;
     } else {
         flag_store(&own_end(channel)->cancel, true);
         flag_store(&other_end(channel)->count, channel->queued + FAR_AHEAD);

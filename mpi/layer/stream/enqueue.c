@@ -70,7 +70,7 @@ void enqueue_errand(struct call *call, struct arguments arguments, MPI_Request *
                     MPI_Status *status)
 {
     struct binding *binding = binding_of(arguments.comm);
-    if (!stream_accepts_work(call, binding ? binding->stream : NULL)) {
+    if (!stream_accepts_work(call, binding ? binding->stream : NULL) || !binding) {
         return;
     }
     pthread_mutex_lock(&binding->stream->order);

@@ -144,8 +144,26 @@ START_TEST(peer_that_frees_its_request_early_releases_the_stream)
     ASSERT_MPI(MPI_Request_free(&request));
     sync_lanes();
     if (rank == _i) {
-        assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OTHER, "was freed before");
+        assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OTHER, "was freed, or failed");
     }
+}
+END_TEST
+
+/* Its script makes the sender's second launch fail. */
+START_TEST(launch_that_fails_is_reported_on_both_sides)
+{
+    MPI_Request request = init_towards_rank_0(device_ramp(COUNT, 0), COUNT);
+    ASSERT_MPI(MPIX_Match(&request));
+    for (int i = 0; i < 2; i++) {
+        int error = MPIX_Start_enqueue(&request);
+        ck_assert_int_eq(class_of(error), rank == 1 && i == 1 ? MPI_ERR_OTHER : MPI_SUCCESS);
+        ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
+    }
+    sync_lanes();
+    assert_error(rank == 0 ? MPIX_Stream_progress(lanes[0].handle) : MPIX_Start_enqueue(&request),
+                 rank == 0 ? MPI_ERR_OTHER : MPI_ERR_REQUEST, "failed");
+    MPIX_Wait_enqueue(&request, IGNORE);
+    ASSERT_MPI(MPI_Request_free(&request));
 }
 END_TEST
 
@@ -154,7 +172,7 @@ START_TEST(dead_peer_releases_the_stream)
 {
     int *buffer = device_ramp(COUNT, 0);
     MPI_Request request = init_towards_rank_0(buffer, COUNT);
-    MPI_Status status;
+    MPI_Status status = {0};
     ASSERT_MPI(MPIX_Match(&request));
     if (rank == 0) {
         ASSERT_MPI(MPIX_Start_enqueue(&request));
@@ -192,6 +210,9 @@ void add_failure_cases(Suite *suite)
     tests = lanes_case(suite, "early-free");
     tcase_set_tags(tests, "scripted");
     tcase_add_loop_test(tests, peer_that_frees_its_request_early_releases_the_stream, 0, 2);
+    tests = lanes_case(suite, "failed-launch");
+    tcase_set_tags(tests, "scripted");
+    tcase_add_test(tests, launch_that_fails_is_reported_on_both_sides);
     tests = lanes_case(suite, "dead-peer");
     tcase_set_tags(tests, "scripted");
     tcase_add_test(tests, dead_peer_releases_the_stream);

@@ -2,6 +2,9 @@
 /* Programs that would deadlock, or run out of something, if the layer were careless. */
 #include "streams.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 /* More than any library sends eagerly, and more than a kernel copies while it polls. */
 enum { LARGE = 1 << 16, VAST = 5 << 18, SMALL = 100 };
 
@@ -166,6 +169,64 @@ START_TEST(sender_far_ahead_overwrites_no_message)
 }
 END_TEST
 
+struct shift {
+    MPI_Comm comm;
+    int *buffer;
+    int error;
+};
+
+static void *swap_one_by_one(void *argument)
+{
+    struct shift *shift = argument;
+    for (int i = 0; i < SMALL; i++) {
+        shift->error |= MPIX_Send_enqueue(shift->buffer + i, 1, MPI_INT, peer, 0, shift->comm);
+        shift->error |=
+            MPIX_Recv_enqueue(shift->buffer + i, 1, MPI_INT, peer, 0, shift->comm, IGNORE);
+    }
+    return NULL;
+}
+
+START_TEST(threads_queue_on_their_streams_at_once)
+{
+    struct shift shifts[2];
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++) {
+        shifts[i] = (struct shift){lanes[i].comm, device_ramp(SMALL, 2 * rank + i), MPI_SUCCESS};
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, swap_one_by_one, &shifts[i]), 0);
+    }
+    for (int i = 0; i < 2; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    sync_lanes();
+    for (int i = 0; i < 2; i++) {
+        ASSERT_MPI(shifts[i].error);
+        assert_ramp(shifts[i].buffer, SMALL, 2 * peer + i);
+    }
+}
+END_TEST
+
+/* Rank 1 goes straight to MPI_Finalize, having waited for nothing and freed nothing. */
+START_TEST(finalize_sees_the_queued_sends_through)
+{
+    int *buffer = device_ramp(LARGE, rank), *other = device_ramp(LARGE, rank);
+    MPI_Request requests[3];
+    match_both_ways(lanes, buffer, buffer, LARGE, requests);
+    if (rank == 1) {
+        ASSERT_MPI(MPIX_Start_enqueue(&requests[0]));
+        ASSERT_MPI(MPIX_Isend_enqueue(other, LARGE, MPI_INT, peer, 0, COMM, &requests[2]));
+        ASSERT_MPI(MPIX_Irecv_enqueue(NULL, 0, MPI_INT, peer, 0, COMM, &requests[2]));
+        _exit(MPI_Finalize());
+    }
+    usleep(100000);
+    start_and_wait(&requests[1]);
+    receive_on(lanes, BLOCKING, other, LARGE, IGNORE);
+    sync_lanes();
+    assert_ramp(buffer, LARGE, 1);
+    assert_ramp(other, LARGE, 1);
+    _exit(MPI_Finalize());
+}
+END_TEST
+
 /* Its script gives it room for only a few pairs, and checks that none fell back. */
 START_TEST(freed_pairs_give_their_memory_back)
 {
@@ -188,6 +249,7 @@ void add_progress_cases(Suite *suite)
     TCase *tests = lanes_case(suite, "progress");
     tcase_add_loop_test(tests, both_ranks_may_queue_their_sends_first, 0, 2 * WAYS);
     tcase_add_test(tests, sender_far_ahead_overwrites_no_message);
+    tcase_add_test(tests, threads_queue_on_their_streams_at_once);
     if (never_blocks) {
         tcase_add_loop_test(tests, parked_stream_does_not_hold_up_another, 0, WAYS);
         tcase_add_loop_test(tests, other_calls_work_while_a_stream_waits_for_a_message, 0, WAYS);
@@ -195,6 +257,9 @@ void add_progress_cases(Suite *suite)
     tests = lanes_case(suite, "many");
     tcase_set_tags(tests, "scripted");
     tcase_add_test(tests, ten_thousand_queued_messages_arrive_in_order);
+    tests = lanes_case(suite, "finalize");
+    tcase_set_tags(tests, "scripted");
+    tcase_add_test(tests, finalize_sees_the_queued_sends_through);
     tests = lanes_case(suite, "reuse");
     tcase_set_tags(tests, "scripted");
     tcase_add_test(tests, freed_pairs_give_their_memory_back);
