@@ -9,9 +9,12 @@ enum {
     CHEAPER_THAN_A_SWITCH = 2 << 20,
     /* From here, a message pays for mapping its allocation even if it is the only one. */
     WORTH_MAPPING = 4 << 20,
+    /* From here, a batch keeps the GPU busy for as long as the next takes to gather. */
+    FULL_BATCH = 16 << 20,
     RENDEZVOUS = 256 << 10,
 
     CALL_NS = 25000,
+    LAUNCH_NS = 8000,
     SWITCH_NS = 200000,
     WAKE_NS = 30000,
     MOVE_BYTES_PER_NS = 100,
@@ -83,4 +86,9 @@ uint64_t choose_patience_to_pull(void)
 uint64_t choose_patience_to_wake(void)
 {
     return WAKE_NS;
+}
+
+uint64_t choose_patience_to_batch(size_t size)
+{
+    return size < FULL_BATCH ? LAUNCH_NS : 0;
 }

@@ -29,11 +29,21 @@ static void fail(struct delivery *delivery, int error_class, const char *reason)
     finish(delivery);
 }
 
+/* The sender's stream knows nothing of the work that this buffer must follow. All the receives of
+ * a fetch were posted before it began, so one wait serves those of a context. */
+static bool follow_default(struct delivery *delivery)
+{
+    const struct delivery *before = delivery->before;
+    delivery->has_followed =
+        (before && before->has_followed && sites_go_together(&before->site, &delivery->site)) ||
+        agate_stream_sync_default(delivery->site.anchor) == AGATE_SUCCESS;
+    return delivery->has_followed;
+}
+
 static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
 {
     const struct site *site = &delivery->site;
     agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
-    /* The sender's stream knows nothing of the work that this buffer must follow. */
     return site->anchor && site->is_worth_mapping && !site->region.layout && !delivery->has_asked &&
            delivery->sender != node.rank &&
            agate_mem_register(NULL, site->anchor, delivery->size, &delivery->registration) ==
@@ -42,7 +52,7 @@ static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
            info.can_export &&
            agate_registration_export(delivery->registration, site->anchor, delivery->size,
                                      target) == AGATE_SUCCESS &&
-           agate_stream_sync_default(site->anchor) == AGATE_SUCCESS;
+           follow_default(delivery);
 }
 
 static void ask(struct delivery *delivery, bool has_target, bool needs_host_memory)
@@ -214,7 +224,7 @@ static void begin(struct delivery *delivery)
     delivery->size = ticket->size < site->region.size ? ticket->size : site->region.size;
     delivery->received = 0;
     delivery->way = WAY_NONE;
-    delivery->has_asked = delivery->is_over = false;
+    delivery->has_asked = delivery->has_followed = delivery->is_over = false;
     delivery->takes_turns =
         site->device && gpu_takes_turns(gpu_use(site->device), delivery->sender, ticket->gpu);
     agate_status_t status = site_locate(site, delivery->is_scattered);
@@ -225,9 +235,9 @@ static void begin(struct delivery *delivery)
 
 void fetch(struct delivery **deliveries, size_t count)
 {
-    node_self()->deliveries++;
     for (size_t i = 0; i < count; i++) {
         begin(deliveries[i]);
+        deliveries[i]->before = i > 0 ? deliveries[i - 1] : NULL;
     }
     struct wait wait = {0};
     for (bool check = false;; check = wait_pause(&wait)) {
@@ -251,5 +261,4 @@ void fetch(struct delivery **deliveries, size_t count)
         }
         outbox_serve(STORE_ON_CALLER); /* the sender may be waiting here for us too */
     }
-    node_self()->deliveries--;
 }

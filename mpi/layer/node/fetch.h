@@ -23,6 +23,8 @@ struct delivery {
     enum way way;
     bool takes_turns;
     bool has_asked;
+    const struct delivery *before; /* in the same fetch, or NULL */
+    bool has_followed;             /* the default stream */
     bool is_over;
     uint64_t asked_at;
     agate_registration_t *registration; /* of the buffer, while the sender may write to it */

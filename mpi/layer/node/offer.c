@@ -59,7 +59,7 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
     struct site *site = &buffer->site;
     struct gpu gpu = gpu_use(site->device);
     agate_status_t status = site_locate(site, buffer->is_scattered);
-    if (status == AGATE_SUCCESS && site->anchor) {
+    if (status == AGATE_SUCCESS && site->anchor && manner != OFFER_ALONE) {
         status = agate_stream_sync_default(site->anchor);
     }
     struct outgoing *outgoing =
@@ -92,10 +92,11 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
             offer_withdraw(outgoing);
             return AGATE_SUCCESS;
         }
-    } else if (manner == OFFER_ALONE && !outgoing->is_offered_in_place) {
+    } else if (manner == OFFER_ALONE) {
         outgoing->awaits_follow_up = true;
     } else {
         ticket_set(ticket, TICKET_OFFERED);
+        atomic_store_explicit(&node_self()->is_offering, true, memory_order_relaxed);
     }
     *made = outgoing;
     return AGATE_SUCCESS;
@@ -103,7 +104,17 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
 
 void offer_follow_up(struct outgoing *outgoing)
 {
-    if (outgoing->awaits_follow_up) {
+    if (!outgoing->awaits_follow_up) {
+        return;
+    }
+    agate_status_t status = agate_stream_sync_default(outgoing->source.anchor);
+    if (status != AGATE_SUCCESS) {
+        failure_set_agate(&outgoing->failure, status);
+        outgoing->is_released = true;
+        ticket_set(outgoing->ticket, TICKET_FAILED);
+    } else if (outgoing->is_offered_in_place) {
+        ticket_set(outgoing->ticket, TICKET_OFFERED);
+    } else {
         move_now(outgoing);
     }
 }

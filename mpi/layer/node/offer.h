@@ -12,12 +12,13 @@ enum offer_manner {
     OFFER_COPY          /* the data is moved out at once, or else there is no offer */
 };
 
-/* Waits for the buffer's default stream. Sets `outgoing`, which takes over the buffer's region, or
+/* Sets `outgoing`, which takes over the buffer's region, or
  * to NULL if the message must be staged. */
 agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner manner,
                           struct outgoing **outgoing);
 
-/* Once the token is posted: makes a lone message's copy, which the token's trip thus overlaps. */
+/* Once the token is posted. By then the buffer's default stream has been waited for: a lone message
+ * does that here, and makes its copy, while the token travels. */
 void offer_follow_up(struct outgoing *outgoing);
 
 /* For an offer whose token was never posted. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "receive.h"
 
+#include "chooser.h"
 #include "match.h"
 
 /* What is wrong with the buffer is an error only if a device message comes. */
@@ -76,17 +77,49 @@ static void fetch_all(struct operation **receives, size_t count)
     }
 }
 
+static size_t collect(struct operation **receives, size_t most)
+{
+    operations_lock();
+    match_poll();
+    size_t count = match_collect(receives, most);
+    operations_unlock();
+    return count;
+}
+
+/* A copy takes longer to start than the next message takes to come, so a batch stays open while
+ * its latest sender is in the middle of a burst. */
+static size_t fill_batch(struct operation **receives, size_t count)
+{
+    size_t counted = 0, bytes = 0;
+    uint64_t since = 0;
+    while (count < COPIES_AT_ONCE && match_posted_count() > 0) {
+        bool is_bursting = node.members[receives[count - 1]->delivery.sender].is_offering;
+        uint64_t now = wait_clock();
+        for (since = counted < count ? now : since; counted < count; counted++) {
+            bytes += receives[counted]->delivery.ticket->size;
+        }
+        if (now - since >= choose_patience_to_batch(bytes)) {
+            break;
+        }
+        count += collect(receives + count, COPIES_AT_ONCE - count);
+        if (!is_bursting) {
+            break;
+        }
+    }
+    return count;
+}
+
 void receives_progress(void)
 {
     struct operation *receives[COPIES_AT_ONCE];
     size_t count;
     do {
-        operations_lock();
-        match_poll();
-        count = match_collect(receives, COPIES_AT_ONCE);
-        operations_unlock();
+        count = collect(receives, COPIES_AT_ONCE);
         if (count > 0) {
+            node_self()->deliveries++;
+            count = fill_batch(receives, count);
             fetch_all(receives, count);
+            node_self()->deliveries--;
         }
     } while (count == COPIES_AT_ONCE);
 }

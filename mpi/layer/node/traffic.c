@@ -11,6 +11,9 @@
 
 void traffic_progress(void)
 {
+    if (atomic_load_explicit(&node_self()->is_offering, memory_order_relaxed)) {
+        atomic_store_explicit(&node_self()->is_offering, false, memory_order_relaxed);
+    }
     outbox_serve(STORE_ON_CALLER);
     if (match_has_work()) {
         receives_progress();
