@@ -10,13 +10,13 @@ settings=(
     "mpi_node_route=peer accelerator_sim_time_sliced=1"
     "mpi_node_route=pool mpi_device_limit=96k"
     "mpi_node_route=ring mpi_ring_size=64k"
-    "mpi_node_size=2 mpi_node_messages=3 mpi_ring_size=1k mpi_device_limit=2k"
+    "mpi_node_size=2 mpi_node_first_size=0 mpi_node_messages=3 mpi_ring_size=1k mpi_device_limit=2k"
     "mpi_node_route=off"
 )
 tests=(differential behaviour)
 if [[ ${AGATE_TEST_EXHAUSTIVE:-0} == 1 ]]; then
     settings+=("mpi_node_route=peer" "mpi_node_route=pool" "mpi_node_route=ring"
-        "accelerator_sim_time_sliced=1" "mpi_node_size=1" "mpi_shared_limit=0"
+        "accelerator_sim_time_sliced=1" "mpi_node_size=1 mpi_node_first_size=0" "mpi_shared_limit=0"
         "mpi_node_route=peer accelerator_sim_fail=mem_import")
     tests+=(fortran python)
 else
