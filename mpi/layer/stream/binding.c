@@ -56,6 +56,26 @@ static int copy_privately(MPI_Comm parent, MPI_Comm *copy)
     return error == MPI_SUCCESS ? REAL(MPI_Comm_set_errhandler)(*copy, MPI_ERRORS_RETURN) : error;
 }
 
+/* At its first long message a GPU-aware library may set up the driver, even for host memory; UCX
+ * allocates. On the helper, that could wait for a call that is waiting for the stream. */
+static void warm_up(MPI_Comm comm)
+{
+    enum { LONG_MESSAGE = 512 << 10 };
+    int inter, rank, size;
+    REAL(MPI_Comm_test_inter)(comm, &inter);
+    if (inter) {
+        return;
+    }
+    static char out[LONG_MESSAGE];
+    char *in = malloc(LONG_MESSAGE);
+    REAL(MPI_Comm_rank)(comm, &rank);
+    REAL(MPI_Comm_size)(comm, &size);
+    REAL(MPI_Sendrecv)
+    (out, LONG_MESSAGE, MPI_BYTE, (rank + 1) % size, 0, in, in ? LONG_MESSAGE : 0, MPI_BYTE,
+     (rank + size - 1) % size, 0, comm, MPI_STATUS_IGNORE);
+    free(in);
+}
+
 void binding_create(struct call *call, MPI_Comm parent, MPIX_Stream handle, struct stream *stream,
                     MPI_Comm *made)
 {
@@ -85,6 +105,7 @@ void binding_create(struct call *call, MPI_Comm parent, MPIX_Stream handle, stru
         binding->references--;
         return;
     }
+    warm_up(binding->inner);
     if (node.size > 0) {
         find_members(binding);
     }

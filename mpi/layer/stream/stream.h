@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What an MPIX_Stream stands for. docs/streams.md has the design.
+/* What an MPIX_Stream stands for. docs/streams.md describes the routes.
  *
  * A call on a stream can block in the driver until the helper thread has released that stream. So
  * the helper takes no lock that is held across a driver call, and makes no such call itself. */
