@@ -6,6 +6,8 @@
 #include "deferred.h"
 #include "node/receive.h"
 
+const struct call blank_call = {0};
+
 bool call_fail(struct call *call, int error_class, const char *reason)
 {
     if (call->error == MPI_SUCCESS) {

@@ -42,6 +42,16 @@ struct call {
 
 #define CALL(function, on) ((struct call){.name = #function, .subject = (on)})
 
+/* For WRAP to copy: compilers clear a struct of this size with an instruction that is slow to
+ * start. */
+extern const struct call blank_call;
+
+static inline void call_name(struct call *call, const char *name, struct subject subject)
+{
+    call->name = name;
+    call->subject = subject;
+}
+
 /* Points at a wrapper's arguments. */
 struct operand {
     const void **address;

@@ -40,7 +40,8 @@
     INTERPOSE(name, parameters, arguments)                                                         \
     {                                                                                              \
         REQUIRE(name, subject);                                                                    \
-        struct call call = CALL(name, subject);                                                    \
+        struct call call = blank_call;                                                             \
+        call_name(&call, #name, subject);                                                          \
         call.persistent = mode##_IS_PERSISTENT;                                                    \
         __VA_ARGS__;                                                                               \
         if (call_begin(&call)) {                                                                   \

@@ -2,6 +2,7 @@
 #include "interpose.h"
 
 #include "../exchange.h"
+#include "../node/node.h"
 #include "../stream/persistent.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types. */
@@ -12,6 +13,12 @@
 
 /* For a function of message.h that may make the call itself. */
 #define UNLESS_MADE(describe) if (describe) { return call.error; }
+
+/* Where neither this rank nor any other of its node can have device memory. */
+#define UNLESS_NO_DEVICES(name, ...)                                                               \
+    if (!layer.inspects_buffers && !node.is_open) {                                                \
+        return REAL(name)(buf, count, type, peer, tag, comm, ##__VA_ARGS__);                       \
+    }
 
 #define MADE_ON_STREAM(kind)                                                                       \
     persistent_init(&call, MESSAGE_ARGUMENTS(kind, buf, count, type, peer, tag, comm), request)
@@ -24,10 +31,12 @@
 
 #define SEND(name, Count, Displacement, how)                                                       \
     MESSAGE(name, Count, BLOCKING, const void *, (), (),                                           \
+            UNLESS_NO_DEVICES(name)                                                                \
             UNLESS_MADE(message_send_or_post(&call, THIS_HALF, how, NULL)))
 
 #define ISEND(name, Count, Displacement, how)                                                      \
     MESSAGE(name, Count, NONBLOCKING, const void *, (, MPI_Request *request), (, request),         \
+            UNLESS_NO_DEVICES(name, request)                                                       \
             UNLESS_MADE(request && message_send_or_post(&call, THIS_HALF, how, request)))
 
 #define SEND_INIT(name, Count, Displacement, how)                                                  \
@@ -37,10 +46,12 @@
 
 #define RECV(name, Count, ...)                                                                     \
     MESSAGE(name, Count, BLOCKING, void *, (, MPI_Status *status), (, status),                     \
+            UNLESS_NO_DEVICES(name, status)                                                        \
             UNLESS_MADE(message_receive_now(&call, THIS_HALF, &status)))
 
 #define IRECV(name, Count, ...)                                                                    \
     MESSAGE(name, Count, NONBLOCKING, void *, (, MPI_Request *request), (, request),               \
+            UNLESS_NO_DEVICES(name, request)                                                       \
             UNLESS_MADE(message_receive_later(&call, THIS_HALF, request)))
 
 #define RECV_INIT(name, Count, ...)                                                                \

@@ -242,11 +242,16 @@ bool match_has_work(void)
     return match_posted_count() > 0 || any_matched;
 }
 
-int match_empty_sender(const struct peers *peers, const MPI_Status *status)
+bool match_is_empty(const MPI_Status *status)
 {
     int bytes = 1;
     REAL(MPI_Get_count)(status, MPI_BYTE, &bytes);
-    return bytes == 0 ? peers_member(peers, status->MPI_SOURCE) : NO_MEMBER;
+    return bytes == 0;
+}
+
+int match_empty_sender(const struct peers *peers, const MPI_Status *status)
+{
+    return match_is_empty(status) ? peers_member(peers, status->MPI_SOURCE) : NO_MEMBER;
 }
 
 void match_post(struct operation *receive)

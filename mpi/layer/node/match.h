@@ -13,6 +13,7 @@
 
 /* The member that sent the message, if that is an empty one from a member; else NO_MEMBER. */
 int match_empty_sender(const struct peers *peers, const MPI_Status *status);
+bool match_is_empty(const MPI_Status *status);
 
 /* For a message that every posted receive has passed over: sets `ticket`, to NULL if the message
  * is the program's own. Returns false, for "not yet", while an earlier receive is incomplete. */

@@ -202,8 +202,11 @@ void receive_patch(const struct operation *receive, MPI_Status *status)
 void receive_conclude(struct call *call, agate_device_t *device)
 {
     MPI_Status *status = call->status;
+    if (!match_is_empty(status)) {
+        return;
+    }
     struct peers *peers = operation_peers(call->subject.comm);
-    int member = match_empty_sender(peers, status);
+    int member = peers_member(peers, status->MPI_SOURCE);
     if (member == NO_MEMBER) {
         return;
     }
