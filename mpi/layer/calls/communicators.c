@@ -6,19 +6,24 @@
 #include "assertions.h"
 
 /* Without its id, this rank would take the others' device messages for empty ones. */
-static int identify(const char *call, MPI_Comm parent, int error, const MPI_Comm *made, uint64_t id)
+static int identify(const char *call, MPI_Comm parent, MPI_Comm made, uint64_t id)
 {
-    if (error != MPI_SUCCESS || *made == MPI_COMM_NULL || peers_set_id(*made, id)) {
-        return error;
+    if (made == MPI_COMM_NULL || peers_set_id(made, id)) {
+        return MPI_SUCCESS;
     }
     return error_raise(ON_COMM(parent), call, MPI_ERR_NO_MEM, "out of host memory");
+}
+
+/* A call that is refused may be one rank's alone, so it must not use up an id. */
+static int identify_child(const char *call, MPI_Comm parent, int error, const MPI_Comm *made)
+{
+    return error == MPI_SUCCESS ? identify(call, parent, *made, peers_next_id(parent)) : error;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
 /* clang-format off */
 
-#define IDENTIFIED(name, arguments)                                                                \
-    identify(#name, comm, REAL(name) arguments, made, peers_next_id(comm))
+#define IDENTIFIED(name, arguments) identify_child(#name, comm, REAL(name) arguments, made)
 
 #define MAKES(name, parameters, arguments)                                                         \
     INTERPOSE(name, (MPI_Comm comm, LIST parameters, MPI_Comm *made), (comm, LIST arguments, made))\
@@ -74,11 +79,13 @@ TAKES_INFO(MPI_Comm_create_from_group, made,
 INTERPOSE(MPI_Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
           (comm, group, tag, made))
 {
+    peers_ignore_copies_of(&comm);
     int error = REAL(MPI_Comm_create_group)(comm, group, tag, made);
-    bool is_in = error == MPI_SUCCESS && *made != MPI_COMM_NULL;
-    return is_in ? identify("MPI_Comm_create_group", comm, error, made,
-                            peers_next_group_id(comm, group, tag))
-                 : error;
+    peers_ignore_copies_of(NULL);
+    if (error != MPI_SUCCESS || *made == MPI_COMM_NULL) {
+        return error;
+    }
+    return identify("MPI_Comm_create_group", comm, *made, peers_next_group_id(comm, group, tag));
 }
 
 /* The copy cannot be touched until the request completes, so it gets its assertion the way it gets

@@ -183,9 +183,20 @@ bool peers_set_id(MPI_Comm comm, uint64_t id)
     return attached;
 }
 
+static _Thread_local const MPI_Comm *ignored_parent;
+
+void peers_ignore_copies_of(const MPI_Comm *parent)
+{
+    ignored_parent = parent;
+}
+
 static int on_copy(MPI_Comm comm, int key, void *extra, void *in, void *out, int *copied)
 {
-    (void) comm, (void) key, (void) extra;
+    (void) key, (void) extra;
+    if (ignored_parent && comm == *ignored_parent) {
+        *copied = 0;
+        return MPI_SUCCESS;
+    }
     struct peers *parent = in;
     struct peers *copy = create(derive(parent->id, COPY, parent->copies++));
     *(struct peers **) out = copy;

@@ -44,6 +44,10 @@ void peers_release(struct peers *peers);
 uint64_t peers_next_id(MPI_Comm parent);
 uint64_t peers_next_group_id(MPI_Comm parent, MPI_Group group, int tag);
 
+/* Open MPI copies attributes in MPI_Comm_create_group too. The ranks outside the group could not
+ * count such a copy, so this thread's are not counted until it passes NULL. */
+void peers_ignore_copies_of(const MPI_Comm *parent);
+
 /* Gives a new communicator its id, or with 0 takes it away: all its ranks must, before any uses
  * it. Returns false if memory ran out. */
 bool peers_set_id(MPI_Comm comm, uint64_t id);
