@@ -35,6 +35,19 @@ static bool is_valid(struct call *call, const struct exchange *exchange)
     return true;
 }
 
+/* The layer does not look at a buffer that it knows to be on the host, but may have to copy it. */
+static struct datatype *type_to_copy(struct call *sending, const struct half *half)
+{
+    if (half->peer == MPI_PROC_NULL || half->operand.count == 0) {
+        return NULL;
+    }
+    struct datatype *type = datatype_of(*half->operand.type);
+    if (!type) {
+        call_out_of_memory(sending);
+    }
+    return type && type->size > 0 ? type : NULL;
+}
+
 /* Leaves a staged send's transfer with `sending`. From a copy, even of host memory, if the buffer
  * is about to be received into, or if no call will wait for the send. */
 static void post_send(struct call *sending, const struct half *half, struct place place,
@@ -42,6 +55,9 @@ static void post_send(struct call *sending, const struct half *half, struct plac
 {
     if (send_locally(sending, half, place, SEND_STANDARD, request, from_copy)) {
         return;
+    }
+    if (from_copy && !place.type) {
+        place.type = type_to_copy(sending, half);
     }
     if (place.type && (place.device || from_copy)) {
         call_stage_at(sending, &half->operand, place, STAGE_READ);

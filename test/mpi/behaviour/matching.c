@@ -193,6 +193,85 @@ START_TEST(no_two_communicators_share_their_messages)
 }
 END_TEST
 
+static void make_group_of_one(void)
+{
+    MPI_Group self;
+    MPI_Comm made;
+    ASSERT_MPI(MPI_Comm_group(MPI_COMM_SELF, &self));
+    ASSERT_MPI(MPI_Comm_create_group(WORLD, self, 0, &made));
+    ASSERT_MPI(MPI_Comm_free(&made));
+    ASSERT_MPI(MPI_Group_free(&self));
+}
+
+START_TEST(what_one_rank_does_alone_leaves_later_communicators_whole)
+{
+    MPI_Comm comms[2];
+    if (rank == 0 && _i == 0) {
+        make_group_of_one();
+    } else if (rank == 0) {
+        ck_assert_int_ne(MPI_Comm_create(WORLD, MPI_GROUP_NULL, comms), MPI_SUCCESS);
+    }
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comms[0]));
+    ASSERT_MPI(MPI_Comm_split(WORLD, 0, 0, &comms[1]));
+    for (int i = 0; i < 2; i++) {
+        int *data = device_ramp(4, 10 * rank);
+        ASSERT_MPI(
+            MPI_Sendrecv_replace(data, 4, MPI_INT, peer, 0, peer, 0, comms[i], MPI_STATUS_IGNORE));
+        assert_ramp(data, 4, 10 * peer);
+        ASSERT_MPI(MPI_Comm_free(&comms[i]));
+    }
+}
+END_TEST
+
+/* With a receive posted the layer makes the two halves itself, and must set the old data aside. */
+START_TEST(a_host_buffer_is_replaced_where_the_layer_looks_at_no_buffer)
+{
+    enum { COUNT = 1 << 18 };
+    static int data[COUNT];
+    MPI_Info info;
+    MPI_Comm comm;
+    MPI_Request posted;
+    ASSERT_MPI(MPI_Info_create(&info));
+    ASSERT_MPI(MPI_Info_set(info, "mpi_assert_memory_alloc_kinds", "system"));
+    ASSERT_MPI(MPI_Comm_dup_with_info(WORLD, info, &comm));
+    ASSERT_MPI(MPI_Irecv(NULL, 0, MPI_INT, peer, 1, comm, &posted));
+    for (int i = 0; i < COUNT; i++) {
+        data[i] = rank + i;
+    }
+    if (rank == 0) {
+        ASSERT_MPI(
+            MPI_Sendrecv_replace(data, COUNT, MPI_INT, peer, 0, peer, 0, comm, MPI_STATUS_IGNORE));
+    } else {
+        ASSERT_MPI(MPI_Ssend(data, COUNT, MPI_INT, peer, 0, comm));
+        ASSERT_MPI(MPI_Recv(data, COUNT, MPI_INT, peer, 0, comm, MPI_STATUS_IGNORE));
+    }
+    assert_ramp(data, COUNT, peer);
+    ASSERT_MPI(MPI_Send(NULL, 0, MPI_INT, peer, 1, comm));
+    ASSERT_MPI(MPI_Wait(&posted, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Comm_free(&comm));
+    ASSERT_MPI(MPI_Info_free(&info));
+}
+END_TEST
+
+/* Its status may say that it got nothing, as that of an empty message does. */
+START_TEST(a_host_message_that_is_cut_to_nothing_takes_no_record)
+{
+    int host = 1, *out = device_ramp(4, 7), *in = device_ramp(4, 0), error_class;
+    MPI_Request sends[2], receives[2];
+    MPI_Status statuses[2];
+    ASSERT_MPI(MPI_Isend(&host, 1, MPI_INT, peer, 0, WORLD, &sends[0]));
+    ASSERT_MPI(MPI_Isend(out, 4, MPI_INT, peer, 0, WORLD, &sends[1]));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Irecv(NULL, 0, MPI_INT, peer, 0, WORLD, &receives[0]));
+    ASSERT_MPI(MPI_Irecv(in, 4, MPI_INT, peer, 0, WORLD, &receives[1]));
+    ASSERT_MPI(MPI_Wait(&receives[1], statuses));
+    assert_ramp(in, 4, 7);
+    ASSERT_MPI(MPI_Error_class(MPI_Wait(&receives[0], statuses), &error_class));
+    ck_assert_int_eq(error_class, MPI_ERR_TRUNCATE);
+    ASSERT_MPI(MPI_Waitall(2, sends, statuses));
+}
+END_TEST
+
 void add_matching_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "matching");
@@ -201,5 +280,10 @@ void add_matching_cases(Suite *suite)
     tcase_add_test(tests, a_device_message_keeps_its_place_among_many_empty_ones);
     tcase_add_test(tests, an_empty_send_that_failed_is_not_counted);
     tcase_add_test(tests, a_long_message_fills_its_buffer_and_no_more);
-    tcase_add_test(case_create(suite, "communicators"), no_two_communicators_share_their_messages);
+    tcase_add_test(tests, a_host_message_that_is_cut_to_nothing_takes_no_record);
+    tcase_add_test(tests, a_host_buffer_is_replaced_where_the_layer_looks_at_no_buffer);
+
+    tests = case_create(suite, "communicators");
+    tcase_add_test(tests, no_two_communicators_share_their_messages);
+    tcase_add_loop_test(tests, what_one_rank_does_alone_leaves_later_communicators_whole, 0, 2);
 }
