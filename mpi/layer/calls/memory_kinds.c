@@ -14,7 +14,11 @@
 
 static const char supported_key[] = "mpi_memory_alloc_kinds";
 static const char asserted_key[] = "mpi_assert_memory_alloc_kinds";
-static const char overtaking_key[] = "mpi_assert_allow_overtaking";
+
+/* The node-local route tells its messages apart by their order, and shows the library empty ones.
+ */
+static const char *const broken_by_node[] = {"mpi_assert_allow_overtaking",
+                                             "mpi_assert_exact_length"};
 
 typedef char kinds_t[MPI_MAX_INFO_VAL];
 
@@ -120,9 +124,10 @@ void assertions_take(struct assertions *assertions, MPI_Info *info)
     if (assertions->has_kinds) {
         withhold(assertions, info, asserted_key);
     }
-    /* The node-local route tells its messages apart by their order. */
-    if (node.size > 1 && read_key(*info, overtaking_key, value)) {
-        withhold(assertions, info, overtaking_key);
+    for (size_t i = 0; node.is_open && i < sizeof broken_by_node / sizeof *broken_by_node; i++) {
+        if (read_key(*info, broken_by_node[i], value)) {
+            withhold(assertions, info, broken_by_node[i]);
+        }
     }
 }
 
