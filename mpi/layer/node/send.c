@@ -95,6 +95,7 @@ static int post_token(struct operation *send, const char *call)
     }
     operations_unlock();
     if (announced && error == MPI_SUCCESS) {
+        send->is_hastened = false;
         send->waiting_since = 0;
         atomic_store_explicit(&send->phase, PHASE_POSTED, memory_order_relaxed);
         return MPI_SUCCESS;
@@ -126,7 +127,6 @@ static void detach(struct operation *send)
         outgoing_detach(send->outgoing);
     }
     send->outgoing = NULL;
-    send->is_hastened = false;
 }
 
 /* The token may never complete, so the library is given one to report that has. */
