@@ -18,6 +18,7 @@ mpi_behaviour_sources = \
 	%D%/behaviour/node.c \
 	%D%/behaviour/requests.c \
 	%D%/behaviour/routes.c \
+	%D%/behaviour/stress.c \
 	%D%/behaviour/threads.c \
 	%D%/behaviour/trial.c \
 	%D%/behaviour/trial.h \

@@ -132,9 +132,14 @@ INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
 INTERPOSE(MPI_Cancel, (MPI_Request * request), (request))
 {
     const struct operation *operation = operation_of(request);
-    bool is_too_late = operation && operation->phase != PHASE_INACTIVE &&
-                       (operation->is_send || operation->is_consumed);
-    return is_too_late ? MPI_SUCCESS : REAL(MPI_Cancel)(request);
+    if (!operation || operation->phase == PHASE_INACTIVE) {
+        return REAL(MPI_Cancel)(request);
+    }
+    operations_lock(); /* or another thread might consume the request meanwhile */
+    bool is_too_late = operation->is_send || operation->is_consumed;
+    int error = is_too_late ? MPI_SUCCESS : REAL(MPI_Cancel)(request);
+    operations_unlock();
+    return error;
 }
 
 #ifdef MPICH_ABI

@@ -280,7 +280,8 @@ static int pass_receive(struct gate *gate, struct operation *receive)
     passed.receive = receive;
     passed.waits |= asked->is_abandoned && receive->has_arrived;
     gate->error = completion_run(&passed);
-    if (receive->phase != PHASE_READY || !receive->is_consumed) {
+    /* Not the receive's phase, which another thread may have moved on since. */
+    if (!passed.waits && !*passed.flag) {
         return gate->error;
     }
     if (asked->flag) {

@@ -15,18 +15,19 @@ static void keep(struct operation *receive, MPI_Message message)
     matched_count++;
 }
 
-/* The message cannot be taken from the library until it is known that its record can be found. */
+/* The message cannot be taken from the library until it is known that its record can be found. One
+ * from outside the node may be gone by then, since other threads receive those without the lock. */
 static int take_message(struct call *call, struct peers *peers, int member, struct ticket *ticket,
-                        MPI_Message *message, MPI_Status *status)
+                        int *found, MPI_Message *message, MPI_Status *status)
 {
-    int source = status->MPI_SOURCE, tag = status->MPI_TAG, found;
+    int source = status->MPI_SOURCE, tag = status->MPI_TAG;
     struct operation *receive = ticket ? operation_create(peers, source, tag) : NULL;
     if (ticket && !receive) {
         call_out_of_memory(call);
         return call->error;
     }
-    int error = REAL(MPI_Improbe)(source, tag, call->subject.comm, &found, message, status);
-    if (error != MPI_SUCCESS) {
+    int error = REAL(MPI_Improbe)(source, tag, call->subject.comm, found, message, status);
+    if (error != MPI_SUCCESS || !*found) {
         operation_destroy(receive);
         return error;
     }
@@ -51,7 +52,7 @@ static int probe_once(struct call *call, struct peers *peers, int source, int ta
     int member = match_empty_sender(peers, status);
     *found = member == NO_MEMBER || match_peek(peers, member, status->MPI_TAG, &ticket);
     if (*found && message) {
-        error = take_message(call, peers, member, ticket, message, status);
+        error = take_message(call, peers, member, ticket, found, message, status);
     }
     if (ticket) {
         REAL(MPI_Status_set_elements_x)(status, MPI_BYTE, (MPI_Count) ticket->size);

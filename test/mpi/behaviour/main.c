@@ -9,6 +9,7 @@ static void add_cases(Suite *suite)
     add_matching_cases(suite);
     add_node_cases(suite);
     add_thread_cases(suite);
+    add_stress_cases(suite);
     add_interface_cases(suite);
     add_route_cases(suite);
     add_collective_cases(suite);
