@@ -47,6 +47,7 @@ run "$mpi" CK_RUN_CASE=early-free
 # As on two nodes.
 run "$mpi" AGATE_MCA_mpi_node_size=1
 reject 'stream-node +[0-9]{2}|fallback-stream-blocking' "$scratch/out"
+run "$mpi" CK_RUN_CASE=semantics AGATE_MCA_mpi_node_route=off
 
 run "$mpi" CK_RUN_CASE=random AGATE_MCA_mpi_device_limit=0 AGATE_MCA_mpi_pinned_limit=256k
 expect ' fallback-stream-pair ' "$scratch/out"

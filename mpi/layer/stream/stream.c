@@ -134,7 +134,9 @@ void stream_note_error(struct stream *stream, int error)
 
 bool streams_pause(struct wait *wait)
 {
-    traffic_progress();
+    if (node.size > 0) {
+        traffic_progress();
+    }
     return wait_pause(wait);
 }
 
