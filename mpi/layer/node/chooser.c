@@ -16,6 +16,7 @@ enum {
     CALL_NS = 25000,
     LAUNCH_NS = 8000,
     SWITCH_NS = 200000,
+    BOTH_WAYS_NS = 10000000,
     WAKE_NS = 30000,
     MOVE_BYTES_PER_NS = 100,
     SPILL_BYTES_PER_NS = 2
@@ -57,10 +58,11 @@ bool choose_allows(enum way way)
            way == (layer.node_route == NODE_ROUTE_RING ? WAY_RING : WAY_POOL);
 }
 
-/* While one process issues the copies of both directions, the GPU has no need to switch. */
-bool choose_push(bool takes_turns, int sender, int receiver)
+/* While one process issues the copies of both directions, the GPU has no need to switch. Traffic
+ * in one direction has that already, and flows better if the sender only posts. */
+bool choose_push(bool takes_turns, int sender, int receiver, uint64_t since_pull)
 {
-    return takes_turns && sender < receiver;
+    return takes_turns && sender < receiver && since_pull < BOTH_WAYS_NS;
 }
 
 bool choose_rendezvous(size_t size)

@@ -21,8 +21,9 @@ enum way choose_way(const struct traits *traits);
 /* Whether a parcel may go that way if it does not fit where choose_way() said. */
 bool choose_allows(enum way way);
 
-/* Whether the sender should copy to the receiver's buffer although the receiver could copy. */
-bool choose_push(bool takes_turns, int sender, int receiver);
+/* Whether the sender should copy to the receiver's buffer although the receiver could copy.
+ * `since_pull` is the nanoseconds since the sender last copied as a receiver. */
+bool choose_push(bool takes_turns, int sender, int receiver, uint64_t since_pull);
 
 /* Whether the send completes only once it is matched. A library does the same for a large host
  * message, and it bounds what a fast sender can pile up in shared memory. */

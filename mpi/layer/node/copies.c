@@ -60,6 +60,13 @@ static bool has_stream(struct copies *copies, const struct site *site)
     return copies->status == AGATE_SUCCESS;
 }
 
+void copies_expect(struct copies *copies, const struct site *site)
+{
+    if (site->anchor) {
+        has_stream(copies, site);
+    }
+}
+
 static void add_block(struct copies *copies, agate_copy_item_t item, bool avoid_kernels)
 {
     if (avoid_kernels || copies->count == COPIES_AT_ONCE) {

@@ -44,6 +44,9 @@ struct copies {
 
 void copies_begin(struct copies *copies, enum copies_order order);
 
+/* Optional: gets ready for a copy of that site. */
+void copies_expect(struct copies *copies, const struct site *site);
+
 /* Adds a copy between a range of a site's packed form and `other`, which holds just that range.
  * The sites of one batch go together. `avoid_kernels` keeps the copy on a copy engine. */
 void copies_read(struct copies *copies, const struct site *from, struct range range, void *other,

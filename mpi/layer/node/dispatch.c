@@ -103,9 +103,14 @@ static bool plan(struct job *job, enum store_thread thread)
         }
         outgoing->is_released = true;
         ticket_set(ticket, TICKET_FAILED);
-    } else {
-        ticket_set(ticket, TICKET_OFFERED);
+        return false;
     }
+    agate_status_t status =
+        job->follows_default ? agate_stream_sync_default(outgoing->source.anchor) : AGATE_SUCCESS;
+    if (status != AGATE_SUCCESS) {
+        outgoing_fail(outgoing, status);
+    }
+    ticket_set(ticket, status == AGATE_SUCCESS ? TICKET_OFFERED : TICKET_FAILED);
     return false;
 }
 
@@ -168,7 +173,7 @@ static size_t run_batch(struct job *jobs, size_t count)
     struct job batch[COPIES_AT_ONCE];
     struct copies copies;
     size_t taken = 0, left = 0;
-    copies_begin(&copies, COPIES_AT_LIBERTY);
+    copies_begin(&copies, jobs->follows_default ? COPIES_FOLLOW_DEFAULT : COPIES_AT_LIBERTY);
     for (size_t i = 0; i < count; i++) {
         const struct outgoing *outgoing = jobs[i].outgoing;
         if (taken > 0 && !sites_go_together(&batch->outgoing->source, &outgoing->source)) {

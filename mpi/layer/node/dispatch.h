@@ -10,6 +10,7 @@ struct job {
     struct outgoing *outgoing;
     bool was_asked; /* by the receiver, which will take it in pieces */
     bool may_spill;
+    bool follows_default; /* nothing has waited for the default stream yet; only for a lone job */
 
     void *target;
     agate_mapping_t *mapping; /* of the receiver's buffer, if that is the target */

@@ -7,6 +7,8 @@
 #include "outbox.h"
 #include "wait.h"
 
+static const char sender_failure[] = "the sender could not copy the message out of its buffer";
+
 static void finish(struct delivery *delivery)
 {
     if (delivery->failure.error_class == MPI_SUCCESS && delivery->size > 0) {
@@ -40,6 +42,22 @@ static bool follow_default(struct delivery *delivery)
     return delivery->has_followed;
 }
 
+/* The sender is in the layer, and waits for nothing but its device. */
+static bool await_buffer(struct delivery *delivery)
+{
+    const struct ticket *ticket = delivery->ticket;
+    for (struct wait wait = {0}; ticket->readiness == BUFFER_BUSY;) {
+        if (wait_pause(&wait) && node_peer_died(delivery->sender)) {
+            failure_set(&delivery->failure, MPI_ERR_OTHER, wait_failure);
+            return false;
+        }
+    }
+    if (ticket->readiness == BUFFER_FAILED) {
+        failure_set(&delivery->failure, MPI_ERR_OTHER, sender_failure);
+    }
+    return ticket->readiness == BUFFER_READY;
+}
+
 static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
 {
     const struct site *site = &delivery->site;
@@ -57,6 +75,10 @@ static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
 
 static void ask(struct delivery *delivery, bool has_target, bool needs_host_memory)
 {
+    if (!await_buffer(delivery)) {
+        finish(delivery);
+        return;
+    }
     struct wish *wish = &delivery->ticket->wish;
     wish->first = delivery->received;
     wish->size = delivery->size - delivery->received;
@@ -127,7 +149,8 @@ static void take_offer(struct delivery *delivery)
     struct ticket *ticket = delivery->ticket;
     if (ticket->parcel.way == WAY_NONE) {
         ask(delivery, export_buffer(delivery, &ticket->wish.target), !device_to_map_on(delivery));
-    } else if (choose_push(delivery->takes_turns, delivery->sender, node.rank) &&
+    } else if (choose_push(delivery->takes_turns, delivery->sender, node.rank,
+                           wait_clock() - node.members[delivery->sender].pulled_at) &&
                export_buffer(delivery, &ticket->wish.target)) {
         ask(delivery, true, false);
     } else {
@@ -160,7 +183,7 @@ static void advance(struct delivery *delivery)
     if (state == TICKET_ASKED) {
         await_answer(delivery);
     } else if (state == TICKET_FAILED) {
-        fail(delivery, MPI_ERR_OTHER, "the sender could not copy the message out of its buffer");
+        fail(delivery, MPI_ERR_OTHER, sender_failure);
     } else if (state == TICKET_PUSHED) {
         delivery->way = WAY_PEER;
         finish(delivery);
@@ -203,14 +226,20 @@ static void copy_batch(struct delivery **deliveries, size_t count)
     for (size_t i = 0; i < count; i++) {
         struct delivery *each = deliveries[i];
         if (each->data && (i == 0 || sites_go_together(&deliveries[0]->site, &each->site))) {
-            copies_write(&copies, &each->site, range_of_parcel(each), each->data,
-                         each->takes_turns && each->way >= WAY_RING);
+            copies_expect(&copies, &each->site);
+            if (await_buffer(each)) {
+                copies_write(&copies, &each->site, range_of_parcel(each), each->data,
+                             each->takes_turns && each->way >= WAY_RING);
+            }
             batch[taken++] = each;
         }
     }
     agate_status_t status = copies_end(&copies);
     for (size_t i = 0; i < taken && status != AGATE_SUCCESS; i++) {
         failure_set_agate(&batch[i]->failure, status);
+    }
+    if (deliveries[0]->takes_turns && deliveries[0]->way < WAY_RING) {
+        atomic_store_explicit(&node_self()->pulled_at, wait_clock(), memory_order_relaxed);
     }
     for (size_t i = 0; i < taken; i++) {
         close_parcel(batch[i]);

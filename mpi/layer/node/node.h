@@ -25,8 +25,9 @@ struct member {
     atomic_uint senders;        /* how many have a queue to it; they count themselves */
 
     alignas(CACHE_LINE) atomic_uint deliveries; /* how many of its threads are fetching messages */
-    atomic_bool is_offering; /* it has offered a message, and has waited for nothing since */
-    atomic_uint doorbell;    /* a futex that the others ring */
+    atomic_bool is_offering;    /* it has offered a message, and has waited for nothing since */
+    _Atomic uint64_t pulled_at; /* when it last copied from a rank that it takes turns with */
+    atomic_uint doorbell;       /* a futex that the others ring */
 };
 
 /* Written only while MPI starts or ends. */

@@ -48,9 +48,10 @@ static enum way choose_and_prepare(struct outgoing *outgoing, const struct site 
     return way;
 }
 
+/* The copy itself follows the default stream, which is quicker than waiting for that first. */
 static void move_now(struct outgoing *outgoing)
 {
-    dispatch(&(struct job){.outgoing = outgoing}, 1, STORE_ON_CALLER);
+    dispatch(&(struct job){.outgoing = outgoing, .follows_default = true}, 1, STORE_ON_CALLER);
 }
 
 agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner manner,
@@ -59,7 +60,7 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
     struct site *site = &buffer->site;
     struct gpu gpu = gpu_use(site->device);
     agate_status_t status = site_locate(site, buffer->is_scattered);
-    if (status == AGATE_SUCCESS && site->anchor && manner != OFFER_ALONE) {
+    if (status == AGATE_SUCCESS && site->anchor && manner == OFFER_AMONG_OTHERS) {
         status = agate_stream_sync_default(site->anchor);
     }
     struct outgoing *outgoing =
@@ -86,6 +87,9 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
     ticket->parcel.first = 0;
     ticket->parcel.way = outgoing->is_offered_in_place ? WAY_PEER : WAY_NONE;
     ticket->wish.needs_host_memory = false;
+    bool is_busy = manner == OFFER_ALONE && outgoing->is_offered_in_place;
+    atomic_store_explicit(&ticket->readiness, is_busy ? BUFFER_BUSY : BUFFER_READY,
+                          memory_order_relaxed);
     if (manner == OFFER_COPY) {
         move_now(outgoing);
         if (ticket_state(ticket) != TICKET_MOVED) {
@@ -94,6 +98,7 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
         }
     } else if (manner == OFFER_ALONE) {
         outgoing->awaits_follow_up = true;
+        ticket_set(ticket, is_busy ? TICKET_OFFERED : TICKET_MOVING);
     } else {
         ticket_set(ticket, TICKET_OFFERED);
         atomic_store_explicit(&node_self()->is_offering, true, memory_order_relaxed);
@@ -107,16 +112,17 @@ void offer_follow_up(struct outgoing *outgoing)
     if (!outgoing->awaits_follow_up) {
         return;
     }
+    if (!outgoing->is_offered_in_place) {
+        move_now(outgoing);
+        return;
+    }
     agate_status_t status = agate_stream_sync_default(outgoing->source.anchor);
     if (status != AGATE_SUCCESS) {
-        failure_set_agate(&outgoing->failure, status);
-        outgoing->is_released = true;
-        ticket_set(outgoing->ticket, TICKET_FAILED);
-    } else if (outgoing->is_offered_in_place) {
-        ticket_set(outgoing->ticket, TICKET_OFFERED);
-    } else {
-        move_now(outgoing);
+        outgoing_fail(outgoing, status);
     }
+    atomic_store_explicit(&outgoing->ticket->readiness,
+                          status == AGATE_SUCCESS ? BUFFER_READY : BUFFER_FAILED,
+                          memory_order_release);
 }
 
 void offer_withdraw(struct outgoing *outgoing)

@@ -130,6 +130,12 @@ void outgoing_detach(struct outgoing *outgoing)
     pthread_mutex_unlock(&lock);
 }
 
+void outgoing_fail(struct outgoing *outgoing, agate_status_t status)
+{
+    failure_set_agate(&outgoing->failure, status);
+    outgoing->is_released = true;
+}
+
 void outgoing_recall(struct outgoing *outgoing)
 {
     enum ticket_state state;

@@ -45,6 +45,9 @@ bool outgoing_is_released(const struct outgoing *outgoing);
 /* The send is over, or nobody will ask. The rest goes when the receiver is done. */
 void outgoing_detach(struct outgoing *outgoing);
 
+/* Ends the send with this thread's latest failure in libagate. Its buffer is not read again. */
+void outgoing_fail(struct outgoing *outgoing, agate_status_t status);
+
 /* Takes the ticket back from a receiver that has died. */
 void outgoing_recall(struct outgoing *outgoing);
 

@@ -48,8 +48,13 @@ struct wish {
     agate_descriptor_t target;
 };
 
+/* A lone sender offers its buffer first and waits for its default stream after, so that the token
+ * travels and the receiver gets ready meanwhile. */
+enum readiness { BUFFER_READY, BUFFER_BUSY, BUFFER_FAILED };
+
 struct ticket {
     alignas(CACHE_LINE) atomic_uint state;
+    _Atomic enum readiness readiness;
     uint64_t size;
     uint64_t gpu; /* the sender's */
     struct parcel parcel;

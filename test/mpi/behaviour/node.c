@@ -74,20 +74,23 @@ START_TEST(both_ranks_may_send_a_short_message_first)
 }
 END_TEST
 
+/* To and fro, which on a time-sliced GPU has one rank write to the other's buffer. */
 START_TEST(both_ends_follow_the_work_on_their_default_streams)
 {
-    int *data = device_ramp(SMALL, 0);
+    int count = _i & 2 ? 200 * SMALL : SMALL, *data = device_ramp(count, 0);
     agate_stream_t *stream;
     ASSERT_AGATE(agate_stream_default(device, &stream));
-    for (int round = 1; round <= 10; round++) {
-        MPI_Request request;
-        const int *next = device_ramp(SMALL, rank == 0 ? round : -round);
+    for (int round = 1; round <= 14; round++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        bool sends = rank == round % 2;
+        const int *next = device_ramp(count, sends ? round : -round);
         ASSERT_MPI(MPI_Barrier(WORLD));
-        ASSERT_AGATE(agate_copy_async(data, next, sizeof(int[SMALL]), stream));
-        ASSERT_MPI(rank == 0 ? MPI_Isend(data, SMALL, MPI_INT, peer, 0, WORLD, &request)
-                             : MPI_Irecv(data, SMALL, MPI_INT, peer, 0, WORLD, &request));
+        ASSERT_AGATE(agate_copy_async(data, next, count * sizeof(int), stream));
+        ASSERT_MPI(!sends   ? MPI_Irecv(data, count, MPI_INT, peer, 0, WORLD, &request)
+                   : _i & 1 ? MPI_Send(data, count, MPI_INT, peer, 0, WORLD)
+                            : MPI_Isend(data, count, MPI_INT, peer, 0, WORLD, &request));
         ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
-        assert_ramp(data, SMALL, round);
+        assert_ramp(data, count, round);
     }
     ASSERT_AGATE(agate_stream_destroy(stream));
 }
@@ -232,7 +235,7 @@ void add_node_cases(Suite *suite)
     tcase_add_loop_test(tests, a_send_completes_while_its_receiver_sits_in_a_collective, 0, 4);
     tcase_add_loop_test(tests, a_receive_completes_while_its_sender_sits_in_a_collective, 0, 4);
     tcase_add_test(tests, both_ranks_may_send_a_short_message_first);
-    tcase_add_test(tests, both_ends_follow_the_work_on_their_default_streams);
+    tcase_add_loop_test(tests, both_ends_follow_the_work_on_their_default_streams, 0, 4);
 
     tcase_add_loop_test(scripted_case(suite, "node-late"),
                         a_send_completes_while_its_receiver_sits_in_a_collective, 1, 2);
