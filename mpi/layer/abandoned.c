@@ -3,7 +3,7 @@
 
 #include "error.h"
 #include "node/gate.h"
-#include "node/operation.h"
+#include "node/receive.h"
 
 #include <stdio.h>
 
@@ -23,6 +23,8 @@ atomic_size_t abandoned_count;
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool testing;
 static struct queue receives = {.tail = &receives.head};
+/* The library fills these itself, unless the message is a member's from device memory. */
+static struct queue host_receives = {.tail = &host_receives.head};
 static struct queue sends = {.tail = &sends.head};
 static struct queue concluded = {.tail = &concluded.head};
 
@@ -52,7 +54,10 @@ void abandoned_add(struct transfer *transfer)
         abandoned_add(transfer->companion);
         transfer->companion = NULL;
     }
-    push(transfer->is_receive || transfer_has_output(transfer) ? &receives : &sends, transfer);
+    push(transfer_has_output(transfer) ? &receives
+         : transfer->is_receive        ? &host_receives
+                                       : &sends,
+         transfer);
     abandoned_count++;
     pthread_mutex_unlock(&lock);
 }
@@ -94,16 +99,29 @@ static bool test_first(struct queue *queue)
     return true;
 }
 
+static void test_each(struct queue *queue)
+{
+    for (size_t left = queue->length; left > 0; left--) {
+        test_first(queue);
+    }
+}
+
+static bool host_receives_may_need_data(void)
+{
+    return host_receives.head && receives_have_device_messages();
+}
+
 void abandoned_test(void)
 {
     pthread_mutex_lock(&lock);
     if (!testing) {
         testing = true;
-        for (size_t left = receives.length; left > 0; left--) {
-            test_first(&receives);
+        test_each(&receives);
+        if (host_receives_may_need_data()) {
+            test_each(&host_receives);
         }
-        /* A send only holds memory, so a long queue of them need not slow every call. */
-        while (test_first(&sends)) {
+        /* The rest only hold memory, so a long queue of them need not slow every call. */
+        while (test_first(&host_receives) || test_first(&sends)) {
         }
         testing = false;
     }
@@ -117,16 +135,20 @@ static bool may_be_on(const struct transfer *transfer, MPI_Comm comm)
            (transfer->subject.kind == SUBJECT_COMM && transfer->subject.comm == comm);
 }
 
+static bool has_any_on(const struct queue *queue, MPI_Comm comm)
+{
+    const struct transfer *each = queue->head;
+    while (each && !may_be_on(each, comm)) {
+        each = each->next;
+    }
+    return each != NULL;
+}
+
 static bool any_may_be_on(MPI_Comm comm)
 {
-    bool found = false;
     pthread_mutex_lock(&lock);
-    for (const struct transfer *each = receives.head; each && !found; each = each->next) {
-        found = may_be_on(each, comm);
-    }
-    for (const struct transfer *each = sends.head; each && !found; each = each->next) {
-        found = may_be_on(each, comm);
-    }
+    bool found =
+        has_any_on(&receives, comm) || has_any_on(&host_receives, comm) || has_any_on(&sends, comm);
     pthread_mutex_unlock(&lock);
     return found;
 }
@@ -150,20 +172,21 @@ static void give_back(struct transfer *transfer)
 void abandoned_conclude(void)
 {
     pthread_mutex_lock(&lock);
-    if (receives.head) {
+    if (receives.head || host_receives.head) {
         double deadline = REAL(MPI_Wtime)() + grace_seconds;
-        while (receives.head && REAL(MPI_Wtime)() < deadline) {
+        while ((receives.head || host_receives_may_need_data()) && REAL(MPI_Wtime)() < deadline) {
             abandoned_test();
         }
+    }
+    for (struct transfer *transfer; (transfer = pop(&host_receives));) {
+        give_back(transfer);
     }
     for (struct transfer *transfer; (transfer = pop(&receives));) {
         MPI_Status status;
         if (transfer->is_receive) {
             /* It stays posted, as on host memory: cancelled, it would hang a late sender. */
-            if (transfer_has_output(transfer)) {
-                fprintf(stderr, "agate: MPI_Finalize: a receive whose request was freed is still "
-                                "pending; its message will not reach the device buffer\n");
-            }
+            fprintf(stderr, "agate: MPI_Finalize: a receive whose request was freed is still "
+                            "pending; its message will not reach the device buffer\n");
             give_back(transfer);
         } else {
             finish(transfer, REAL(MPI_Wait)(&transfer->request, &status), &status);
@@ -181,9 +204,11 @@ void abandoned_conclude(void)
 
 void abandoned_stop(void)
 {
-    for (struct transfer *transfer;
-         (transfer = pop(&concluded)) || (transfer = pop(&sends)) || (transfer = pop(&receives));) {
-        transfer_destroy(transfer);
+    struct queue *const queues[] = {&concluded, &sends, &receives, &host_receives};
+    for (size_t i = 0; i < sizeof queues / sizeof(struct queue *); i++) {
+        for (struct transfer *transfer; (transfer = pop(queues[i]));) {
+            transfer_destroy(transfer);
+        }
     }
     abandoned_count = 0;
 }

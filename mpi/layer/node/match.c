@@ -35,7 +35,7 @@ static size_t with_tickets_count;
 static struct operations unfiled = TAILQ_HEAD_INITIALIZER(unfiled);
 static struct operations matched = TAILQ_HEAD_INITIALIZER(matched);
 static atomic_size_t posted_count;
-static atomic_bool any_matched;
+static atomic_size_t undelivered_count; /* of receives that are matched or being fetched */
 static size_t wildcard_count;
 static uint64_t next_order;
 
@@ -239,7 +239,7 @@ size_t match_posted_count(void)
 
 bool match_has_work(void)
 {
-    return match_posted_count() > 0 || any_matched;
+    return match_posted_count() > 0 || undelivered_count > 0;
 }
 
 bool match_is_empty(const MPI_Status *status)
@@ -270,6 +270,7 @@ void match_withdraw(struct operation *receive)
         unpost(receive);
     } else if (receive->phase == PHASE_MATCHED) {
         TAILQ_REMOVE(&matched, receive, link);
+        undelivered_count--;
     }
 }
 
@@ -280,7 +281,13 @@ void match_assign(struct operation *receive, int member, struct ticket *ticket)
     receive->delivery.ticket = ticket;
     atomic_store_explicit(&receive->phase, PHASE_MATCHED, memory_order_relaxed);
     TAILQ_INSERT_TAIL(&matched, receive, link);
-    atomic_store_explicit(&any_matched, true, memory_order_relaxed);
+    undelivered_count++;
+}
+
+void match_finish(struct operation *receive)
+{
+    atomic_store_explicit(&receive->phase, PHASE_READY, memory_order_release);
+    undelivered_count--;
 }
 
 static bool was_cancelled(const MPI_Status *status)
@@ -360,15 +367,27 @@ bool match_examine(struct operation *receive)
     return true;
 }
 
+static bool file_all_records(void)
+{
+    const int *senders;
+    bool all = true;
+    for (int count = queue_senders(&senders); count > 0; count--) {
+        all &= file_records(senders[count - 1]);
+    }
+    return all;
+}
+
+bool match_has_tickets(void)
+{
+    return !file_all_records() || with_tickets_count > 0 || undelivered_count > 0;
+}
+
 void match_poll(void)
 {
     if (posted_count == 0) {
         return;
     }
-    const int *senders;
-    for (int count = queue_senders(&senders); count > 0; count--) {
-        file_records(senders[count - 1]);
-    }
+    file_all_records();
     if (with_tickets_count == 0 || !file_receives()) {
         return;
     }
@@ -393,7 +412,6 @@ size_t match_collect(struct operation **receives, size_t most)
         atomic_store_explicit(&receive->phase, PHASE_FETCHING, memory_order_relaxed);
         receives[count] = receive;
     }
-    atomic_store_explicit(&any_matched, !TAILQ_EMPTY(&matched), memory_order_relaxed);
     return count;
 }
 
@@ -412,5 +430,5 @@ void matches_stop(void)
     TAILQ_INIT(&unfiled);
     TAILQ_INIT(&matched);
     with_tickets_count = wildcard_count = 0;
-    posted_count = 0;
+    posted_count = undelivered_count = 0;
 }

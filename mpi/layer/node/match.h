@@ -29,6 +29,9 @@ size_t match_posted_count(void);
 /* Whether any receive is posted, or waits to be fetched. Needs no lock. */
 bool match_has_work(void);
 
+/* Whether any device message has been sent to this member and not yet been delivered. */
+bool match_has_tickets(void);
+
 /* Lists a receive that the library has just been given. */
 void match_post(struct operation *receive);
 
@@ -51,6 +54,9 @@ void match_assign(struct operation *receive, int member, struct ticket *ticket);
 
 /* Moves up to `most` receives from PHASE_MATCHED to PHASE_FETCHING. */
 size_t match_collect(struct operation **receives, size_t most);
+
+/* Moves one on from there to PHASE_READY, when its owner may destroy it. Needs no lock. */
+void match_finish(struct operation *receive);
 
 void matches_stop(void);
 

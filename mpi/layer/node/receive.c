@@ -73,7 +73,7 @@ static void fetch_all(struct operation **receives, size_t count)
             failure_set(&deliveries[i]->failure, MPI_ERR_TRUNCATE,
                         "the message is longer than the receive's buffer");
         }
-        atomic_store_explicit(&receives[i]->phase, PHASE_READY, memory_order_release);
+        match_finish(receives[i]);
     }
 }
 
@@ -122,6 +122,14 @@ void receives_progress(void)
             node_self()->deliveries--;
         }
     } while (count == COPIES_AT_ONCE);
+}
+
+bool receives_have_device_messages(void)
+{
+    operations_lock();
+    bool any = node.is_open && match_has_tickets();
+    operations_unlock();
+    return any;
 }
 
 static bool poll_receive(struct operation *receive, bool consumes)

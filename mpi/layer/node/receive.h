@@ -25,6 +25,9 @@ void receive_conclude(struct call *call, agate_device_t *device);
 /* Fetches the messages that have been matched, whichever requests the caller is waiting for. */
 void receives_progress(void);
 
+/* Whether a device message is on its way, which any posted receive may turn out to have matched. */
+bool receives_have_device_messages(void);
+
 /* Whether the library may report it. Call receives_progress() between polls. */
 bool receive_is_ready(struct operation *receive);
 

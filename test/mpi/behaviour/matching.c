@@ -138,6 +138,27 @@ START_TEST(a_long_message_fills_its_buffer_and_no_more)
 }
 END_TEST
 
+/* Behind others that stay open, so that it is not simply the first that the layer looks at. */
+START_TEST(a_freed_receive_on_the_host_has_its_device_message_by_the_next_barrier)
+{
+    enum { OPEN = 20 };
+    int in[4] = {0}, *out = device_ramp(4, 7);
+    MPI_Request request;
+    for (int i = 0; i <= OPEN && rank == 1; i++) {
+        ASSERT_MPI(MPI_Irecv(in, 4, MPI_INT, peer, i == OPEN / 2, WORLD, &request));
+        ASSERT_MPI(MPI_Request_free(&request));
+    }
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(rank == 0 ? MPI_Ssend(out, 4, MPI_INT, peer, 1, WORLD) : MPI_SUCCESS);
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    assert_ramp(rank == 0 ? out : in, 4, 7);
+    for (int i = 0; i < OPEN && rank == 0; i++) {
+        ASSERT_MPI(MPI_Ssend(NULL, 0, MPI_INT, peer, 0, WORLD));
+    }
+    ASSERT_MPI(MPI_Barrier(WORLD));
+}
+END_TEST
+
 enum { CONSTRUCTORS = 13 };
 
 static void make_communicators(MPI_Comm *made)
@@ -280,6 +301,7 @@ void add_matching_cases(Suite *suite)
     tcase_add_test(tests, a_device_message_keeps_its_place_among_many_empty_ones);
     tcase_add_test(tests, an_empty_send_that_failed_is_not_counted);
     tcase_add_test(tests, a_long_message_fills_its_buffer_and_no_more);
+    tcase_add_test(tests, a_freed_receive_on_the_host_has_its_device_message_by_the_next_barrier);
     tcase_add_test(tests, a_host_message_that_is_cut_to_nothing_takes_no_record);
     tcase_add_test(tests, a_host_buffer_is_replaced_where_the_layer_looks_at_no_buffer);
 
