@@ -25,6 +25,8 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_mpi_y
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_vader_single_copy_mechanism=none
 # Past this limit, Open MPI 4.1 garbles some strided host messages from a rank to itself.
 export OMPI_MCA_btl_self_eager_limit=262144 OMPI_MCA_btl_self_max_send_size=262144
+# Its treematch component now and then hangs in MPI_Dist_graph_create.
+export OMPI_MCA_topo=basic
 export UCX_TLS=self,sm UCX_LOG_LEVEL=error HYDRA_IFACE=lo FI_PROVIDER=shm,tcp FI_TCP_IFACE=lo
 # hwloc's plugins probe displays and OpenCL drivers, which is slow, and fatal under ASan.
 export HWLOC_PLUGINS_PATH=$scratch/none
