@@ -108,6 +108,10 @@ static void run_persistent(struct traffic *traffic, struct route route, MPI_Requ
     for (int i = 0; i < count; i++) {
         const struct message *m = &traffic->messages[i];
         int mode = random_mode();
+#ifdef OPEN_MPI
+        /* Open MPI 4.1 sends what is left in its buffer when a long buffered send is restarted. */
+        mode = mode == 1 && m->send.count * size_of(m->send.type) > 2048 ? 0 : mode;
+#endif
         MUST(ANY_WIDTH(MPI_Recv_init, RECEIVE_ARGUMENTS(m), &requests[i]));
         SEND_IN_MODE(mode, MPI_Send_init, MPI_Bsend_init, MPI_Ssend_init, MPI_Rsend_init,
                      SEND_ARGUMENTS(m, route.to), &requests[count + i]);
