@@ -90,6 +90,11 @@ uint64_t choose_patience_to_wake(void)
     return WAKE_NS;
 }
 
+uint64_t choose_patience_to_postpone(void)
+{
+    return SWITCH_NS;
+}
+
 uint64_t choose_patience_to_batch(size_t size)
 {
     return size < FULL_BATCH ? LAUNCH_NS : 0;

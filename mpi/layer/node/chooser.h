@@ -35,6 +35,7 @@ uint64_t choose_patience_to_move(size_t size);
 uint64_t choose_patience_to_spill(size_t size);
 uint64_t choose_patience_to_pull(void);
 uint64_t choose_patience_to_wake(void);
+uint64_t choose_patience_to_postpone(void);
 
 /* How long a receiver with `size` bytes to fetch waits for one more message to fetch with them. */
 uint64_t choose_patience_to_batch(size_t size);

@@ -9,17 +9,25 @@
 
 static const char sender_failure[] = "the sender could not copy the message out of its buffer";
 
+/* A postponed message is tried again now and then in any case, since its sender may have died. */
+enum { RETRY_AFTER_NS = 50000000 };
+
+static void let_go(struct delivery *delivery)
+{
+    agate_registration_release(delivery->registration);
+    delivery->registration = NULL;
+    delivery->is_over = true;
+}
+
 static void finish(struct delivery *delivery)
 {
     if (delivery->failure.error_class == MPI_SUCCESS && delivery->size > 0) {
         report_count(route_of_way(delivery->way), delivery->size);
     }
-    agate_registration_release(delivery->registration);
-    delivery->registration = NULL;
-    delivery->is_over = true;
+    let_go(delivery);
     ticket_set(delivery->ticket, TICKET_DONE);
-    if (delivery->way ==
-        WAY_SPILL) { /* which may be large, and should not wait for the next send */
+    /* A spill may be large, and should not be kept until the next send. */
+    if (delivery->way == WAY_SPILL) {
         node.members[delivery->sender].doorbell++;
         courier_wake(delivery->sender);
     }
@@ -42,20 +50,56 @@ static bool follow_default(struct delivery *delivery)
     return delivery->has_followed;
 }
 
-/* The sender is in the layer, and waits for nothing but its device. */
+static void close_parcel(struct delivery *delivery)
+{
+    agate_mapping_close_idle(delivery->mapping);
+    segment_unmap(&delivery->spill);
+    delivery->mapping = NULL;
+    delivery->data = NULL;
+}
+
+/* Before anything was asked for or copied: leaves the ticket as it was found. */
+static void postpone(struct delivery *delivery)
+{
+    close_parcel(delivery);
+    if (node_peer_died(delivery->sender)) {
+        fail(delivery, MPI_ERR_OTHER, wait_failure);
+        return;
+    }
+    let_go(delivery);
+    delivery->postponed_at = wait_clock();
+    ticket_take(delivery->ticket, TICKET_CLAIMED, TICKET_OFFERED);
+}
+
+static bool has_lost_patience(const struct wait *wait)
+{
+    return wait->now - wait->started > choose_patience_to_postpone();
+}
+
+/* Returns false, with the delivery over, if the sender's buffer cannot be read yet or at all. */
 static bool await_buffer(struct delivery *delivery)
 {
     const struct ticket *ticket = delivery->ticket;
-    for (struct wait wait = {0}; ticket->readiness == BUFFER_BUSY;) {
-        if (wait_pause(&wait) && node_peer_died(delivery->sender)) {
-            failure_set(&delivery->failure, MPI_ERR_OTHER, wait_failure);
+    for (struct wait wait = {0}; ticket->readiness == BUFFER_BUSY; wait_pause(&wait)) {
+        if (has_lost_patience(&wait)) {
+            postpone(delivery);
             return false;
         }
     }
     if (ticket->readiness == BUFFER_FAILED) {
-        failure_set(&delivery->failure, MPI_ERR_OTHER, sender_failure);
+        close_parcel(delivery);
+        fail(delivery, MPI_ERR_OTHER, sender_failure);
+        return false;
     }
-    return ticket->readiness == BUFFER_READY;
+    return true;
+}
+
+bool fetch_is_postponed(const struct delivery *delivery)
+{
+    const struct ticket *ticket = delivery->ticket;
+    return delivery->postponed_at > 0 &&
+           (ticket->readiness == BUFFER_BUSY || ticket_state(ticket) == TICKET_MOVING) &&
+           wait_clock() - delivery->postponed_at < RETRY_AFTER_NS;
 }
 
 static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
@@ -76,7 +120,6 @@ static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
 static void ask(struct delivery *delivery, bool has_target, bool needs_host_memory)
 {
     if (!await_buffer(delivery)) {
-        finish(delivery);
         return;
     }
     struct wish *wish = &delivery->ticket->wish;
@@ -175,13 +218,15 @@ static void await_answer(struct delivery *delivery)
     }
 }
 
-static void advance(struct delivery *delivery)
+static void advance(struct delivery *delivery, const struct wait *wait)
 {
     struct ticket *ticket = delivery->ticket;
     bool is_wanted = delivery->size > 0 && delivery->failure.error_class == MPI_SUCCESS;
     enum ticket_state state = ticket_state(ticket);
     if (state == TICKET_ASKED) {
         await_answer(delivery);
+    } else if (state == TICKET_MOVING && !delivery->has_asked && has_lost_patience(wait)) {
+        postpone(delivery);
     } else if (state == TICKET_FAILED) {
         fail(delivery, MPI_ERR_OTHER, sender_failure);
     } else if (state == TICKET_PUSHED) {
@@ -202,12 +247,9 @@ static struct range range_of_parcel(const struct delivery *delivery)
     return range;
 }
 
-static void close_parcel(struct delivery *delivery)
+static void count_parcel(struct delivery *delivery)
 {
-    agate_mapping_close_idle(delivery->mapping);
-    segment_unmap(&delivery->spill);
-    delivery->mapping = NULL;
-    delivery->data = NULL;
+    close_parcel(delivery);
     delivery->received += range_of_parcel(delivery).size;
     if (delivery->received == delivery->size || delivery->failure.error_class != MPI_SUCCESS) {
         finish(delivery);
@@ -230,8 +272,8 @@ static void copy_batch(struct delivery **deliveries, size_t count)
             if (await_buffer(each)) {
                 copies_write(&copies, &each->site, range_of_parcel(each), each->data,
                              each->takes_turns && each->way >= WAY_RING);
+                batch[taken++] = each;
             }
-            batch[taken++] = each;
         }
     }
     agate_status_t status = copies_end(&copies);
@@ -242,7 +284,7 @@ static void copy_batch(struct delivery **deliveries, size_t count)
         atomic_store_explicit(&node_self()->pulled_at, wait_clock(), memory_order_relaxed);
     }
     for (size_t i = 0; i < taken; i++) {
-        close_parcel(batch[i]);
+        count_parcel(batch[i]);
     }
 }
 
@@ -252,6 +294,7 @@ static void begin(struct delivery *delivery)
     struct site *site = &delivery->site;
     delivery->size = ticket->size < site->region.size ? ticket->size : site->region.size;
     delivery->received = 0;
+    delivery->postponed_at = 0;
     delivery->way = WAY_NONE;
     delivery->has_asked = delivery->has_followed = delivery->is_over = false;
     delivery->takes_turns =
@@ -273,7 +316,7 @@ void fetch(struct delivery **deliveries, size_t count)
         size_t left = 0;
         for (size_t i = 0; i < count; i++) {
             if (!deliveries[i]->is_over) {
-                advance(deliveries[i]);
+                advance(deliveries[i], &wait);
             }
         }
         for (size_t i = 0; i < count; i++) {

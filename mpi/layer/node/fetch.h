@@ -16,7 +16,8 @@ struct delivery {
     struct ticket *ticket;
     struct failure failure; /* if it is set already, the message is dropped */
 
-    size_t size; /* how much of the message fits the buffer */
+    size_t size;           /* how much of the message fits the buffer */
+    uint64_t postponed_at; /* not 0 if it has to be fetched again */
 
     /* While it is fetched. */
     size_t received;
@@ -33,8 +34,12 @@ struct delivery {
     const void *data; /* of the parcel that is about to be copied */
 };
 
-/* Returns when each has its data or its failure. That waits for the senders' copies, but not for
- * anything that their programs do. `count` is at most COPIES_AT_ONCE. */
+/* Returns when each has its data or its failure, or is postponed. That waits for the senders'
+ * copies, but not for anything that their programs do, nor long for the work on their default
+ * streams, which may itself be waiting for this rank. `count` is at most COPIES_AT_ONCE. */
 void fetch(struct delivery **deliveries, size_t count);
+
+/* Whether it is too early to fetch it again. */
+bool fetch_is_postponed(const struct delivery *delivery);
 
 #endif

@@ -274,13 +274,18 @@ void match_withdraw(struct operation *receive)
     }
 }
 
+void match_postpone(struct operation *receive)
+{
+    atomic_store_explicit(&receive->phase, PHASE_MATCHED, memory_order_relaxed);
+    TAILQ_INSERT_TAIL(&matched, receive, link);
+}
+
 void match_assign(struct operation *receive, int member, struct ticket *ticket)
 {
     receive->has_ticket = true;
     receive->delivery.sender = member;
     receive->delivery.ticket = ticket;
-    atomic_store_explicit(&receive->phase, PHASE_MATCHED, memory_order_relaxed);
-    TAILQ_INSERT_TAIL(&matched, receive, link);
+    match_postpone(receive);
     undelivered_count++;
 }
 
@@ -407,10 +412,13 @@ void match_poll(void)
 size_t match_collect(struct operation **receives, size_t most)
 {
     size_t count = 0;
-    for (struct operation *receive; count < most && (receive = TAILQ_FIRST(&matched)); count++) {
-        TAILQ_REMOVE(&matched, receive, link);
-        atomic_store_explicit(&receive->phase, PHASE_FETCHING, memory_order_relaxed);
-        receives[count] = receive;
+    for (struct operation *each = TAILQ_FIRST(&matched), *next; each && count < most; each = next) {
+        next = TAILQ_NEXT(each, link);
+        if (!fetch_is_postponed(&each->delivery)) {
+            TAILQ_REMOVE(&matched, each, link);
+            atomic_store_explicit(&each->phase, PHASE_FETCHING, memory_order_relaxed);
+            receives[count++] = each;
+        }
     }
     return count;
 }

@@ -58,6 +58,9 @@ size_t match_collect(struct operation **receives, size_t most);
 /* Moves one on from there to PHASE_READY, when its owner may destroy it. Needs no lock. */
 void match_finish(struct operation *receive);
 
+/* Or back to PHASE_MATCHED. */
+void match_postpone(struct operation *receive);
+
 void matches_stop(void);
 
 #endif

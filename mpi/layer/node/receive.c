@@ -69,6 +69,12 @@ static void fetch_all(struct operation **receives, size_t count)
     }
     fetch(deliveries, count);
     for (size_t i = 0; i < count; i++) {
+        if (deliveries[i]->postponed_at > 0) {
+            operations_lock();
+            match_postpone(receives[i]);
+            operations_unlock();
+            continue;
+        }
         if (is_truncated[i]) {
             failure_set(&deliveries[i]->failure, MPI_ERR_TRUNCATE,
                         "the message is longer than the receive's buffer");
@@ -176,15 +182,22 @@ static void consume(struct operation *receive)
     operations_unlock();
 }
 
-/* A test that has consumed the request cannot answer "not yet" any more, so with other receives
- * to settle first, which might keep it waiting, it only looks. */
+/* A test that has consumed the request cannot answer "not yet" any more, so it had better only
+ * look. But MPICH then raises errors elsewhere, so it consumes if nothing could keep it waiting. */
+static bool test_may_consume(void)
+{
+#ifdef OPEN_MPI
+    return false;
+#else
+    return match_posted_count() == 1 && !receives_have_device_messages();
+#endif
+}
+
 int receive_complete(struct operation *receive, int *flag, MPI_Status *status)
 {
-    bool consumes = !flag || match_posted_count() == 1;
     struct wait wait = {0};
-    while (!poll_receive(receive, consumes)) {
-        bool is_bound = receive->request == MPI_REQUEST_NULL || receive->phase != PHASE_POSTED;
-        if (flag && wait.steps > 0 && !is_bound) {
+    while (!poll_receive(receive, !flag || test_may_consume())) {
+        if (flag && wait.steps > 0 && receive->request != MPI_REQUEST_NULL) {
             *flag = 0;
             return MPI_SUCCESS;
         }
@@ -230,6 +243,9 @@ void receive_conclude(struct call *call, agate_device_t *device)
     receive_describe(&receive, call->original, device);
     match_assign(&receive, member, ticket);
     receives_progress();
+    for (struct wait wait = {0}; receive.phase != PHASE_READY;) {
+        wait_step(&wait, NO_MEMBER);
+    }
     receive_patch(&receive, status);
     call->error = operation_error(&receive, call->name);
     if (call->error != MPI_SUCCESS) {

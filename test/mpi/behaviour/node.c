@@ -2,6 +2,7 @@
 /* Neither end of a message within a node depends on what the other's program does next. */
 #include "behaviour.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,6 +94,59 @@ START_TEST(both_ends_follow_the_work_on_their_default_streams)
         assert_ramp(data, count, round);
     }
     ASSERT_AGATE(agate_stream_destroy(stream));
+}
+END_TEST
+
+static void *release_on_message(void *flag)
+{
+    MPI_Recv(NULL, 0, MPI_INT, peer, 1, WORLD, MPI_STATUS_IGNORE);
+    __atomic_add_fetch((uint32_t *) flag, 1, __ATOMIC_RELEASE);
+    return NULL;
+}
+
+static void send_behind_held_stream(int *data, int count, uint32_t *flag)
+{
+    pthread_t thread;
+    agate_stream_t *stream;
+    const int *next = device_ramp(count, 77);
+    ASSERT_AGATE(agate_stream_default(device, &stream));
+    ASSERT_AGATE(agate_stream_wait_value(stream, flag, 1));
+    ASSERT_AGATE(agate_copy_async(data, next, count * sizeof(int), stream));
+    ck_assert_int_eq(pthread_create(&thread, NULL, release_on_message, flag), 0);
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Send(data, count, MPI_INT, peer, 0, WORLD));
+    pthread_join(thread, NULL);
+    ASSERT_AGATE(agate_stream_destroy(stream));
+}
+
+/* That stream may be waiting for what the receiver does next, as it is here. */
+START_TEST(a_test_does_not_wait_for_the_default_stream_of_the_sender)
+{
+    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
+    ASSERT_AGATE(agate_device_get_info(device, &info));
+    if (!(info.capabilities & AGATE_CAP_STREAM_VALUES)) {
+        return;
+    }
+    int count = _i ? LARGE : SMALL, *data = device_ramp(count, 0), done = 0;
+    uint32_t *flag;
+    MPI_Request request;
+    ASSERT_AGATE(agate_mem_alloc_pinned(device, sizeof *flag, (void **) &flag));
+    *flag = 0;
+    if (rank == 0) {
+        send_behind_held_stream(data, count, flag);
+    } else {
+        ASSERT_MPI(MPI_Irecv(data, count, MPI_INT, peer, 0, WORLD, &request));
+        ASSERT_MPI(MPI_Barrier(WORLD));
+        for (int i = 0; i < 30; i++) {
+            usleep(1000);
+            ASSERT_MPI(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+            ck_assert(!done);
+        }
+        ASSERT_MPI(MPI_Send(NULL, 0, MPI_INT, peer, 1, WORLD));
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    }
+    assert_ramp(data, count, 77);
+    ASSERT_AGATE(agate_mem_free(flag));
 }
 END_TEST
 
@@ -236,6 +290,8 @@ void add_node_cases(Suite *suite)
     tcase_add_loop_test(tests, a_receive_completes_while_its_sender_sits_in_a_collective, 0, 4);
     tcase_add_test(tests, both_ranks_may_send_a_short_message_first);
     tcase_add_loop_test(tests, both_ends_follow_the_work_on_their_default_streams, 0, 4);
+    tcase_add_loop_test(threaded_case(suite, "node-held"),
+                        a_test_does_not_wait_for_the_default_stream_of_the_sender, 0, 2);
 
     tcase_add_loop_test(scripted_case(suite, "node-late"),
                         a_send_completes_while_its_receiver_sits_in_a_collective, 1, 2);
