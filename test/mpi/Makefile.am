@@ -11,6 +11,7 @@ mpi_differential_sources = \
 mpi_behaviour_sources = \
 	%D%/behaviour/behaviour.h \
 	%D%/behaviour/collectives.c \
+	%D%/behaviour/faults.c \
 	%D%/behaviour/harness.c \
 	%D%/behaviour/interface.c \
 	%D%/behaviour/main.c \

@@ -88,6 +88,10 @@ check_simulated_faults() {
     expect_route 1 node-ring 1
 
     run_case node-freed
+
+    run_case faults mpi_node_route=peer accelerator_sim_time_sliced=1
+    run_case faults mpi_node_route=pool
+    run_case faults mpi_node_route=ring mpi_ring_size=32k
 }
 
 shared_bytes() {

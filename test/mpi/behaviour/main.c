@@ -10,6 +10,7 @@ static void add_cases(Suite *suite)
     add_node_cases(suite);
     add_thread_cases(suite);
     add_stress_cases(suite);
+    add_fault_cases(suite);
     add_interface_cases(suite);
     add_route_cases(suite);
     add_collective_cases(suite);

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whichever call to the driver fails during a message, each end gets the data or an error, and the
+ * next message is whole. On the simulator. */
+#include "behaviour.h"
+
+#include "../../../components/sim/control.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { COUNT = 20000, VERDICT_TAG = 1 };
+enum manner { BLOCKING, NONBLOCKING, PERSISTENT, STRIDED, RECEIVER_AWAY, SENDER_AWAY, MANNERS };
+
+static const struct sim_probe *probe;
+static MPI_Datatype strided;
+
+static void find_probe(void)
+{
+    agate_component_info_t info = AGATE_SIZED(agate_component_info_t);
+    for (int i = 0; !probe && agate_component_get_info(i, &info) == AGATE_SUCCESS; i++) {
+        const struct sim_component *component =
+            dlsym(dlopen(info.path, RTLD_NOW), "agate_accelerator_sim_component");
+        probe = component ? &component->control->probe : NULL;
+    }
+    ck_assert(probe);
+}
+
+static uint64_t calls_so_far(void)
+{
+    struct sim_stats stats;
+    probe->get_stats(&stats);
+    return stats.calls;
+}
+
+/* The library's own call, in which the layer does nothing for either end. */
+static void meet(void)
+{
+    MPI_Comm split;
+    ASSERT_MPI(MPI_Comm_split(WORLD, MPI_UNDEFINED, 0, &split));
+}
+
+static bool send_message(int *data, enum manner manner)
+{
+    int count = manner == STRIDED ? 1 : COUNT, error;
+    MPI_Datatype type = manner == STRIDED ? strided : MPI_INT;
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (manner == PERSISTENT) {
+        error = MPI_Send_init(data, count, type, peer, 0, WORLD, &request);
+        error = error ? error : MPI_Start(&request);
+    } else if (manner == NONBLOCKING || manner == SENDER_AWAY) {
+        error = MPI_Isend(data, count, type, peer, 0, WORLD, &request);
+    } else {
+        error = MPI_Send(data, count, type, peer, 0, WORLD);
+    }
+    int was_posted = error == MPI_SUCCESS;
+    if (manner == RECEIVER_AWAY) {
+        meet();
+    }
+    ASSERT_MPI(MPI_Send(&was_posted, 1, MPI_INT, peer, VERDICT_TAG, WORLD));
+    if (manner == SENDER_AWAY) {
+        meet();
+    }
+    error |= MPI_Wait(&request, MPI_STATUS_IGNORE);
+    ASSERT_MPI(request == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_Request_free(&request));
+    return error == MPI_SUCCESS;
+}
+
+static bool receive_message(int *data, enum manner manner)
+{
+    MPI_Request request;
+    MPI_Status status;
+    int count = manner == STRIDED ? 1 : COUNT, was_posted, cancelled = 0;
+    MPI_Datatype type = manner == STRIDED ? strided : MPI_INT;
+    /* A receive that is refused takes no message, so it is made again. */
+    if (MPI_Irecv(data, count, type, peer, 0, WORLD, &request) != MPI_SUCCESS) {
+        ASSERT_MPI(MPI_Irecv(data, count, type, peer, 0, WORLD, &request));
+    }
+    if (manner == RECEIVER_AWAY) {
+        meet();
+    }
+    ASSERT_MPI(MPI_Recv(&was_posted, 1, MPI_INT, peer, VERDICT_TAG, WORLD, &status));
+    ASSERT_MPI(was_posted ? MPI_SUCCESS : MPI_Cancel(&request));
+    int error = MPI_Wait(&request, &status);
+    ASSERT_MPI(error ? MPI_SUCCESS : MPI_Test_cancelled(&status, &cancelled));
+    if (manner == SENDER_AWAY) {
+        meet();
+    }
+    return error == MPI_SUCCESS && !cancelled;
+}
+
+/* Fails one rank's call of that number, if it is not 0. Returns whether it came to that call. */
+static bool try_message(int *data, enum manner manner, int failing_rank, int call)
+{
+    static int host[COUNT], first;
+    char rule[32];
+    first++;
+    for (int i = 0; i < COUNT; i++) {
+        host[i] = rank == 0 || (manner == STRIDED && i % 2 == 1) ? first + i : -1;
+    }
+    ASSERT_AGATE(agate_copy(data, host, sizeof host));
+    snprintf(rule, sizeof rule, "*:%d", call);
+    uint64_t before = calls_so_far();
+    probe->set_failure(rank == failing_rank && call > 0 ? rule : "");
+    bool succeeded = (rank == 0 ? send_message : receive_message)(data, manner);
+    meet();
+    probe->set_failure("");
+    int was_reached = calls_so_far() - before >= (uint64_t) call;
+    ASSERT_MPI(MPI_Bcast(&was_reached, 1, MPI_INT, failing_rank, WORLD));
+    ck_assert(succeeded || (call > 0 && was_reached));
+    if (succeeded) {
+        assert_ramp(data, COUNT, first);
+    }
+    return was_reached;
+}
+
+START_TEST(a_failing_driver_costs_one_message_at_most_and_never_silently)
+{
+    int *data = device_ramp(COUNT, 0), call = 0;
+    find_probe();
+    ASSERT_MPI(MPI_Type_vector(COUNT / 2, 1, 2, MPI_INT, &strided));
+    ASSERT_MPI(MPI_Type_commit(&strided));
+    while (try_message(data, _i / 2, _i % 2, ++call)) {
+        try_message(data, _i / 2, 0, 0);
+    }
+    ck_assert_int_gt(call, 1);
+    ASSERT_MPI(MPI_Type_free(&strided));
+}
+END_TEST
+
+void add_fault_cases(Suite *suite)
+{
+    tcase_add_loop_test(scripted_case(suite, "faults"),
+                        a_failing_driver_costs_one_message_at_most_and_never_silently, 0,
+                        2 * MANNERS);
+}
