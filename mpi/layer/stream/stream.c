@@ -16,6 +16,9 @@ enum { MOST_HANDLES = 1 << 26 };
 /* After which a stream that keeps us waiting is asked whether it has failed. */
 enum { PATIENCE_NS = 1000000000 };
 
+/* A probe drives the library only if it finds nothing. */
+enum { UNLIKELY_TAG = 32749 };
+
 pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
 atomic_int streams_parking;
 
@@ -136,6 +139,10 @@ bool streams_pause(struct wait *wait)
 {
     if (node.size > 0) {
         traffic_progress();
+    }
+    if (wait_is_long(wait)) {
+        int found;
+        REAL(MPI_Iprobe)(0, UNLIKELY_TAG, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
     }
     return wait_pause(wait);
 }

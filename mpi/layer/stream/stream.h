@@ -64,7 +64,8 @@ int stream_free(struct stream *stream);
 
 void stream_note_error(struct stream *stream, int error);
 
-/* wait_pause() for the application's threads, which keep the node's messages moving. */
+/* wait_pause() for the application's threads. They keep its ordinary messages moving, the node's
+ * and the library's, since a peer may need one of those before it releases the stream. */
 bool streams_pause(struct wait *wait);
 
 /* Lets go of whatever is no longer in use, of any stream. Never waits for one. */

@@ -131,6 +131,34 @@ START_TEST(other_calls_work_while_a_stream_waits_for_a_message)
 }
 END_TEST
 
+/* Rank 0's stream waits for a peer that first wants an ordinary message, which only the sender's
+ * library can finish. The helper has nothing in hand meanwhile. */
+START_TEST(ordinary_send_moves_while_the_host_waits_for_a_stream)
+{
+    int *word = device_ramp(1, rank), *host = allocate(PAGEABLE, VAST * sizeof *host);
+    MPI_Request pair[2], requests[2];
+    match_both_ways(lanes, word, word, 1, pair);
+    if (rank == 1) {
+        ASSERT_MPI(MPI_Recv(host, VAST, MPI_INT, peer, 1, COMM, IGNORE));
+        start_and_wait(&pair[0]);
+        receive_on(lanes, BLOCKING, word, 1, IGNORE);
+    } else {
+        start_and_wait(&pair[1]);
+        ASSERT_MPI(MPIX_Isend_enqueue(word, 1, MPI_INT, peer, 0, COMM, &requests[0]));
+        ASSERT_MPI(MPI_Isend(host, VAST, MPI_INT, peer, 1, COMM, &requests[1]));
+        if (_i == 1) {
+            ASSERT_MPI(MPIX_Wait_enqueue(&requests[0], IGNORE));
+            ASSERT_MPI(MPIX_Stream_free(&lanes[0].handle));
+        }
+        MPI_Status statuses[2];
+        ASSERT_MPI(MPI_Waitall(2, requests, statuses));
+    }
+    free_both(pair);
+    sync_lanes();
+    assert_ramp(word, 1, 1);
+}
+END_TEST
+
 START_TEST(ten_thousand_queued_messages_arrive_in_order)
 {
     enum { MANY = 10000 };
@@ -253,6 +281,7 @@ void add_progress_cases(Suite *suite)
     if (never_blocks) {
         tcase_add_loop_test(tests, parked_stream_does_not_hold_up_another, 0, WAYS);
         tcase_add_loop_test(tests, other_calls_work_while_a_stream_waits_for_a_message, 0, WAYS);
+        tcase_add_loop_test(tests, ordinary_send_moves_while_the_host_waits_for_a_stream, 0, 2);
     }
     tests = lanes_case(suite, "many");
     tcase_set_tags(tests, "scripted");
