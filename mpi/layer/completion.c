@@ -58,10 +58,8 @@ int completion_run(const struct completion *completion)
 
 int completion_report(const struct completion *completion)
 {
-    if (completion->form == COMPLETE_ALL && completion->waits && bindings_exist) {
-        handles_wait(completion->count, completion->requests);
-    }
-    int error = gate_complete(completion);
+    int error = bindings_exist && handles_may_be_among(completion) ? handles_complete(completion)
+                                                                   : gate_complete(completion);
     abandoned_progress();
     return error;
 }

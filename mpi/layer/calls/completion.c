@@ -146,7 +146,7 @@ INTERPOSE(MPI_Cancel, (MPI_Request * request), (request))
 INTERPOSE(MPIX_Request_is_complete, (MPI_Request request), (request))
 {
     int complete = REAL(MPIX_Request_is_complete) && REAL(MPIX_Request_is_complete)(request);
-    if ((complete && requests_find(request)) || operation_of(&request)) {
+    if ((complete && (requests_find(request) || handle_find(request))) || operation_of(&request)) {
         PMPI_Request_get_status(request, &complete, MPI_STATUS_IGNORE);
     }
     return complete;

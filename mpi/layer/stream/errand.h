@@ -51,9 +51,9 @@ struct errand {
     MPI_Request keeper;  /* never started: it keeps the user's datatype and communicator */
     struct handle handle;
     MPI_Status *user_status;
-    bool is_awaited;
-    bool is_delivering;  /* the stream is to raise `delivered` */
-    atomic_bool is_lost; /* the stream or the library may use its memory for ever */
+    atomic_bool is_queried; /* the library has asked for its request's status */
+    bool is_delivering;     /* the stream is to raise `delivered` */
+    atomic_bool is_lost;    /* the stream or the library may use its memory for ever */
 
     /* The helper's until it is released, or its handle is complete. */
     bool is_posted, is_done, is_released;

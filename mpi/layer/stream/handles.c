@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "handles.h"
 
+#include "../node/gate.h"
 #include "helper.h"
 #include "persistent.h"
 
 #include <search.h>
+#include <stdlib.h>
 
-static void *tree; /* under streams_lock */
+static void *tree;                 /* under streams_lock */
+static atomic_int errand_requests; /* how many the library has yet to free */
 
 static int by_request(const void *a, const void *b)
 {
@@ -46,14 +49,14 @@ struct handle *handle_find(MPI_Request request)
     return handle;
 }
 
+/* The rest is left to handles_complete(). The library would raise an error a second time, and not
+ * on the message's communicator; and it may hold a lock here that the helper needs. */
 static int on_query(void *state, MPI_Status *status)
 {
     struct errand *errand = state;
     *status = errand->status;
-    if (!errand->is_awaited && errand_deliver(errand) != AGATE_SUCCESS) {
-        status->MPI_ERROR = MPI_ERR_OTHER;
-    }
-    return status->MPI_ERROR;
+    errand->is_queried = true;
+    return status->MPI_ERROR = MPI_SUCCESS;
 }
 
 static int on_free(void *state)
@@ -61,6 +64,7 @@ static int on_free(void *state)
     struct errand *errand = state;
     handle_remove(&errand->handle);
     errand_release(errand);
+    errand_requests--;
     return MPI_SUCCESS;
 }
 
@@ -80,6 +84,7 @@ bool handle_create(struct call *call, struct errand *errand)
         return false;
     }
     errand->references++;
+    errand_requests++;
     if (!handle_add(handle)) {
         handle_withdraw(errand);
         return call_out_of_memory(call);
@@ -125,15 +130,81 @@ bool handle_free(MPI_Request *request, int *error)
     return is_over;
 }
 
-void handles_wait(int count, const MPI_Request *requests)
+bool handles_may_be_among(const struct completion *completion)
+{
+    return errand_requests > 0 && completion_is_well_formed(completion);
+}
+
+/* In MPI_Waitall, MPICH 4.0 aborts on a generalized request that another thread has yet to
+ * complete. */
+static void await_all(int count, struct errand *const *errands)
 {
     struct wait wait = {0};
-    for (int i = 0; requests && i < count; i++) {
-        const struct handle *handle = handle_find(requests[i]);
-        while (handle && handle->errand && !handle->errand->is_handle_complete) {
+    for (int i = 0; i < count; i++) {
+        while (errands[i] && !errands[i]->is_handle_complete) {
             streams_pause(&wait);
         }
     }
+}
+
+/* Returns the message's error, which has been raised. */
+static int deliver(const char *name, struct errand *errand)
+{
+    struct call call = {.name = name, .subject = binding_subject(errand->binding)};
+    call.error = errand->status.MPI_ERROR;
+    call_check(&call, errand_deliver(errand));
+    return call.error;
+}
+
+/* Adds the queued messages' errors to the library's. */
+static int deliver_all(const struct completion *completion, struct errand *const *errands,
+                       int error)
+{
+    bool has_array = completion->form == COMPLETE_ALL || completion->form == COMPLETE_SOME;
+    bool has_statuses = has_array && completion->statuses != MPI_STATUSES_IGNORE;
+    int count = completion_count(completion, error);
+    for (int position = 0; position < count; position++) {
+        struct errand *errand = errands[completion_index(completion, position)];
+        int own = errand && errand->is_queried ? deliver(completion->call, errand) : MPI_SUCCESS;
+        if (own == MPI_SUCCESS) {
+            continue;
+        }
+        for (int i = 0; has_statuses && error == MPI_SUCCESS && i < count; i++) {
+            completion->statuses[i].MPI_ERROR = MPI_SUCCESS;
+        }
+        if (has_statuses) {
+            completion->statuses[position].MPI_ERROR = own;
+        }
+        error = has_array ? MPI_ERR_IN_STATUS : own;
+    }
+    return error;
+}
+
+int handles_complete(const struct completion *completion)
+{
+    int count = completion->count;
+    struct errand **errands = calloc(count, sizeof(struct errand *));
+    if (!errands) {
+        return error_raise(ON_NOTHING, completion->call, MPI_ERR_NO_MEM, "out of host memory");
+    }
+    for (int i = 0; i < count; i++) {
+        const struct handle *handle = handle_find(completion->requests[i]);
+        if (handle && handle->errand) {
+            errands[i] = handle->errand;
+            errands[i]->references++;
+        }
+    }
+    if (completion->form == COMPLETE_ALL && completion->waits) {
+        await_all(count, errands);
+    }
+    int error = deliver_all(completion, errands, gate_complete(completion));
+    for (int i = 0; i < count; i++) {
+        if (errands[i]) {
+            errand_release(errands[i]);
+        }
+    }
+    free(errands);
+    return error;
 }
 
 void handles_conclude(void)

@@ -5,6 +5,7 @@
 #define AGATE_MPI_STREAM_HANDLES_H
 
 #include "../call.h"
+#include "../completion.h"
 
 /* Part of one of the two. */
 struct handle {
@@ -27,9 +28,11 @@ void handle_withdraw(struct errand *errand);
 /* For MPI_Request_free. Returns true, with any error raised, if that is all there is to do. */
 bool handle_free(MPI_Request *request, int *error);
 
-/* Waits for those of the requests that are of queued messages. In MPI_Waitall, MPICH 4.0 aborts on
- * a generalized request that another thread has yet to complete. */
-void handles_wait(int count, const MPI_Request *requests);
+/* Whether an ordinary completion call must go through handles_complete(). */
+bool handles_may_be_among(const struct completion *completion);
+
+/* gate_complete(), and for the queued messages that it completes, their data and their errors. */
+int handles_complete(const struct completion *completion);
 
 /* Lets go of the requests that the user has left. */
 void handles_conclude(void);

@@ -48,7 +48,6 @@ void helper_post(struct errand *errand)
 
 void helper_await(struct errand *errand)
 {
-    errand->is_awaited = true;
     errand->references++;
     errand->binding->stream->unreleased++;
     streams_parking++;

@@ -123,6 +123,34 @@ START_TEST(truncation_is_reported_once_and_the_stream_goes_on)
 }
 END_TEST
 
+/* Only the message's own communicator lets errors return. */
+START_TEST(host_that_waits_for_a_truncated_message_gets_its_error)
+{
+    int *out = device_ramp(COUNT, rank * COUNT), *in = device_ramp(COUNT, -COUNT);
+    MPI_Request requests[2];
+    MPI_Status statuses[2] = {{.MPI_ERROR = MPI_ERR_ARG}};
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+    ASSERT_MPI(MPIX_Isend_enqueue(out, COUNT, MPI_INT, peer, 0, COMM, &requests[0]));
+    ASSERT_MPI(MPIX_Irecv_enqueue(in, 4, MPI_INT, peer, 0, COMM, &requests[1]));
+    int index, error;
+    if (_i == 0) {
+        ck_assert_int_eq(class_of(MPI_Waitall(2, requests, statuses)), MPI_ERR_IN_STATUS);
+        ASSERT_MPI(statuses[0].MPI_ERROR);
+        error = statuses[1].MPI_ERROR;
+    } else {
+        ASSERT_MPI(MPI_Wait(&requests[0], IGNORE));
+        error = _i == 1 ? MPI_Wait(&requests[1], IGNORE) : MPI_Waitany(2, requests, &index, IGNORE);
+    }
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    ck_assert_int_eq(class_of(error), MPI_ERR_TRUNCATE);
+    ck_assert(requests[1] == MPI_REQUEST_NULL);
+    ck_assert_int_eq(class_of(MPIX_Stream_progress(lanes[0].handle)), MPI_ERR_TRUNCATE);
+    assert_ramp(in + 4, COUNT - 4, 4 - COUNT);
+}
+END_TEST
+
 START_TEST(reduction_that_the_library_refuses_releases_the_stream)
 {
     ASSERT_MPI(
@@ -205,6 +233,7 @@ void add_failure_cases(Suite *suite)
     tcase_add_test(tests, request_in_the_wrong_state_is_refused_and_still_works);
     tcase_add_test(tests, send_that_is_too_long_fails_the_match_on_both_sides);
     tcase_add_loop_test(tests, truncation_is_reported_once_and_the_stream_goes_on, 0, MATCHED);
+    tcase_add_loop_test(tests, host_that_waits_for_a_truncated_message_gets_its_error, 0, 3);
     tcase_add_test(tests, reduction_that_the_library_refuses_releases_the_stream);
 
     tests = lanes_case(suite, "early-free");
