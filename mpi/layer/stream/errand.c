@@ -42,6 +42,28 @@ static void hide_empty_buffers(struct arguments *arguments)
     }
 }
 
+/* MPICH 4.0 refuses to pack from MPI_BOTTOM, so the same data is described from another address. */
+static bool leave_bottom(struct call *call, struct errand *errand)
+{
+    static const char anchor;
+    struct arguments *message = &errand->arguments;
+    MPI_Aint displacement = -(MPI_Aint) &anchor;
+    MPI_Datatype moved;
+    call->error = REAL(MPI_Type_create_hindexed_block)(1, (int) message->count, &displacement,
+                                                       message->type, &moved);
+    if (call->error != MPI_SUCCESS) {
+        return false;
+    }
+    REAL(MPI_Type_commit)(&moved);
+    REAL(MPI_Request_free)(&errand->keeper);
+    message->buffer = &anchor;
+    message->count = 1;
+    message->type = moved;
+    bool is_kept = make_request(call, errand->binding, message, &errand->keeper);
+    REAL(MPI_Type_free)(&moved);
+    return is_kept;
+}
+
 static void describe_host_send(struct call *call, struct errand *errand, int size)
 {
     struct arguments packed = errand->arguments;
@@ -51,7 +73,8 @@ static void describe_host_send(struct call *call, struct errand *errand, int siz
     packed.type = MPI_PACKED;
     if (!errand->copy) {
         call_out_of_memory(call);
-    } else if (make_request(call, errand->binding, &errand->arguments, &errand->keeper)) {
+    } else if (make_request(call, errand->binding, &errand->arguments, &errand->keeper) &&
+               (errand->arguments.buffer != MPI_BOTTOM || leave_bottom(call, errand))) {
         make_request(call, errand->binding, &packed, &errand->request);
     }
 }

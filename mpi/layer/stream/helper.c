@@ -100,10 +100,13 @@ static void free_handle_if_over(const struct errand *errand)
 /* `error` has been raised. */
 static void finish(struct errand *errand, int error)
 {
-    bool has_data = errand->arguments.kind == ERRAND_RECEIVE &&
+    bool has_no_peer = errand->arguments.peer == MPI_PROC_NULL;
+    bool has_data = errand->arguments.kind == ERRAND_RECEIVE && !has_no_peer &&
                     (error == MPI_SUCCESS || error_class_of(error) == MPI_ERR_TRUNCATE);
     if (!has_data) {
+        /* MPICH gives MPI_ANY_SOURCE for a persistent receive from no rank. */
         errand->status = EMPTY_STATUS;
+        errand->status.MPI_SOURCE = has_no_peer ? MPI_PROC_NULL : MPI_ANY_SOURCE;
     } else if (errand->shown_tag != MPI_ANY_TAG) {
         errand->status.MPI_TAG = errand->shown_tag;
     }

@@ -116,6 +116,34 @@ START_TEST(pairs_match_by_tag_and_with_the_rank_itself_and_with_no_rank)
 }
 END_TEST
 
+START_TEST(receive_from_no_rank_says_so)
+{
+    int *buffer = device_ramp(1, 5);
+    MPI_Status status;
+    ASSERT_MPI(MPIX_Recv_enqueue(buffer, 1, MPI_INT, MPI_PROC_NULL, 3, COMM, &status));
+    sync_lanes();
+    assert_status(&status, MPI_PROC_NULL, MPI_ANY_TAG, 0);
+    assert_ramp(buffer, 1, 5);
+}
+END_TEST
+
+START_TEST(send_may_name_its_data_by_address)
+{
+    int *out = allocate(_i ? PAGEABLE : PLAIN, COUNT * sizeof *out), *in = device_ramp(COUNT, rank);
+    ASSERT_AGATE(agate_copy(out, in, COUNT * sizeof *out));
+    MPI_Aint address;
+    MPI_Datatype half;
+    MPI_Get_address(out, &address);
+    MPI_Type_create_hindexed_block(1, COUNT / 2, &address, MPI_INT, &half);
+    MPI_Type_commit(&half);
+    ASSERT_MPI(MPIX_Send_enqueue(MPI_BOTTOM, 2, half, peer, 0, COMM));
+    MPI_Type_free(&half);
+    receive_on(lanes, BLOCKING, in, COUNT, IGNORE);
+    sync_lanes();
+    assert_ramp(in, COUNT, peer);
+}
+END_TEST
+
 /* On elements of which only every other int counts. */
 static void add_alternate(void *in, void *inout, int *count, MPI_Datatype *type)
 {
@@ -196,6 +224,8 @@ void add_semantics_cases(Suite *suite)
     tcase_add_test(tests, queued_and_ordinary_calls_match_each_other_in_order);
     tcase_add_test(tests, host_may_wait_for_a_queued_request_or_free_a_send);
     tcase_add_test(tests, pairs_match_by_tag_and_with_the_rank_itself_and_with_no_rank);
+    tcase_add_test(tests, receive_from_no_rank_says_so);
+    tcase_add_loop_test(tests, send_may_name_its_data_by_address, 0, 2);
     tcase_add_loop_test(tests, rank_without_a_device_stream_takes_part_by_ordinary_calls, 0, 2);
     if (never_blocks) {
         tcase_add_test(tests, receive_is_posted_when_the_stream_gets_to_it);
