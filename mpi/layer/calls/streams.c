@@ -28,6 +28,12 @@ static bool is_given(struct call *call, const void *pointer)
     return pointer && call->error == MPI_SUCCESS;
 }
 
+/* In MPICH a null status is not MPI_STATUS_IGNORE, and the helper would write to it. */
+static bool is_status(struct call *call, const MPI_Status *status)
+{
+    return status == MPI_STATUS_IGNORE ? call->error == MPI_SUCCESS : is_given(call, status);
+}
+
 static bool is_array(struct call *call, int count, const MPI_Request *requests)
 {
     return count < 0 ? call_fail(call, MPI_ERR_COUNT, "the count is negative")
@@ -112,6 +118,9 @@ INTERPOSE(MPIX_Comm_get_stream, (MPI_Comm comm, int index, MPIX_Stream *handle),
         return OF_MPICH(MPIX_Comm_get_stream)(comm, index, handle);
     }
     struct call call = begin("MPIX_Comm_get_stream", comm);
+    if (call.subject.kind == SUBJECT_NONE) {
+        call_fail(&call, MPI_ERR_COMM, "the communicator is null");
+    }
     if (is_given(&call, handle)) {
         *handle = binding && index == 0 ? binding->handle : MPIX_STREAM_NULL;
     }
@@ -121,10 +130,17 @@ INTERPOSE(MPIX_Comm_get_stream, (MPI_Comm comm, int index, MPIX_Stream *handle),
 static int enqueue_and_wait(const char *name, struct arguments arguments, MPI_Status *status)
 {
     struct call call = begin(name, arguments.comm);
-    if (call.error == MPI_SUCCESS) {
+    if (is_status(&call, status)) {
         enqueue_errand(&call, arguments, NULL, status);
     }
     return call.error;
+}
+
+static void wait_for(struct call *call, int count, MPI_Request *requests, MPI_Status *statuses)
+{
+    if (is_status(call, statuses)) {
+        enqueue_waits(call, count, requests, statuses);
+    }
 }
 
 static int enqueue_for_request(const char *name, struct arguments arguments, MPI_Request *request)
@@ -176,9 +192,9 @@ EACH_WIDTH(MESSAGE, MPIX_Irecv_enqueue, ERRAND_RECEIVE, void *, enqueue_for_requ
 EACH_WIDTH(ALLREDUCE, MPIX_Allreduce_enqueue, )
 
 ON_REQUESTS(MPIX_Wait_enqueue, (MPI_Request *requests, MPI_Status *status), (requests, status), 1,
-            enqueue_waits(&call, 1, requests, status))
+            wait_for(&call, 1, requests, status))
 ON_REQUESTS(MPIX_Waitall_enqueue, (int count, MPI_Request requests[], MPI_Status *statuses),
-            (count, requests, statuses), count, enqueue_waits(&call, count, requests, statuses))
+            (count, requests, statuses), count, wait_for(&call, count, requests, statuses))
 ON_REQUESTS(MPIX_Match, (MPI_Request *requests), (requests), 1, match_all(&call, 1, requests))
 ON_REQUESTS(MPIX_Matchall, (int count, MPI_Request requests[]), (count, requests), count,
             match_all(&call, count, requests))

@@ -97,6 +97,20 @@ static void describe_message(struct call *call, struct errand *errand)
     }
 }
 
+/* The library would see these only on the helper, and Open MPI follows a null operand. */
+static bool has_buffers(struct call *call, const struct arguments *reduction)
+{
+    if (reduction->buffer == MPI_IN_PLACE) {
+        return call_fail(call, MPI_ERR_BUFFER, "only the send buffer may be MPI_IN_PLACE");
+    }
+    MPI_Count lower = 0, extent;
+    if (!reduction->operand) {
+        REAL(MPI_Type_get_true_extent_x)(reduction->type, &lower, &extent);
+    }
+    return reduction->operand || lower != 0 ||
+           call_fail(call, MPI_ERR_BUFFER, "the send buffer is null");
+}
+
 static void describe_allreduce(struct call *call, struct errand *errand)
 {
     struct arguments *reduction = &errand->arguments, kept = *reduction;
@@ -111,6 +125,9 @@ static void describe_allreduce(struct call *call, struct errand *errand)
     if (!user_op_hold(reduction->op)) {
         REAL(MPI_Request_free)(&errand->keeper);
         call_out_of_memory(call);
+    }
+    if (!has_buffers(call, reduction)) {
+        return;
     }
     unsigned how = STAGE_MIRROR | STAGE_WRITE;
     if (reduction->operand == MPI_IN_PLACE) {

@@ -55,6 +55,19 @@ START_TEST(bad_arguments_are_refused_by_the_call_itself)
                  "MPIX_Stream_comm_create");
     assert_error(MPIX_Allreduce_enqueue(buffer, buffer, 1, MPI_INT, MPI_SUM, COMM), MPI_ERR_BUFFER,
                  "MPI_IN_PLACE");
+    assert_error(MPIX_Allreduce_enqueue(buffer, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, COMM),
+                 MPI_ERR_BUFFER, "only the send buffer");
+    assert_error(MPIX_Allreduce_enqueue(NULL, buffer, 1, MPI_INT, MPI_SUM, COMM), MPI_ERR_BUFFER,
+                 "null");
+    ck_assert_int_eq(class_of(MPIX_Comm_get_stream(MPI_COMM_NULL, 0, &(MPIX_Stream){0})),
+                     MPI_ERR_COMM);
+    MPI_Status *ignore = IGNORE;
+    if (ignore) {
+        request = MPI_REQUEST_NULL;
+        assert_error(MPIX_Recv_enqueue(buffer, 1, MPI_INT, peer, 0, COMM, NULL), MPI_ERR_ARG,
+                     "null");
+        assert_error(MPIX_Wait_enqueue(&request, NULL), MPI_ERR_ARG, "null");
+    }
 
     ASSERT_MPI(MPI_Recv_init(buffer, 1, MPI_INT, peer, 0, WORLD, &request));
     assert_error(MPIX_Match(&request), MPI_ERR_REQUEST, "stream's communicator");
