@@ -123,6 +123,16 @@ struct binding *binding_of(MPI_Comm comm)
     return found ? binding : NULL;
 }
 
+void binding_drain(MPI_Comm comm)
+{
+    const struct binding *binding = binding_of(comm);
+    struct wait wait = {0};
+    while (binding && binding->errands > 0 && !binding->stream->is_broken) {
+        streams_tidy();
+        stream_pause(binding->stream, &wait);
+    }
+}
+
 struct subject binding_subject(const struct binding *binding)
 {
     MPI_Comm comm = binding->comm;

@@ -13,7 +13,8 @@ struct binding {
 
     /* Private copies, whose errors return. The first bears the user's tags, and so nothing else. */
     MPI_Comm offers, inner;
-    atomic_uint pairs; /* how many sends were offered */
+    atomic_uint pairs;  /* how many sends were offered */
+    atomic_int errands; /* each has a request of the library's until it is reaped */
 
     atomic_int references; /* it outlasts the communicator while there are any */
     LIST_ENTRY(binding) link;
@@ -28,6 +29,10 @@ void binding_create(struct call *call, MPI_Comm parent, MPIX_Stream handle, stru
 
 /* NULL for any other communicator. */
 struct binding *binding_of(MPI_Comm comm);
+
+/* For MPI_Comm_disconnect: sees the queued operations through and frees their requests, which
+ * MPICH would wait for without end, or free behind the layer's back. */
+void binding_drain(MPI_Comm comm);
 
 struct subject binding_subject(const struct binding *binding);
 

@@ -210,6 +210,7 @@ struct errand *errand_create(struct call *call, struct binding *binding, struct 
         .handle.request = MPI_REQUEST_NULL,
     };
     binding->references++;
+    binding->errands++;
     (arguments.kind == ERRAND_ALLREDUCE ? describe_allreduce : describe_message)(call, errand);
     errand->transfer = call->transfer;
     call->transfer = NULL;
@@ -373,6 +374,7 @@ static void destroy(struct errand *errand)
             cell_return(errand->binding->stream->cells, errand->cell);
         }
     }
+    errand->binding->errands--;
     errand->binding->references--;
     free(errand);
 }

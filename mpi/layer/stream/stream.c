@@ -148,15 +148,20 @@ bool streams_pause(struct wait *wait)
 }
 
 /* The vendor's stream is left alone if it can be, since programs destroy it early. */
+void stream_pause(struct stream *stream, struct wait *wait)
+{
+    bool done;
+    if (streams_pause(wait) && wait->checked - wait->started > PATIENCE_NS && !stream->is_freed &&
+        agate_stream_query(stream->agate, &done) != AGATE_SUCCESS) {
+        stream->is_broken = true;
+    }
+}
+
 static void await_releases(struct stream *stream)
 {
     struct wait wait = {0};
     while (stream->unreleased > 0) {
-        bool done;
-        if (streams_pause(&wait) && wait.checked - wait.started > PATIENCE_NS &&
-            agate_stream_query(stream->agate, &done) != AGATE_SUCCESS) {
-            stream->is_broken = true;
-        }
+        stream_pause(stream, &wait);
     }
 }
 

@@ -189,6 +189,17 @@ START_TEST(type_operator_and_communicator_may_be_freed_before_the_stream_runs)
 }
 END_TEST
 
+START_TEST(disconnect_sees_the_queued_messages_through)
+{
+    int *out = device_ramp(COUNT, rank), *in = device_ramp(COUNT, -1);
+    linger(STREAM);
+    send_on(lanes, BLOCKING, out, COUNT);
+    receive_on(lanes, NONBLOCKING, in, COUNT, IGNORE);
+    ASSERT_MPI(MPI_Comm_disconnect(&COMM));
+    assert_ramp(in, COUNT, peer);
+}
+END_TEST
+
 START_TEST(rank_without_a_device_stream_takes_part_by_ordinary_calls)
 {
     MPIX_Stream handle = rank == 1 ? lanes[0].handle : MPIX_STREAM_NULL, found;
@@ -226,6 +237,7 @@ void add_semantics_cases(Suite *suite)
     tcase_add_test(tests, pairs_match_by_tag_and_with_the_rank_itself_and_with_no_rank);
     tcase_add_test(tests, receive_from_no_rank_says_so);
     tcase_add_loop_test(tests, send_may_name_its_data_by_address, 0, 2);
+    tcase_add_test(tests, disconnect_sees_the_queued_messages_through);
     tcase_add_loop_test(tests, rank_without_a_device_stream_takes_part_by_ordinary_calls, 0, 2);
     if (never_blocks) {
         tcase_add_test(tests, receive_is_posted_when_the_stream_gets_to_it);
