@@ -8,8 +8,8 @@
 #include <search.h>
 #include <stdlib.h>
 
-static void *tree;                 /* under streams_lock */
-static atomic_int errand_requests; /* how many the library has yet to free */
+static void *tree; /* under streams_lock */
+static atomic_bool is_tree_empty = true;
 
 static int by_request(const void *a, const void *b)
 {
@@ -25,6 +25,7 @@ bool handle_add(struct handle *handle)
     struct handle **slot = tsearch(handle, &tree, by_request);
     if (slot) {
         *slot = handle;
+        is_tree_empty = false;
     }
     pthread_mutex_unlock(&streams_lock);
     return slot != NULL;
@@ -36,6 +37,7 @@ void handle_remove(struct handle *handle)
     struct handle **slot = tfind(handle, &tree, by_request);
     if (slot && *slot == handle) {
         tdelete(handle, &tree, by_request);
+        is_tree_empty = !tree;
     }
     pthread_mutex_unlock(&streams_lock);
 }
@@ -64,7 +66,6 @@ static int on_free(void *state)
     struct errand *errand = state;
     handle_remove(&errand->handle);
     errand_release(errand);
-    errand_requests--;
     return MPI_SUCCESS;
 }
 
@@ -84,7 +85,6 @@ bool handle_create(struct call *call, struct errand *errand)
         return false;
     }
     errand->references++;
-    errand_requests++;
     if (!handle_add(handle)) {
         handle_withdraw(errand);
         return call_out_of_memory(call);
@@ -132,7 +132,7 @@ bool handle_free(MPI_Request *request, int *error)
 
 bool handles_may_be_among(const struct completion *completion)
 {
-    return errand_requests > 0 && completion_is_well_formed(completion);
+    return !is_tree_empty && completion_is_well_formed(completion);
 }
 
 /* In MPI_Waitall, MPICH 4.0 aborts on a generalized request that another thread has yet to
@@ -180,31 +180,45 @@ static int deliver_all(const struct completion *completion, struct errand *const
     return error;
 }
 
-int handles_complete(const struct completion *completion)
+/* Takes a reference to each. The library would call a request that was started on a stream
+ * complete, before its data had come. */
+static bool find_errands(struct call *call, const struct completion *completion,
+                         struct errand **errands)
 {
-    int count = completion->count;
-    struct errand **errands = calloc(count, sizeof(struct errand *));
-    if (!errands) {
-        return error_raise(ON_NOTHING, completion->call, MPI_ERR_NO_MEM, "out of host memory");
-    }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < completion->count; i++) {
         const struct handle *handle = handle_find(completion->requests[i]);
         if (handle && handle->errand) {
             errands[i] = handle->errand;
             errands[i]->references++;
+        } else if (handle && !persistent_is_idle(call, handle->persistent)) {
+            return false;
         }
     }
-    if (completion->form == COMPLETE_ALL && completion->waits) {
-        await_all(count, errands);
+    return true;
+}
+
+int handles_complete(const struct completion *completion)
+{
+    struct call call = {.name = completion->call, .subject = ON_NOTHING};
+    int count = completion->count;
+    struct errand **errands = calloc(count, sizeof(struct errand *));
+    if (!errands) {
+        call_out_of_memory(&call);
+        return call.error;
     }
-    int error = deliver_all(completion, errands, gate_complete(completion));
+    if (find_errands(&call, completion, errands)) {
+        if (completion->form == COMPLETE_ALL && completion->waits) {
+            await_all(count, errands);
+        }
+        call.error = deliver_all(completion, errands, gate_complete(completion));
+    }
     for (int i = 0; i < count; i++) {
         if (errands[i]) {
             errand_release(errands[i]);
         }
     }
     free(errands);
-    return error;
+    return call.error;
 }
 
 void handles_conclude(void)

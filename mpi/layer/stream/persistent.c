@@ -71,12 +71,20 @@ struct persistent *persistent_find(struct call *call, MPI_Request request)
     return stream_accepts_work(call, binding->stream) ? handle->persistent : NULL;
 }
 
-bool persistent_free(struct call *call, struct persistent *persistent)
+bool persistent_is_idle(struct call *call, const struct persistent *persistent)
 {
     if (persistent->is_active) {
         call->subject = binding_subject(persistent->binding);
         return call_fail(call, MPI_ERR_REQUEST,
                          "the request was started on a stream; call MPIX_Wait_enqueue first");
+    }
+    return true;
+}
+
+bool persistent_free(struct call *call, struct persistent *persistent)
+{
+    if (!persistent_is_idle(call, persistent)) {
+        return false;
     }
     handle_remove(&persistent->handle);
     persistent_destroy(persistent);

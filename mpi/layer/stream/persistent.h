@@ -27,7 +27,8 @@ bool persistent_init(struct call *call, struct arguments message, MPI_Request *r
 /* The one behind the request, if it can be used; else raises the reason. */
 struct persistent *persistent_find(struct call *call, MPI_Request request);
 
-/* Refuses an active one. */
+/* These two refuse an active one. */
+bool persistent_is_idle(struct call *call, const struct persistent *persistent);
 bool persistent_free(struct call *call, struct persistent *persistent);
 void persistent_destroy(struct persistent *persistent);
 

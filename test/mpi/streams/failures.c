@@ -100,7 +100,9 @@ START_TEST(request_in_the_wrong_state_is_refused_and_still_works)
     assert_error(MPIX_Startall_enqueue(2, twice), MPI_ERR_REQUEST, "active already");
     ASSERT_MPI(MPIX_Start_enqueue(&request));
     assert_error(MPI_Request_free(&request), MPI_ERR_REQUEST, "MPIX_Wait_enqueue");
+    assert_error(MPI_Wait(&request, IGNORE), MPI_ERR_REQUEST, "MPIX_Wait_enqueue");
     ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
+    ASSERT_MPI(MPI_Wait(&request, IGNORE));
     ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
     ASSERT_MPI(MPI_Request_free(&request));
     sync_lanes();
