@@ -86,6 +86,9 @@ check_fallbacks() {
     run_case each 1 mpi_node_route=pool : 1 mpi_device_limit=0
     expect_routes coll-ring fallback-coll-pool
 
+    run_case no-share 2 "${apart[@]}" mpi_node_route=pool mpi_device_limit=0
+    expect_routes coll-across coll-ring fallback-coll-pool
+
     run_case each 1 : 1 mpi_shared_limit=512k
     expect_routes staged fallback-coll-shared
 

@@ -65,10 +65,9 @@ static void report_routes(const struct windows *windows, unsigned news)
     }
 }
 
-static void run_pieces(const struct windows *windows)
+static void run_pieces(const struct windows *windows, size_t length)
 {
     struct call *call = windows->call;
-    size_t length = plan_longest_block(windows->plan);
     for (size_t at = 0;; at += windows->piece) {
         if (windows->is_worker) {
             call_check(call, work_on_piece(windows, at));
@@ -89,13 +88,17 @@ static void run_pieces(const struct windows *windows)
 
 void within_run(struct call *call, struct team *team, const struct plan *plan)
 {
+    size_t length = plan_longest_block(plan);
+    if (length == 0) {
+        return; /* every block of a reduce-scatter is for another node */
+    }
     struct windows windows = {.call = call, .team = team, .plan = plan};
     unsigned news = start(&windows);
     if (!(news & NEWS_FAILURE)) {
         if (layer.report) {
             report_routes(&windows, news);
         }
-        run_pieces(&windows);
+        run_pieces(&windows, length);
     }
     windows_close(&windows);
 }

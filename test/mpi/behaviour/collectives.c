@@ -51,6 +51,17 @@ START_TEST(buffers_larger_than_the_ring_go_in_pieces)
 }
 END_TEST
 
+START_TEST(a_node_may_have_no_share_of_a_reduce_scatter)
+{
+    int *input = device_ramp(SMALL, 7 * rank), *output = device_ramp(SMALL, -1);
+    int *counts = calloc(world_size(), sizeof *counts);
+    counts[0] = SMALL;
+    ASSERT_MPI(MPI_Reduce_scatter(input, output, counts, MPI_INT, MPI_MAX, WORLD));
+    assert_ramp(output, SMALL, rank == 0 ? 7 * (world_size() - 1) : -1);
+    free(counts);
+}
+END_TEST
+
 START_TEST(the_route_depends_on_the_size_and_on_earlier_uses)
 {
     int *input = device_ramp(MEDIUM, 0), *output = device_ramp(MEDIUM, 1);
@@ -354,6 +365,7 @@ void add_collective_cases(Suite *suite)
     add(suite, "coll-each", every_collective_gives_the_bits_of_the_documented_order,
         2 * COLLECTIVES);
     add(suite, "coll-pieces", buffers_larger_than_the_ring_go_in_pieces, COLLECTIVES);
+    add(suite, "coll-no-share", a_node_may_have_no_share_of_a_reduce_scatter, 1);
     add(suite, "coll-choice", the_route_depends_on_the_size_and_on_earlier_uses, 1);
     add(suite, "coll-random", memory_types_and_the_order_of_ranks_do_not_matter, 1);
     add(suite, "coll-mixed", a_rank_with_host_buffers_keeps_the_call_in_the_library, 1);
