@@ -116,6 +116,13 @@ check_faults() {
 
     run_case failure 1 "${apart[@]}" accelerator_sim_fail=copy:3 : 1 accelerator_sim_fail=
     expect ' coll-across ' "$report"
+
+    # The first query of the call, before the ranks have agreed on anything.
+    local unlocated=(accelerator_sim_fail=pointer_query:5 : 1 accelerator_sim_fail=)
+    run_case failure 1 mpi_node_route=peer "${unlocated[@]}"
+    expect_routes coll-peer failed
+    run_case failure 1 "${apart[@]}" "${unlocated[@]}"
+    expect ' coll-across ' "$report"
 }
 
 # The shell outlives its rank, so that the launcher does not end the job first.

@@ -139,6 +139,9 @@ bool across_run(struct call *call, struct team *team, const struct pattern *patt
         }
         freight_release(&freight);
     }
+    if (objections & FAILED) {
+        team_share_failure(call); /* that rank will not come to the library */
+    }
     if (objections & CANNOT_KEEP) {
         nodes_destroy(team->nodes);
         team->nodes = NULL;

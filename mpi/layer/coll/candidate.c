@@ -136,8 +136,10 @@ __attribute__((noinline)) static bool try_on_device(struct call *call, struct te
     struct pattern pattern = pattern_of(candidate, peers, devices);
     uint64_t signature = signature_of(&pattern, peers->size);
     bool is_assembled = false;
-    if (peers->count <= MAX_SEATS && !candidate->is_odd && call->error == MPI_SUCCESS &&
-        describe_sides(call, candidate, pattern.sides)) {
+    if (call->error != MPI_SUCCESS) {
+        team_assemble_to_fail(call, team);
+    } else if (peers->count <= MAX_SEATS && !candidate->is_odd &&
+               describe_sides(call, candidate, pattern.sides)) {
         is_assembled = team_assemble(call, team, signature, fallback);
     } else {
         *fallback = peers->count > MAX_SEATS ? ROUTE_COLL_TOO_LARGE : ROUTE_COLL_UNSUITED;
@@ -173,7 +175,7 @@ bool candidate_try(struct call *call, struct peers *peers, const struct candidat
     if (is_asked) {
         locate(call, candidate, devices);
     }
-    if (devices[INPUT] || devices[OUTPUT]) {
+    if (devices[INPUT] || devices[OUTPUT] || call->error != MPI_SUCCESS) {
         call->is_served = try_on_device(call, team, candidate, devices, fallback);
         return !call->is_served && call->error == MPI_SUCCESS;
     }

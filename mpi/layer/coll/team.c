@@ -133,6 +133,13 @@ bool team_assemble(struct call *call, struct team *team, uint64_t signature, enu
     return news == 0;
 }
 
+/* A signature that is like no other rank's makes them all meet. */
+void team_assemble_to_fail(struct call *call, struct team *team)
+{
+    enum route fallback;
+    team_assemble(call, team, digest_add(0, team->seat), &fallback);
+}
+
 void team_disband(struct team *team)
 {
     workspace_return(team->workspace);

@@ -53,6 +53,10 @@ static inline void team_pass(struct team *team)
  * `signature`. Pairs with team_disband() either way. */
 bool team_assemble(struct call *call, struct team *team, uint64_t signature, enum route *fallback);
 
+/* In its place, once the call has failed: the others would wait in the library for this rank, so
+ * it fails on them too. */
+void team_assemble_to_fail(struct call *call, struct team *team);
+
 /* Only after a meeting that followed the last use of another's desk. */
 void team_disband(struct team *team);
 
