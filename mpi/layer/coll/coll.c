@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reads the arguments. The ranks count their candidates, so whether a call is one may depend only
- * on what they must all pass alike. But a call that the library refuses out of hand has no effect
+ * on what they must all pass alike. But a call that every library refuses out of hand has no effect
  * on the others, so that is no candidate either. */
 #include "coll.h"
 
