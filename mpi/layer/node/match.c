@@ -104,6 +104,11 @@ static bool file_record(int member, const struct record *record)
         return false;
     }
     arrival->ticket = ticket;
+    if (ticket) { /* the sender has just written it, on another core */
+        __builtin_prefetch(ticket, 1);
+        __builtin_prefetch(&ticket->parcel.descriptor.bytes[CACHE_LINE - 1]);
+        __builtin_prefetch(&ticket->parcel.descriptor.bytes[AGATE_DESCRIPTOR_SIZE - 1]);
+    }
     TAILQ_INSERT_TAIL(&envelope->arrivals, arrival, link);
     if (ticket && envelope->ticket_count++ == 0) {
         TAILQ_INSERT_TAIL(&with_tickets, envelope, link);

@@ -73,6 +73,14 @@ static void warm_up(MPI_Comm comm)
     REAL(MPI_Sendrecv)
     (out, LONG_MESSAGE, MPI_BYTE, (rank + 1) % size, 0, in, in ? LONG_MESSAGE : 0, MPI_BYTE,
      (rank + size - 1) % size, 0, comm, MPI_STATUS_IGNORE);
+    /* Into a buffer with a gap it takes another protocol, which it sets up apart. */
+    MPI_Datatype halves;
+    REAL(MPI_Type_vector)(2, LONG_MESSAGE / 2 - 1, LONG_MESSAGE / 2, MPI_BYTE, &halves);
+    REAL(MPI_Type_commit)(&halves);
+    REAL(MPI_Sendrecv)
+    (out, LONG_MESSAGE - 2, MPI_BYTE, (rank + 1) % size, 0, in, in ? 1 : 0, halves,
+     (rank + size - 1) % size, 0, comm, MPI_STATUS_IGNORE);
+    REAL(MPI_Type_free)(&halves);
     free(in);
 }
 
