@@ -50,6 +50,7 @@ static agate_status_t start(void)
     layer.direct = (enum setting) parameter("mpi_direct");
     layer.pinned_limit = (size_t) parameter("mpi_pinned_limit");
     layer.node_route = (enum node_route) parameter("mpi_node_route");
+    layer.buffers_are_ready = parameter("mpi_buffers_ready");
     layer.pretend_node_size = (int) parameter("mpi_node_size");
     layer.node_messages = (int) parameter("mpi_node_messages");
     layer.device_limit = (size_t) parameter("mpi_device_limit");

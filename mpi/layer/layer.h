@@ -25,6 +25,7 @@ struct layer {
     enum setting direct;
     size_t pinned_limit;
     enum node_route node_route;
+    bool buffers_are_ready;
     int pretend_node_size;
     int node_messages;
     size_t device_limit;

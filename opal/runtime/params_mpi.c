@@ -21,6 +21,11 @@ static const agate_param_spec_t specs[] = {
      .help = "How device data travels between the ranks of a node: straight from the sender's "
              "buffer (peer), through the device pool, through the ring in pinned shared memory, "
              "or staged through the MPI library (off)."},
+    {.name = "mpi_buffers_ready",
+     .type = AGATE_PARAM_BOOL,
+     .default_text = "false",
+     .help = "A promise that the program finishes its work on a buffer before an MPI call, on the "
+             "default stream too. Calls within a node then do not wait for that stream."},
     {.name = "mpi_device_limit",
      .type = AGATE_PARAM_SIZE,
      .default_text = "256m",

@@ -89,6 +89,9 @@ check_simulated_faults() {
 
     run_case node-freed
 
+    run_case node-ready mpi_buffers_ready=true
+    expect_route 1 node-peer 1
+
     run_case faults mpi_node_route=peer accelerator_sim_time_sliced=1
     run_case faults mpi_node_route=pool
     run_case faults mpi_node_route=ring mpi_ring_size=32k

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "windows.h"
 
+#include "../node/gpu.h"
+
 #include "workspace.h"
 
 /* A multiple of every element's size, and of what a device reads at once. */
@@ -57,7 +59,7 @@ static bool export_buffer(struct windows *windows, enum direction direction,
         return false;
     }
     /* Another process will use it, on a stream that knows nothing of this one's. */
-    call_check(windows->call, agate_stream_sync_default(memory));
+    call_check(windows->call, gpu_await_default_stream(memory));
     windows->own[direction].memory = memory;
     offered->offset = 0;
     return true;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "dispatch.h"
 
+#include "gpu.h"
+
 /* A piece costs a round trip and two waits, so much smaller ones are slower than a spill. */
 enum { MOST_HALVINGS_OF_A_STORE = 3 };
 
@@ -106,7 +108,7 @@ static bool plan(struct job *job, enum store_thread thread)
         return false;
     }
     agate_status_t status =
-        job->follows_default ? agate_stream_sync_default(outgoing->source.anchor) : AGATE_SUCCESS;
+        job->follows_default ? gpu_await_default_stream(outgoing->source.anchor) : AGATE_SUCCESS;
     if (status != AGATE_SUCCESS) {
         outgoing_fail(outgoing, status);
     }

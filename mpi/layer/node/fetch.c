@@ -46,7 +46,7 @@ static bool follow_default(struct delivery *delivery)
     const struct delivery *before = delivery->before;
     delivery->has_followed =
         (before && before->has_followed && sites_go_together(&before->site, &delivery->site)) ||
-        agate_stream_sync_default(delivery->site.anchor) == AGATE_SUCCESS;
+        gpu_await_default_stream(delivery->site.anchor) == AGATE_SUCCESS;
     return delivery->has_followed;
 }
 

@@ -23,6 +23,12 @@ static inline bool gpu_takes_turns(struct gpu gpu, int member, uint64_t name)
     return gpu.is_time_sliced && gpu.name == name && member != node.rank;
 }
 
+/* Before another process, or a stream of ours, is let at one of the program's buffers. */
+static inline agate_status_t gpu_await_default_stream(const void *buffer)
+{
+    return layer.buffers_are_ready ? AGATE_SUCCESS : agate_stream_sync_default(buffer);
+}
+
 /* Has the sender avoid device memory for a while, after this member failed to map its. */
 void gpu_note_mapping_failure(int sender);
 

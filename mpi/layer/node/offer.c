@@ -61,7 +61,7 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
     struct gpu gpu = gpu_use(site->device);
     agate_status_t status = site_locate(site, buffer->is_scattered);
     if (status == AGATE_SUCCESS && site->anchor && manner == OFFER_AMONG_OTHERS) {
-        status = agate_stream_sync_default(site->anchor);
+        status = gpu_await_default_stream(site->anchor);
     }
     struct outgoing *outgoing =
         status == AGATE_SUCCESS && site->anchor ? outbox_take(site->region.size) : NULL;
@@ -116,7 +116,7 @@ void offer_follow_up(struct outgoing *outgoing)
         move_now(outgoing);
         return;
     }
-    agate_status_t status = agate_stream_sync_default(outgoing->source.anchor);
+    agate_status_t status = gpu_await_default_stream(outgoing->source.anchor);
     if (status != AGATE_SUCCESS) {
         outgoing_fail(outgoing, status);
     }

@@ -209,6 +209,29 @@ START_TEST(messages_that_are_in_flight_together_are_sent)
 }
 END_TEST
 
+/* With mpi_buffers_ready. Without it, MPI_Isend would never return. */
+START_TEST(a_ready_buffer_is_sent_while_the_default_stream_is_held)
+{
+    int *data = device_ramp(LARGE, rank);
+    uint32_t *flag;
+    agate_stream_t *stream;
+    MPI_Request request = MPI_REQUEST_NULL;
+    ASSERT_AGATE(agate_mem_alloc_pinned(device, sizeof *flag, (void **) &flag));
+    ASSERT_AGATE(agate_stream_default(device, &stream));
+    *flag = rank;
+    ASSERT_AGATE(agate_stream_wait_value(stream, flag, 1));
+    ASSERT_MPI(rank == 0 ? MPI_Isend(data, LARGE, MPI_INT, peer, 0, WORLD, &request)
+                         : MPI_Recv(data, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    assert_ramp(data, LARGE, 0);
+    ASSERT_AGATE(agate_stream_sync(stream));
+    ASSERT_AGATE(agate_stream_destroy(stream));
+    ASSERT_AGATE(agate_mem_free(flag));
+}
+END_TEST
+
 static size_t shared_by_simulator(void)
 {
     char line[512];
@@ -296,6 +319,8 @@ void add_node_cases(Suite *suite)
     tcase_add_loop_test(scripted_case(suite, "node-late"),
                         a_send_completes_while_its_receiver_sits_in_a_collective, 1, 2);
     tcase_add_test(scripted_case(suite, "node-large"), a_large_message_is_fetched);
+    tcase_add_test(scripted_case(suite, "node-ready"),
+                   a_ready_buffer_is_sent_while_the_default_stream_is_held);
     tcase_add_test(scripted_case(suite, "node-kinds"), managed_strided_and_short_messages_are_sent);
     tcase_add_test(scripted_case(suite, "node-batch"),
                    messages_that_are_in_flight_together_are_sent);
