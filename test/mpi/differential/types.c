@@ -3,6 +3,8 @@
  * overlap, which every constructor here preserves. */
 #include "differential.h"
 
+#include <string.h>
+
 enum { MAX_TYPES = 1024, MAX_BLOCKS = 4, MAX_DIMENSIONS = 3, MAX_EXTENT = 1 << 14 };
 
 static MPI_Datatype types[MAX_TYPES];
@@ -192,6 +194,21 @@ static MPI_Datatype build(MPI_Datatype element, int depth)
     return keep_type(type);
 }
 
+/* Now and then the library puts two elements in one place, and then is no reference. */
+static bool is_unpacked_whole(MPI_Datatype type, MPI_Aint lower, MPI_Aint extent)
+{
+    static char packed[MAX_EXTENT], unpacked[MAX_EXTENT];
+    int size = size_of(type), position = 0, written = 0;
+    memset(packed, 1, size);
+    memset(unpacked, 0, extent);
+    MUST(MPI_Unpack(packed, size, &position, (void *) ((uintptr_t) unpacked - lower), 1, type,
+                    MPI_COMM_SELF));
+    for (int i = 0; i < extent; i++) {
+        written += unpacked[i];
+    }
+    return written == size;
+}
+
 MPI_Datatype random_type_of(MPI_Datatype element)
 {
     MPI_Datatype type = build(element, pick(4));
@@ -199,7 +216,8 @@ MPI_Datatype random_type_of(MPI_Datatype element)
     MUST(MPI_Type_get_extent(type, &lower, &extent));
     MUST(MPI_Type_get_true_extent(type, &true_lower, &true_extent));
     bool usable = size_of(type) > 0 && extent <= MAX_EXTENT && true_lower >= lower &&
-                  true_lower + true_extent <= lower + extent;
+                  true_lower + true_extent <= lower + extent && size_of(type) <= extent &&
+                  is_unpacked_whole(type, lower, extent);
     return usable ? type : random_type_of(element);
 }
 
