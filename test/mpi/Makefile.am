@@ -10,6 +10,7 @@ mpi_differential_sources = \
 	%D%/differential/types.c
 mpi_behaviour_sources = \
 	%D%/behaviour/behaviour.h \
+	%D%/behaviour/callbacks.c \
 	%D%/behaviour/collectives.c \
 	%D%/behaviour/faults.c \
 	%D%/behaviour/harness.c \

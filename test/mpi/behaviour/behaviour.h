@@ -40,6 +40,7 @@ TCase *threaded_case(Suite *suite, const char *name);
 void add_matching_cases(Suite *suite);
 void add_node_cases(Suite *suite);
 void add_request_cases(Suite *suite);
+void add_callback_cases(Suite *suite);
 void add_fault_cases(Suite *suite);
 void add_stress_cases(Suite *suite);
 void add_thread_cases(Suite *suite);

@@ -78,7 +78,7 @@ END_TEST
 /* To and fro, which on a time-sliced GPU has one rank write to the other's buffer. */
 START_TEST(both_ends_follow_the_work_on_their_default_streams)
 {
-    int count = _i & 2 ? 200 * SMALL : SMALL, *data = device_ramp(count, 0);
+    int count = _i & 2 ? 400 * SMALL : SMALL, *data = device_ramp(count, 0);
     agate_stream_t *stream;
     ASSERT_AGATE(agate_stream_default(device, &stream));
     for (int round = 1; round <= 14; round++) {
@@ -94,6 +94,33 @@ START_TEST(both_ends_follow_the_work_on_their_default_streams)
         assert_ramp(data, count, round);
     }
     ASSERT_AGATE(agate_stream_destroy(stream));
+}
+END_TEST
+
+/* A sender that is in the layer but not waiting copies managed memory straight to the receiver. */
+START_TEST(a_copy_by_the_sender_follows_the_default_stream_of_the_receiver)
+{
+    enum { COUNT = 400 * SMALL };
+    int *data = rank == 0 ? managed_ramp(COUNT, 5) : device_ramp(COUNT, 0);
+    const int *stale = device_ramp(COUNT, -5);
+    agate_stream_t *stream;
+    ASSERT_AGATE(agate_stream_default(device, &stream));
+    for (int round = 0; round < 20; round++) {
+        MPI_Request request;
+        if (rank == 0) {
+            ASSERT_MPI(MPI_Isend(data, COUNT, MPI_INT, peer, 0, WORLD, &request));
+            ASSERT_MPI(MPI_Probe(peer, 1, WORLD, MPI_STATUS_IGNORE));
+            ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+            ASSERT_MPI(MPI_Recv(NULL, 0, MPI_INT, peer, 1, WORLD, MPI_STATUS_IGNORE));
+        } else {
+            ASSERT_AGATE(agate_copy_async(data, stale, sizeof(int[COUNT]), stream));
+            ASSERT_MPI(MPI_Recv(data, COUNT, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+            ASSERT_MPI(MPI_Send(NULL, 0, MPI_INT, peer, 1, WORLD));
+            assert_ramp(data, COUNT, 5);
+        }
+    }
+    ASSERT_AGATE(agate_stream_destroy(stream));
+    ASSERT_AGATE(agate_mem_free(rank == 0 ? data : NULL));
 }
 END_TEST
 
@@ -313,6 +340,7 @@ void add_node_cases(Suite *suite)
     tcase_add_loop_test(tests, a_receive_completes_while_its_sender_sits_in_a_collective, 0, 4);
     tcase_add_test(tests, both_ranks_may_send_a_short_message_first);
     tcase_add_loop_test(tests, both_ends_follow_the_work_on_their_default_streams, 0, 4);
+    tcase_add_test(tests, a_copy_by_the_sender_follows_the_default_stream_of_the_receiver);
     tcase_add_loop_test(threaded_case(suite, "node-held"),
                         a_test_does_not_wait_for_the_default_stream_of_the_sender, 0, 2);
 

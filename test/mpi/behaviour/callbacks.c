@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The program's callbacks may communicate while the layer is in the middle of a completion. */
+#include "behaviour.h"
+
+enum { COUNT = 50, NESTED_TAG = 9 };
+
+static int *nested_out, *nested_in;
+static int nested_error, nested_calls;
+
+/* To this rank itself, since the other's callback may come at another time. */
+static int exchange_within_callback(void)
+{
+    nested_calls++;
+    nested_error |= MPI_Sendrecv(nested_out, COUNT, MPI_INT, rank, NESTED_TAG, nested_in, COUNT,
+                                 MPI_INT, rank, NESTED_TAG, WORLD, MPI_STATUS_IGNORE);
+    return MPI_SUCCESS;
+}
+
+static void prepare_callback(void)
+{
+    nested_out = device_ramp(COUNT, 500);
+    nested_in = device_ramp(COUNT, 0);
+    nested_error = nested_calls = 0;
+}
+
+static void assert_callback_ran_once(void)
+{
+    ck_assert_int_eq(nested_calls, 1);
+    ASSERT_MPI(nested_error);
+    assert_ramp(nested_in, COUNT, 500);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's. */
+static void on_error(MPI_Comm *comm, int *code, ...)
+{
+    (void) comm, (void) code;
+    exchange_within_callback();
+}
+
+START_TEST(an_error_handler_may_communicate_in_the_middle_of_a_wait)
+{
+    int *out = device_ramp(COUNT, 7), *in = device_ramp(2 * COUNT, 0), count, error_class;
+    MPI_Comm comm;
+    MPI_Errhandler handler;
+    MPI_Request requests[4];
+    MPI_Status statuses[4];
+    prepare_callback();
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
+    ASSERT_MPI(MPI_Comm_create_errhandler(on_error, &handler));
+    ASSERT_MPI(MPI_Comm_set_errhandler(comm, handler));
+    for (int i = 0; i < 2; i++) {
+        ASSERT_MPI(
+            MPI_Irecv(in + i * COUNT, i == 0 ? 1 : COUNT, MPI_INT, peer, 0, comm, &requests[i]));
+        ASSERT_MPI(MPI_Isend(out, COUNT, MPI_INT, peer, 0, comm, &requests[2 + i]));
+    }
+    ASSERT_MPI(MPI_Error_class(MPI_Waitall(4, requests, statuses), &error_class));
+    ck_assert_int_eq(error_class, MPI_ERR_IN_STATUS);
+    assert_callback_ran_once();
+    ASSERT_MPI(statuses[1].MPI_ERROR);
+    ASSERT_MPI(MPI_Get_count(&statuses[1], MPI_INT, &count));
+    ck_assert_int_eq(count, COUNT);
+    assert_ramp(in + COUNT, COUNT, 7);
+    ASSERT_MPI(MPI_Errhandler_free(&handler));
+    ASSERT_MPI(MPI_Comm_free(&comm));
+}
+END_TEST
+
+static int on_query(void *state, MPI_Status *status)
+{
+    (void) state;
+    MPI_Status_set_cancelled(status, 0);
+    return MPI_Status_set_elements(status, MPI_BYTE, 0);
+}
+
+static int on_free(void *state)
+{
+    (void) state;
+    return exchange_within_callback();
+}
+
+static int on_cancel(void *state, int is_complete)
+{
+    (void) state, (void) is_complete;
+    return MPI_SUCCESS;
+}
+
+/* By then the library has freed the receive before it, and gives its handle to the next. */
+START_TEST(a_generalized_request_may_communicate_as_it_is_freed)
+{
+    int *out = device_ramp(COUNT, 7), *in = device_ramp(COUNT, 0), count;
+    MPI_Request requests[3];
+    MPI_Status statuses[3];
+    prepare_callback();
+    ASSERT_MPI(MPI_Irecv(in, COUNT, MPI_INT, peer, 0, WORLD, &requests[0]));
+    ASSERT_MPI(MPI_Grequest_start(on_query, on_free, on_cancel, NULL, &requests[1]));
+    ASSERT_MPI(MPI_Isend(out, COUNT, MPI_INT, peer, 0, WORLD, &requests[2]));
+    ASSERT_MPI(MPI_Grequest_complete(requests[1]));
+    ASSERT_MPI(MPI_Waitall(3, requests, statuses));
+    assert_callback_ran_once();
+    ASSERT_MPI(MPI_Get_count(statuses, MPI_INT, &count));
+    ck_assert_int_eq(count, COUNT);
+    assert_ramp(in, COUNT, 7);
+}
+END_TEST
+
+void add_callback_cases(Suite *suite)
+{
+#ifndef OPEN_MPI
+    /* With threads, MPICH aborts at any call from these callbacks. */
+    int level;
+    MPI_Query_thread(&level);
+    if (level == MPI_THREAD_MULTIPLE) {
+        return;
+    }
+#endif
+    TCase *tests = case_create(suite, "callbacks");
+    tcase_add_test(tests, an_error_handler_may_communicate_in_the_middle_of_a_wait);
+    tcase_add_test(tests, a_generalized_request_may_communicate_as_it_is_freed);
+}
