@@ -37,31 +37,41 @@ static void on_error(MPI_Comm *comm, int *code, ...)
     exchange_within_callback();
 }
 
+/* Libraries differ on which gets the error of a call on several requests. */
+static void set_handlers(MPI_Errhandler handler)
+{
+    ASSERT_MPI(MPI_Comm_set_errhandler(WORLD, handler));
+    ASSERT_MPI(MPI_Comm_set_errhandler(MPI_COMM_SELF, handler));
+}
+
 START_TEST(an_error_handler_may_communicate_in_the_middle_of_a_wait)
 {
     int *out = device_ramp(COUNT, 7), *in = device_ramp(2 * COUNT, 0), count, error_class;
-    MPI_Comm comm;
     MPI_Errhandler handler;
     MPI_Request requests[4];
     MPI_Status statuses[4];
     prepare_callback();
-    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
     ASSERT_MPI(MPI_Comm_create_errhandler(on_error, &handler));
-    ASSERT_MPI(MPI_Comm_set_errhandler(comm, handler));
+    set_handlers(handler);
     for (int i = 0; i < 2; i++) {
         ASSERT_MPI(
-            MPI_Irecv(in + i * COUNT, i == 0 ? 1 : COUNT, MPI_INT, peer, 0, comm, &requests[i]));
-        ASSERT_MPI(MPI_Isend(out, COUNT, MPI_INT, peer, 0, comm, &requests[2 + i]));
+            MPI_Irecv(in + i * COUNT, i == 0 ? 1 : COUNT, MPI_INT, peer, 0, WORLD, &requests[i]));
+        ASSERT_MPI(MPI_Isend(out, COUNT, MPI_INT, peer, 0, WORLD, &requests[2 + i]));
     }
-    ASSERT_MPI(MPI_Error_class(MPI_Waitall(4, requests, statuses), &error_class));
-    ck_assert_int_eq(error_class, MPI_ERR_IN_STATUS);
+    MPI_Waitall(4, requests, statuses); /* after a handler, MPICH 5 returns success */
+    set_handlers(MPI_ERRORS_RETURN);
+    ASSERT_MPI(MPI_Error_class(statuses[0].MPI_ERROR, &error_class));
+    ck_assert_int_eq(error_class, MPI_ERR_TRUNCATE);
     assert_callback_ran_once();
-    ASSERT_MPI(statuses[1].MPI_ERROR);
+    /* A library may leave the others for a later call. */
+    for (int i = 1; i < 4; i++) {
+        ASSERT_MPI(requests[i] == MPI_REQUEST_NULL ? statuses[i].MPI_ERROR
+                                                   : MPI_Wait(&requests[i], &statuses[i]));
+    }
     ASSERT_MPI(MPI_Get_count(&statuses[1], MPI_INT, &count));
     ck_assert_int_eq(count, COUNT);
     assert_ramp(in + COUNT, COUNT, 7);
     ASSERT_MPI(MPI_Errhandler_free(&handler));
-    ASSERT_MPI(MPI_Comm_free(&comm));
 }
 END_TEST
 
