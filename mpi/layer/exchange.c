@@ -108,7 +108,8 @@ static void run_halves(struct call *call, const struct exchange *exchange, struc
         call->transfer->is_receive = true;
     }
     struct call sending = {.name = call->name, .subject = call->subject, .is_alone = true};
-    MPI_Request sent, received, *request = exchange->request ? exchange->request : &received;
+    MPI_Request sent = MPI_REQUEST_NULL, received = MPI_REQUEST_NULL;
+    MPI_Request *request = exchange->request ? exchange->request : &received;
     if (call->error == MPI_SUCCESS &&
         (!exchange->request || (call_add_transfer(call) && call_add_transfer(&sending)))) {
         post_send(&sending, &send, sent_from, exchange->request || replaces(exchange), &sent);

@@ -94,7 +94,10 @@ static int free_active_receive(MPI_Request *request)
 INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
 {
     int error = MPI_SUCCESS;
-    if (bindings_exist && request && handle_free(request, &error)) {
+    if (!request) {
+        return REAL(MPI_Request_free)(request);
+    }
+    if (bindings_exist && handle_free(request, &error)) {
         return error;
     }
     struct operation *operation = operation_of(request);
@@ -111,7 +114,7 @@ INTERPOSE(MPI_Request_free, (MPI_Request * request), (request))
     }
     operation_destroy(operation);
 
-    struct transfer *transfer = request ? requests_find(*request) : NULL;
+    struct transfer *transfer = requests_find(*request);
     if (!transfer) {
         return REAL(MPI_Request_free)(request);
     }

@@ -228,7 +228,7 @@ static void *receive_all(void *argument)
     struct worker *worker = argument;
     struct buffer buffers[WINDOW];
     MPI_Request requests[WINDOW];
-    MPI_Status statuses[WINDOW], awaited[WINDOW];
+    MPI_Status statuses[WINDOW] = {{0}}, awaited[WINDOW] = {{0}};
     while (unclaimed > 0) {
         int count = 0, open = 0, places[WINDOW];
         for (int most = 1 + pick(worker, WINDOW); count < most && unclaimed-- > 0; count++) {
