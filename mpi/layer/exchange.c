@@ -110,12 +110,14 @@ static void run_halves(struct call *call, const struct exchange *exchange, struc
     struct call sending = {.name = call->name, .subject = call->subject, .is_alone = true};
     MPI_Request sent = MPI_REQUEST_NULL, received = MPI_REQUEST_NULL;
     MPI_Request *request = exchange->request ? exchange->request : &received;
-    if (call->error == MPI_SUCCESS &&
-        (!exchange->request || (call_add_transfer(call) && call_add_transfer(&sending)))) {
+    bool is_prepared =
+        call->error == MPI_SUCCESS &&
+        (!exchange->request || (call_add_transfer(call) && call_add_transfer(&sending)));
+    if (is_prepared) {
         post_send(&sending, &send, sent_from, exchange->request || replaces(exchange), &sent);
     }
     call->error = call->error == MPI_SUCCESS ? sending.error : call->error;
-    if (call->error != MPI_SUCCESS) {
+    if (!is_prepared || call->error != MPI_SUCCESS) {
         operation_destroy(local);
         transfer_destroy(sending.transfer);
         call_end_with(call, request);
