@@ -134,6 +134,7 @@ for mpi in "${mpis[@]}"; do
         fi
     fi
     if [[ $mpi == openmpi ]]; then
+        run_case node-truncated
         run_case stress
         run_case stress mpi_node_route=peer accelerator_sim_time_sliced=1
         run_case stress mpi_node_messages=5 mpi_ring_size=8k mpi_device_limit=64k

@@ -294,6 +294,22 @@ static int pass_receive(struct gate *gate, struct operation *receive)
     return gate->error;
 }
 
+/* With threads, Open MPI 4.1 hangs in an MPI_Waitall for a request that has failed already, as a
+ * receive may have by now. So there the wait is made of tests. */
+static void ask_about_all(struct gate *gate)
+{
+#ifdef OPEN_MPI
+    const struct completion *asked = gate->asked;
+    if (node.is_threaded && asked->waits && asked->form == COMPLETE_ALL) {
+        for (struct wait wait = {0}; !ask_library(gate, true);) {
+            wait_step(&wait, NO_MEMBER);
+        }
+        return;
+    }
+#endif
+    ask_library(gate, false);
+}
+
 static int pass(struct gate *gate)
 {
     const struct completion *asked = gate->asked;
@@ -307,7 +323,7 @@ static int pass(struct gate *gate)
     }
     if (asked->form == COMPLETE_ONE || asked->form == COMPLETE_ALL) {
         if (open_all(gate)) {
-            ask_library(gate, false);
+            ask_about_all(gate);
             return gate->error;
         }
     } else {

@@ -21,6 +21,9 @@ int *device_ramp(size_t count, int first);
 void assert_ramp(const int *memory, size_t count, int first);
 int int_at(const int *memory);
 
+/* MPI_Waitall, in which Open MPI 4.1 with threads would hang if a request has failed already. */
+int wait_for_failure(int count, MPI_Request *requests, MPI_Status *statuses);
+
 /* Asserts that `error` is of that class, and that its text holds `words`. */
 void assert_error(int error, int error_class, const char *words);
 

@@ -58,7 +58,7 @@ START_TEST(an_error_handler_may_communicate_in_the_middle_of_a_wait)
             MPI_Irecv(in + i * COUNT, i == 0 ? 1 : COUNT, MPI_INT, peer, 0, WORLD, &requests[i]));
         ASSERT_MPI(MPI_Isend(out, COUNT, MPI_INT, peer, 0, WORLD, &requests[2 + i]));
     }
-    MPI_Waitall(4, requests, statuses); /* after a handler, MPICH 5 returns success */
+    wait_for_failure(4, requests, statuses); /* after a handler, MPICH 5 returns success */
     set_handlers(MPI_ERRORS_RETURN);
     ASSERT_MPI(MPI_Error_class(statuses[0].MPI_ERROR, &error_class));
     ck_assert_int_eq(error_class, MPI_ERR_TRUNCATE);

@@ -48,6 +48,19 @@ int int_at(const int *memory)
     return value;
 }
 
+int wait_for_failure(int count, MPI_Request *requests, MPI_Status *statuses)
+{
+#ifdef OPEN_MPI
+    int error = MPI_SUCCESS;
+    for (int done = 0; !done && error == MPI_SUCCESS;) {
+        error = MPI_Testall(count, requests, &done, statuses);
+    }
+    return error;
+#else
+    return MPI_Waitall(count, requests, statuses);
+#endif
+}
+
 void assert_error(int error, int error_class, const char *words)
 {
     int found_class, length;

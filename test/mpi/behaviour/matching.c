@@ -122,6 +122,21 @@ START_TEST(an_empty_send_that_failed_is_not_counted)
 }
 END_TEST
 
+/* The layer lets the receive fail before it calls the library, whose own wait would then hang. */
+START_TEST(a_wait_for_several_reports_a_truncated_host_message)
+{
+    int out[2] = {0}, in, error_class;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    ASSERT_MPI(MPI_Irecv(&in, 1, MPI_INT, peer, 0, WORLD, &requests[0]));
+    ASSERT_MPI(MPI_Isend(out, 2, MPI_INT, peer, 0, WORLD, &requests[1]));
+    ASSERT_MPI(MPI_Error_class(MPI_Waitall(2, requests, statuses), &error_class));
+    ck_assert_int_eq(error_class, MPI_ERR_IN_STATUS);
+    ASSERT_MPI(MPI_Error_class(statuses[0].MPI_ERROR, &error_class));
+    ck_assert_int_eq(error_class, MPI_ERR_TRUNCATE);
+}
+END_TEST
+
 START_TEST(a_long_message_fills_its_buffer_and_no_more)
 {
     int *out = device_ramp(8, 50), *in = device_ramp(8, 0), error_class;
@@ -130,7 +145,7 @@ START_TEST(a_long_message_fills_its_buffer_and_no_more)
     ASSERT_MPI(MPI_Isend(out, 8, MPI_INT, peer, 0, WORLD, &requests[0]));
     ASSERT_MPI(MPI_Irecv(in, 3, MPI_INT, peer, 0, WORLD, &requests[1]));
     ASSERT_MPI(MPI_Wait(&requests[0], statuses));
-    ASSERT_MPI(MPI_Error_class(MPI_Waitall(2, requests, statuses), &error_class));
+    ASSERT_MPI(MPI_Error_class(wait_for_failure(2, requests, statuses), &error_class));
     ck_assert_int_eq(error_class, MPI_ERR_IN_STATUS);
     ASSERT_MPI(MPI_Error_class(statuses[1].MPI_ERROR, &error_class));
     ck_assert_int_eq(error_class, MPI_ERR_TRUNCATE);
@@ -304,6 +319,9 @@ void add_matching_cases(Suite *suite)
     tcase_add_test(tests, a_freed_receive_on_the_host_has_its_device_message_by_the_next_barrier);
     tcase_add_test(tests, a_host_message_that_is_cut_to_nothing_takes_no_record);
     tcase_add_test(tests, a_host_buffer_is_replaced_where_the_layer_looks_at_no_buffer);
+
+    tcase_add_test(scripted_case(suite, "node-truncated"),
+                   a_wait_for_several_reports_a_truncated_host_message);
 
     tests = case_create(suite, "communicators");
     tcase_add_test(tests, no_two_communicators_share_their_messages);
