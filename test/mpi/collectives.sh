@@ -145,6 +145,9 @@ for mpi in "${mpis[@]}"; do
     fi
     expect_routes coll-across coll-peer coll-pool
 
+    run_case unsigned 2
+    expect_routes coll-ring
+
     run_case operators 2
     expect_routes coll-ring staged fallback-coll-unsuited
 

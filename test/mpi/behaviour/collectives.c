@@ -219,6 +219,7 @@ START_TEST(predefined_operators_give_what_the_library_gives)
 }
 END_TEST
 
+/* Only on the device: staged, it is the library's answer, and MPICH 4.0's is wrong. */
 START_TEST(unsigned_numbers_are_ordered_as_unsigned)
 {
     int *on_device = device_ramp(1, rank == 0 ? -1 : rank);
@@ -376,7 +377,7 @@ void add_collective_cases(Suite *suite)
 
     TCase *tests = case_create(suite, "collectives");
     tcase_add_test(tests, a_rank_with_host_buffers_does_not_wait);
-    tcase_add_test(tests, unsigned_numbers_are_ordered_as_unsigned);
+    add(suite, "coll-unsigned", unsigned_numbers_are_ordered_as_unsigned, 1);
     tcase_add_test(tests, a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step);
     tcase_add_test(tests, a_broadcast_longer_than_its_buffer_is_truncated);
     tcase_add_test(tests, a_waiting_rank_keeps_its_messages_moving);
