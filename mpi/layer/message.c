@@ -37,7 +37,7 @@ __attribute__((noinline)) static void order_direct(struct call *call, agate_devi
 static inline struct stage *route(struct call *call, const struct operand *operand,
                                   struct place place, int peer, unsigned how)
 {
-    if (!place.device) {
+    if (!place.type || !place.device) {
         return NULL;
     }
     if (goes_direct(call, operand, place, peer)) {

@@ -314,7 +314,7 @@ static int pass(struct gate *gate)
 {
     const struct completion *asked = gate->asked;
     struct operation *first = gate->operations[0];
-    if (asked->form == COMPLETE_ONE && !asked->peeks && !first->is_send &&
+    if (asked->form == COMPLETE_ONE && !asked->peeks && first && !first->is_send &&
         first->token == MPI_REQUEST_NULL) {
         if (asked->is_abandoned) {
             receive_is_ready(first);
