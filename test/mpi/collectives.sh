@@ -145,6 +145,8 @@ for mpi in "${mpis[@]}"; do
     fi
     expect_routes coll-across coll-peer coll-pool
 
+    run_case ahead 2
+
     run_case unsigned 2
     expect_routes coll-ring
 

@@ -122,7 +122,8 @@ START_TEST(a_rank_with_host_buffers_keeps_the_call_in_the_library)
 }
 END_TEST
 
-/* The root has freed the communicator, and made the next, before the others have begun. */
+/* The root has freed the communicator, and made the next, before the others have begun. Only
+ * within a node: across nodes every rank has to answer. */
 START_TEST(a_rank_with_host_buffers_does_not_wait)
 {
     enum { COMMS = 3 };
@@ -376,7 +377,7 @@ void add_collective_cases(Suite *suite)
     add(suite, "coll-death", the_death_of_a_rank_ends_the_wait, 1);
 
     TCase *tests = case_create(suite, "collectives");
-    tcase_add_test(tests, a_rank_with_host_buffers_does_not_wait);
+    add(suite, "coll-ahead", a_rank_with_host_buffers_does_not_wait, 1);
     add(suite, "coll-unsigned", unsigned_numbers_are_ordered_as_unsigned, 1);
     tcase_add_test(tests, a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step);
     tcase_add_test(tests, a_broadcast_longer_than_its_buffer_is_truncated);
