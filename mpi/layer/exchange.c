@@ -151,10 +151,12 @@ static bool needs_halves(struct call *call, const struct exchange *exchange, str
     if (operation_may_be_local(peers, receive->peer)) {
         return exchange->request || message_must_poll(call->subject.comm);
     }
+    if (!exchange->request || receive->peer == MPI_PROC_NULL) {
+        return false;
+    }
     struct call quiet = *call;
     quiet.is_uncounted = true;
-    bool is_staged = exchange->request && receive->peer != MPI_PROC_NULL &&
-                     call_locate(&quiet, &receive->operand).device;
+    bool is_staged = call_locate(&quiet, &receive->operand).device != NULL;
     call->error = quiet.error;
     return is_staged;
 }
