@@ -3,12 +3,6 @@
 
 #include "plain_memory.h"
 
-static bool needs_staging(const agate_pointer_info_t *info)
-{
-    /* The CPU can reach managed memory, but by page faults, and a network card may not. */
-    return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
-}
-
 static agate_status_t query_scattered(const void *address, MPI_Count count,
                                       const struct datatype *type, agate_pointer_info_t *info)
 {
@@ -29,7 +23,7 @@ static agate_status_t locate_byte(const void *address, agate_device_t **device)
     }
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
     agate_status_t status = agate_pointer_query(address, &info);
-    *device = status == AGATE_SUCCESS && needs_staging(&info) ? info.device : NULL;
+    *device = status == AGATE_SUCCESS && is_on_device(&info) ? info.device : NULL;
     return status;
 }
 
@@ -42,7 +36,7 @@ __attribute__((noinline)) static agate_status_t locate_rest(const void *address,
     if (type->scattered || address == MPI_BOTTOM) {
         agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
         agate_status_t status = query_scattered(address, count, type, &info);
-        *device = status == AGATE_SUCCESS && needs_staging(&info) ? info.device : NULL;
+        *device = status == AGATE_SUCCESS && is_on_device(&info) ? info.device : NULL;
         return status;
     }
     uintptr_t first = (uintptr_t) address + type->true_lower;

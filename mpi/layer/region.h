@@ -28,6 +28,12 @@ static inline char *address_plus(const void *address, MPI_Count bytes)
     return (char *) ((uintptr_t) address + (uintptr_t) bytes);
 }
 
+static inline bool is_on_device(const agate_pointer_info_t *info)
+{
+    /* The CPU can reach managed memory, but by page faults, and a network card may not. */
+    return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
+}
+
 /* Sets `device` to the owner of the elements, or to NULL if they are all in host memory. */
 agate_status_t region_locate(const void *address, MPI_Count count, const struct datatype *type,
                              agate_device_t **device);

@@ -51,11 +51,7 @@ static bool export_buffer(struct windows *windows, enum direction direction,
     char *memory = side->region.base + side->offset;
     size_t size = side->region.size - side->offset;
     agate_registration_t **registration = &windows->registrations[direction];
-    agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
-    if (agate_mem_register(side->device, memory, size, registration) != AGATE_SUCCESS ||
-        agate_registration_get_info(*registration, &info) != AGATE_SUCCESS || !info.can_export ||
-        agate_registration_export(*registration, memory, size, &offered->descriptor) !=
-            AGATE_SUCCESS) {
+    if (!gpu_export(side->device, memory, size, registration, &offered->descriptor)) {
         return false;
     }
     /* Another process will use it, on a stream that knows nothing of this one's. */

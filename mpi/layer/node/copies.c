@@ -3,11 +3,6 @@
 
 #include "../datatype/typemap.h"
 
-static bool is_on_device(const agate_pointer_info_t *info)
-{
-    return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
-}
-
 agate_status_t site_locate(struct site *site, bool is_scattered)
 {
     site->anchor = NULL;

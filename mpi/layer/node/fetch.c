@@ -105,15 +105,9 @@ bool fetch_is_postponed(const struct delivery *delivery)
 static bool export_buffer(struct delivery *delivery, agate_descriptor_t *target)
 {
     const struct site *site = &delivery->site;
-    agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
     return site->anchor && site->is_worth_mapping && !site->region.layout && !delivery->has_asked &&
            delivery->sender != node.rank &&
-           agate_mem_register(NULL, site->anchor, delivery->size, &delivery->registration) ==
-               AGATE_SUCCESS &&
-           agate_registration_get_info(delivery->registration, &info) == AGATE_SUCCESS &&
-           info.can_export &&
-           agate_registration_export(delivery->registration, site->anchor, delivery->size,
-                                     target) == AGATE_SUCCESS &&
+           gpu_export(NULL, site->anchor, delivery->size, &delivery->registration, target) &&
            follow_default(delivery);
 }
 

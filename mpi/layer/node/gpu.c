@@ -32,6 +32,15 @@ agate_device_t *gpu_latest(void)
     return latest;
 }
 
+bool gpu_export(agate_device_t *device, const void *buffer, size_t size,
+                agate_registration_t **registration, agate_descriptor_t *descriptor)
+{
+    agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
+    return agate_mem_register(device, buffer, size, registration) == AGATE_SUCCESS &&
+           agate_registration_get_info(*registration, &info) == AGATE_SUCCESS && info.can_export &&
+           agate_registration_export(*registration, buffer, size, descriptor) == AGATE_SUCCESS;
+}
+
 void gpu_note_mapping_failure(int sender)
 {
     node_link(sender, node.rank)->sends_without_mapping = SENDS_BEFORE_RETRY;

@@ -29,6 +29,11 @@ static inline agate_status_t gpu_await_default_stream(const void *buffer)
     return layer.buffers_are_ready ? AGATE_SUCCESS : agate_stream_sync_default(buffer);
 }
 
+/* Describes a buffer for another member to map, if its allocator allows that. The caller releases
+ * `registration` either way. */
+bool gpu_export(agate_device_t *device, const void *buffer, size_t size,
+                agate_registration_t **registration, agate_descriptor_t *descriptor);
+
 /* Has the sender avoid device memory for a while, after this member failed to map its. */
 void gpu_note_mapping_failure(int sender);
 

@@ -20,15 +20,9 @@ static struct traits traits_of(const struct site *site, int member, struct gpu g
 static bool offer_in_place(struct outgoing *outgoing, const struct region *region)
 {
     struct parcel *parcel = &outgoing->ticket->parcel;
-    agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
     parcel->offset = (uintptr_t) region->base;
-    return outgoing->peer == node.rank ||
-           (agate_mem_register(NULL, region->base, region->size, &outgoing->registration) ==
-                AGATE_SUCCESS &&
-            agate_registration_get_info(outgoing->registration, &info) == AGATE_SUCCESS &&
-            info.can_export &&
-            agate_registration_export(outgoing->registration, region->base, region->size,
-                                      &parcel->descriptor) == AGATE_SUCCESS);
+    return outgoing->peer == node.rank || gpu_export(NULL, region->base, region->size,
+                                                     &outgoing->registration, &parcel->descriptor);
 }
 
 static enum way choose_and_prepare(struct outgoing *outgoing, const struct site *site)
