@@ -28,6 +28,7 @@ include opal/Makefile.am
 include components/Makefile.am
 include mpi/layer/Makefile.am
 include mpi/openmpi5/Makefile.am
+include mpi/run/Makefile.am
 include config/package/Makefile.am
 include man/Makefile.am
 include test/Makefile.am

@@ -18,7 +18,7 @@ make_page = $(AM_V_GEN)$(MKDIR_P) %D% && $(HELP2MAN) --no-info --source='$(PACKA
 
 %D%/agate-info.1: opal/tools/agate-info$(EXEEXT) %D%/agate-info.h2m
 	$(make_page)
-%D%/agate-run.1: mpi/layer/agate-run$(EXEEXT) %D%/agate-run.h2m
+%D%/agate-run.1: mpi/run/agate-run$(EXEEXT) %D%/agate-run.h2m
 	$(make_page)
 if HAVE_CHECK
 %D%/agate-conformance.1: test/conformance/agate-conformance$(EXEEXT) %D%/agate-conformance.h2m

@@ -18,7 +18,7 @@ build=$(realpath "${2:-build}")
 bench=$build/contrib/bench
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
-agate_run=$build/mpi/layer/agate-run
+agate_run=$build/mpi/run/agate-run
 ob1=(--mca pml ob1 --mca osc ^ucx --mca btl)
 ucx=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any
     -x "UCX_TLS=self,sm,cuda")

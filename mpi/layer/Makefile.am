@@ -228,14 +228,6 @@ pkginclude_HEADERS += %D%/include/agate/mpix.h
 include %D%/each_mpi.am
 EXTRA_DIST += %D%/each_mpi.am.in
 
-# Built without any MPI too, for --openmpi-plugin.
-bin_PROGRAMS += %D%/agate-run
-%C%_agate_run_SOURCES = %D%/abi.c %D%/abi.h %D%/run/detect.c %D%/run/detect.h %D%/run/main.c \
-	mpi/openmpi5/launch.c mpi/openmpi5/launch.h \
-	%D%/run/symbols.c %D%/run/symbols.h
-%C%_agate_run_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DAGATE_BINDIR_TO_LIBDIR='"$(call relative_path,$(bindir),$(libdir))"'
-
 if HAVE_MPI
 noinst_PROGRAMS += contrib/examples/heat
 contrib_examples_heat_SOURCES = contrib/examples/heat.c

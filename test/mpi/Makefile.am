@@ -82,7 +82,7 @@ endif
 check_SCRIPTS = %D%/settings
 if HAVE_MPI_OPENMPI
 THREAD_TESTS += %D%/threads.sh
-THREAD_TESTS_NEED += mpi/layer/libagate-mpi-openmpi.la mpi/layer/agate-run$(EXEEXT) \
+THREAD_TESTS_NEED += mpi/layer/libagate-mpi-openmpi.la mpi/run/agate-run$(EXEEXT) \
 	%D%/behaviour-openmpi$(EXEEXT) %D%/streams-openmpi$(EXEEXT)
 endif
 if HAVE_CUDA

@@ -8,7 +8,7 @@ set -euo pipefail
 # shellcheck source=/dev/null
 . "$top_builddir/test/mpi/settings"
 
-agate_run=$top_builddir/mpi/layer/agate-run
+agate_run=$top_builddir/mpi/run/agate-run
 programs=$top_builddir/test/mpi
 agate_libs=(-L"$top_builddir/opal/.libs" "-Wl,-rpath,$top_builddir/opal/.libs" -lagate)
 scratch=$(mktemp -d)

@@ -10,7 +10,7 @@ if [ -z "${AGATE_TEST_OPENMPI5:-}" ]; then
     exit 77
 fi
 openmpi=$AGATE_TEST_OPENMPI5
-export plugin_folder=$top_builddir/mpi/openmpi5/.libs agate_run=$top_builddir/mpi/layer/agate-run
+export plugin_folder=$top_builddir/mpi/openmpi5/.libs agate_run=$top_builddir/mpi/run/agate-run
 export served=$'selected: agate\npassed'
 
 scratch=$(mktemp -d)

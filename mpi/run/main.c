@@ -2,7 +2,7 @@
 /* agate-run: starts a program with the layer for its MPI preloaded. */
 #include "config.h"
 
-#include "../../openmpi5/launch.h"
+#include "../openmpi5/launch.h"
 #include "detect.h"
 #include "symbols.h"
 
@@ -71,7 +71,7 @@ static bool find_layer(enum abi abi, const char *variant, char layer[PATH_MAX])
 {
     char name[NAME_MAX];
     snprintf(name, sizeof name, "libagate-mpi-%s%s.so.0", abi_name(abi), variant);
-    return find_own_file(".libs", AGATE_BINDIR_TO_LIBDIR, name, layer);
+    return find_own_file("../layer/.libs", AGATE_BINDIR_TO_LIBDIR, name, layer);
 }
 
 static enum abi only_layer(void)
