@@ -225,6 +225,7 @@ mpi_layer_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions $(call rpath_fr
 EXTRA_DIST += %D%/exports.map.in
 pkginclude_HEADERS += %D%/include/agate/mpix.h
 
+include %D%/pmpi/Makefile.am
 include %D%/each_mpi.am
 EXTRA_DIST += %D%/each_mpi.am.in
 
