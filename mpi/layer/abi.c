@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include <string.h>
+#include <strings.h>
 
 static const char *const names[ABI_COUNT] = {
     [ABI_UNKNOWN] = "unknown",
@@ -34,7 +35,7 @@ const char *abi_name(enum abi abi)
 enum abi abi_from_name(const char *name)
 {
     for (enum abi abi = ABI_OPENMPI; abi < ABI_COUNT; abi++) {
-        if (strcmp(name, names[abi]) == 0) {
+        if (strcasecmp(name, names[abi]) == 0) {
             return abi;
         }
     }

@@ -66,7 +66,7 @@ static agate_status_t add_file(struct plugin **plugins, const char *folder, cons
     if (plugin == NULL) {
         return FAIL_NO_MEMORY();
     }
-    memcpy(plugin->name, stem, length);
+    component_name_copy(plugin->name, stem, length);
     snprintf(plugin->path, path_size, "%s/%s", folder, file);
 
     while (*plugins != NULL && strcmp((*plugins)->name, plugin->name) < 0) {
@@ -173,7 +173,7 @@ static agate_status_t check_descriptor(const agate_component_t *found, const cha
         found->ops_size % sizeof(void (*)(void)) != 0) {
         return FAIL(AGATE_ERR_CONFIG, "its descriptor does not begin with AGATE_COMPONENT_HEADER");
     }
-    if (found->name == NULL || strcmp(found->name, name) != 0) {
+    if (found->name == NULL || !text_equal_any_case(found->name, name)) {
         return FAIL(AGATE_ERR_CONFIG, "its descriptor calls it \"%s\", and its file \"%s\"",
                     found->name != NULL ? found->name : "", name);
     }
@@ -192,7 +192,8 @@ agate_status_t plugin_load(const struct plugin *plugin, agate_component_t *descr
     TRY(status);
 
     char symbol[COMPONENT_NAME_SIZE + 32];
-    snprintf(symbol, sizeof symbol, FILE_PREFIX "%s_component", plugin->name);
+    const char *file = strrchr(plugin->path, '/') + 1;
+    snprintf(symbol, sizeof symbol, "%.*s_component", (int) strcspn(file, "."), file);
     const agate_component_t *found = lt_dlsym(handle, symbol);
     if (found == NULL) {
         return FAIL(AGATE_ERR_CONFIG, "it does not export %s; was the file renamed?", symbol);

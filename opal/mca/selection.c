@@ -6,6 +6,15 @@
 
 #include <stdlib.h>
 
+void component_name_copy(char name[COMPONENT_NAME_SIZE], const char *text, size_t length)
+{
+    /* Not tolower(), which in a Turkish locale leaves the I of "SIM" as it is. */
+    for (size_t i = 0; i < length; i++) {
+        name[i] = (char) (text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+    }
+    name[length] = '\0';
+}
+
 static agate_status_t parse_in_place(char *list, struct selection *selection)
 {
     list = text_trim(list);
@@ -20,7 +29,7 @@ static agate_status_t parse_in_place(char *list, struct selection *selection)
             return FAIL(AGATE_ERR_CONFIG, "the limit is %d names of %d characters each",
                         SELECTION_MAX_NAMES, COMPONENT_NAME_SIZE - 1);
         }
-        memcpy(selection->names[selection->count++], name, strlen(name) + 1);
+        component_name_copy(selection->names[selection->count++], name, strlen(name));
     }
     if (selection->excludes && selection->count == 0) {
         return FAIL(AGATE_ERR_CONFIG, "'^' must be followed by the names to exclude");

@@ -7,6 +7,10 @@
 
 enum { COMPONENT_NAME_SIZE = 32, SELECTION_MAX_NAMES = 32 };
 
+/* Copies `length` characters as a component's name. Names are held in lower case, however they were
+ * typed or their files are called. `length` is less than COMPONENT_NAME_SIZE. */
+void component_name_copy(char name[COMPONENT_NAME_SIZE], const char *text, size_t length);
+
 struct selection {
     bool excludes;
     size_t count;

@@ -101,7 +101,7 @@ static agate_status_t load_file(const char *path, int precedence, bool required)
 static agate_status_t load_files(void)
 {
     const struct setting *chosen = setting_find(PARAM_FILES_NAME);
-    if (chosen != NULL && strcmp(chosen->value, "none") == 0) {
+    if (chosen != NULL && text_equal_any_case(chosen->value, "none")) {
         return AGATE_SUCCESS;
     }
     char *paths = strdup(chosen != NULL ? chosen->value : PARAM_FILES_DEFAULT);

@@ -53,6 +53,14 @@ build ".ops = &ops, .ops_size = 2 * sizeof(void *)" \
     "static const agate_component_ops_t ops = {.start = (void *) 1};"
 info 0 AGATE_MCA_accelerator=extra && live extra && silent
 
+# A name with capitals is matched in any case too.
+echo '#include <agate/component.h>
+AGATE_COMPONENT(MyGpu) = {AGATE_COMPONENT_HEADER, .name = "MyGpu"};' |
+    ${CC:-cc} -shared -fPIC -I"$top_srcdir/opal/include" -o "${plugin/%extra.so/MyGpu.so}" -x c -
+for name in MyGpu mygpu MYGPU; do
+    info 0 AGATE_MCA_accelerator=$name && live mygpu && silent
+done
+
 cd "$scratch/plugins"
 for path in "" : "$scratch:"; do
     info 1 "AGATE_MCA_mca_base_component_path=$path" AGATE_MCA_accelerator=extra

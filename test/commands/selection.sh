@@ -24,7 +24,8 @@ info 1 AGATE_MCA_accelerator=cuda $no_device
 says "cuda cannot start" CUDA_ERROR_NO_DEVICE AGATE_MCA_accelerator
 info 0 AGATE_MCA_accelerator=cuda,sim $no_device && live sim && says "cuda cannot start"
 info 1 AGATE_MCA_accelerator=cdua && says 'unknown component "cdua"' "did you mean cuda?"
-info 1 AGATE_MCA_accelerator=^CUDA && says "did you mean cuda?"
+info 0 AGATE_MCA_accelerator=^CUDA && live null && silent
+info 0 AGATE_MCA_accelerator=Sim,CUDA AGATE_MCA_mca_base_param_files=NONE && live cuda,sim && silent
 info 1 AGATE_MCA_accelerator=cuda,^sim && says "'^' may only begin the list"
 
 info 0 OMPI_MCA_accelerator=null && live null && silent

@@ -93,6 +93,8 @@ START_TEST(selection_includes_or_excludes)
     OK(selection_parse("^^cuda,ze", &selection));
     ck_assert(!selection_allows(&selection, "ze") && selection_allows(&selection, "rocm"));
     ck_assert(!selection_demands(&selection, "ze") && !selection_demands(&selection, "rocm"));
+    OK(selection_parse("CUDA,Sim", &selection));
+    ck_assert(selection_demands(&selection, "cuda") && selection_demands(&selection, "sim"));
     OK(selection_parse("", &selection));
     ck_assert(selection_allows(&selection, "cuda") && !selection_demands(&selection, "cuda"));
     FAILS(selection_parse("cuda,^ze", &selection), AGATE_ERR_CONFIG, "only begin");
