@@ -141,33 +141,31 @@ static agate_status_t load_environment(const char *prefix, int precedence)
     return AGATE_SUCCESS;
 }
 
-/* Open MPI's own selection list, reduced to the names that both projects have. */
+static bool is_shared_vendor(const char *name)
+{
+    return text_equal_any_case(name, "cuda") || text_equal_any_case(name, "rocm") ||
+           text_equal_any_case(name, "ze");
+}
+
+/* Open MPI's own selection list counts if it names only vendors that both projects have. With '^'
+ * or "null" it is there to turn Open MPI's support off, and with "agate" to load our plugin; either
+ * way the program may still have device buffers, which must be recognised. */
 static agate_status_t load_open_mpi_selection(void)
 {
-    static const char *const shared_names[] = {"cuda", "null", "rocm", "ze"};
     const char *theirs = getenv("OMPI_MCA_accelerator");
-    char list[256], ours[sizeof list + 2];
-    snprintf(list, sizeof list, "%s", theirs != NULL ? theirs : "");
-    char *rest = text_trim(list);
-    bool excludes = *rest == '^';
-    rest += strspn(rest, "^");
-
-    int length = 0;
-    for (char *name; (name = text_next_item(&rest, ",")) != NULL;) {
-        if (!excludes && strcmp(name, "agate") == 0) {
-            return AGATE_SUCCESS; /* the list chooses our plugin, not our components */
-        }
-        for (size_t i = 0; i < COUNT_OF(shared_names); i++) {
-            /* A misplaced caret is kept, so that it is reported. */
-            if (strcmp(name + strspn(name, "^"), shared_names[i]) == 0) {
-                const char *before = length > 0 ? "," : excludes ? "^" : "";
-                length += snprintf(ours + length, sizeof ours - length, "%s%s", before, name);
-            }
-        }
+    char *list = strdup(theirs != NULL ? theirs : "");
+    if (list == NULL) {
+        return FAIL_NO_MEMORY();
     }
-    return length == 0 ? AGATE_SUCCESS
-                       : setting_add("accelerator", ours, "environment (OMPI_MCA_accelerator)",
-                                     FROM_OPEN_MPI_SELECTION);
+    size_t names = 0, vendors = 0;
+    for (char *rest = list, *name; (name = text_next_item(&rest, ",")) != NULL; names++) {
+        vendors += is_shared_vendor(name);
+    }
+    free(list);
+    return theirs == NULL || names == 0 || vendors < names
+               ? AGATE_SUCCESS
+               : setting_add("accelerator", theirs, "environment (OMPI_MCA_accelerator)",
+                             FROM_OPEN_MPI_SELECTION);
 }
 
 agate_status_t settings_load(void)

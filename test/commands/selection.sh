@@ -28,14 +28,14 @@ info 0 AGATE_MCA_accelerator=^CUDA && live null && silent
 info 0 AGATE_MCA_accelerator=Sim,CUDA AGATE_MCA_mca_base_param_files=NONE && live cuda,sim && silent
 info 1 AGATE_MCA_accelerator=cuda,^sim && says "'^' may only begin the list"
 
-info 0 OMPI_MCA_accelerator=null && live null && silent
+# Open MPI's list can choose a vendor, but never turn Agate off.
+info 0 OMPI_MCA_accelerator=cuda && live cuda && silent
 shows '.parameters[] | select(.name == "accelerator") | .source' "environment (OMPI_MCA_accelerator)"
-info 0 OMPI_MCA_accelerator=^theirs,cuda && live null && silent
-info 0 OMPI_MCA_accelerator=theirs && live cuda && silent
-info 0 OMPI_MCA_accelerator=sim && live cuda && silent
-info 0 OMPI_MCA_accelerator=agate,null && live cuda && silent
-info 0 OMPI_MCA_accelerator=null AGATE_MCA_accelerator=sim && live sim && silent
-info 1 OMPI_MCA_accelerator=null,^cuda && says "'^' may only begin" OMPI_MCA_accelerator
+info 1 OMPI_MCA_accelerator=cuda $no_device && says "cuda cannot start" OMPI_MCA_accelerator
+info 0 OMPI_MCA_accelerator=cuda AGATE_MCA_accelerator=sim && live sim && silent
+for list in null ^cuda ^ze,cuda rocm,null null,^cuda agate agate,null theirs sim ,; do
+    info 0 OMPI_MCA_accelerator=$list && live cuda && silent
+done
 
 info 0 AGATE_MCA_accelerator_base_verbose=component
 grep -q "component cuda is live" "$scratch/err" || fail "the selection was not explained"
