@@ -165,7 +165,9 @@ agate_status_t agate_layout_blocks(const agate_block_t *blocks, size_t count,
     wide_t size = 0;
     for (size_t i = 0; i < count; i++) {
         size += blocks[i].size;
-        TRY(check_extent(size, blocks[i].offset, (wide_t) blocks[i].offset + blocks[i].size));
+        if (blocks[i].size > 0) {
+            TRY(check_extent(size, blocks[i].offset, (wide_t) blocks[i].offset + blocks[i].size));
+        }
     }
     struct block_list *list;
     TRY(block_list_new(&list));
@@ -226,8 +228,10 @@ static agate_status_t check_parts(const agate_layout_part_t *parts, size_t count
         }
         size += part->size;
         runs += run_count(part);
-        TRY(check_extent(size, (wide_t) parts[i].offset + part->lower,
-                         (wide_t) parts[i].offset + part->upper));
+        if (part->size > 0) {
+            TRY(check_extent(size, (wide_t) parts[i].offset + part->lower,
+                             (wide_t) parts[i].offset + part->upper));
+        }
     }
     return count > 1 ? check_block_count(runs) : AGATE_SUCCESS;
 }

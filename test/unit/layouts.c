@@ -55,6 +55,22 @@ START_TEST(sizes_that_overflow_or_pass_the_limit_are_refused_at_once)
 }
 END_TEST
 
+START_TEST(empty_blocks_and_parts_count_for_nothing_wherever_they_are)
+{
+    agate_layout_t *word = bytes(8), *nothing = bytes(0), *layouts[2];
+    agate_block_t blocks[] = {{PTRDIFF_MIN, 0}, {16, 8}, {PTRDIFF_MAX, 0}};
+    agate_layout_part_t parts[] = {{PTRDIFF_MIN, nothing}, {16, word}, {PTRDIFF_MAX, nothing}};
+    OK(agate_layout_blocks(blocks, COUNT_OF(blocks), &layouts[0]));
+    OK(agate_layout_concat(parts, COUNT_OF(parts), &layouts[1]));
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        agate_layout_info_t info = describe_and_destroy(layouts[i]);
+        ck_assert(info.contiguous && info.lower == 16 && info.upper == 24);
+    }
+    OK(agate_layout_destroy(nothing));
+    OK(agate_layout_destroy(word));
+}
+END_TEST
+
 /* A stride of 0 gives a packed form of any length from a few bytes of memory. */
 START_TEST(positions_beyond_32_bits_find_their_bytes)
 {
@@ -88,6 +104,7 @@ int main(void)
     const TTest *tests[] = {
         blocks_that_touch_are_contiguous_however_they_were_described,
         sizes_that_overflow_or_pass_the_limit_are_refused_at_once,
+        empty_blocks_and_parts_count_for_nothing_wherever_they_are,
         positions_beyond_32_bits_find_their_bytes,
     };
     return run_tests("layouts", tests, COUNT_OF(tests));

@@ -60,7 +60,7 @@ static struct datatype *describe(MPI_Datatype handle)
     type->true_lower = info.lower; /* some libraries count empty blocks in theirs */
     type->true_upper = info.upper;
     type->contiguous = info.contiguous;
-    type->scattered = traits.listed && !info.contiguous && true_extent > SMALLEST_PAGE;
+    type->scattered = traits.listed && !info.contiguous && info.upper - info.lower > SMALLEST_PAGE;
     type->padded_pair = traits.padded_pair;
     return type;
 }

@@ -121,7 +121,7 @@ static agate_layout_t *from_indexed(struct contents *contents, const agate_layou
     agate_layout_part_t *parts = gapless ? NULL : array_of(count, sizeof *parts);
     for (MPI_Count i = 0; i < count; i++) {
         MPI_Count length = number_at(lengths, one_length ? 0 : i);
-        MPI_Count offset = number_at(places, i) * unit;
+        MPI_Count offset = length > 0 && info.size > 0 ? number_at(places, i) * unit : 0;
         if (blocks) {
             blocks[i] = (agate_block_t){offset + info.lower, length * extent};
         } else if (parts) {
@@ -145,13 +145,17 @@ static agate_layout_t *from_struct(struct contents *contents, struct typemap_tra
     if (!parts) {
         return NULL;
     }
+    size_t used = 0;
     for (MPI_Count i = 0; i < count; i++) {
-        agate_layout_t *member = from_type(contents->types[i], traits);
-        parts[i].offset = number_at(places, i);
-        parts[i].layout = repeated(member, number_at(lengths, i), type_extent(contents->types[i]));
-        agate_layout_destroy(member);
+        MPI_Count length = number_at(lengths, i);
+        if (length > 0) {
+            agate_layout_t *member = from_type(contents->types[i], traits);
+            parts[used++] = (agate_layout_part_t){
+                number_at(places, i), repeated(member, length, type_extent(contents->types[i]))};
+            agate_layout_destroy(member);
+        }
     }
-    agate_layout_t *layout = joined(parts, count);
+    agate_layout_t *layout = joined(parts, used);
     free(parts);
     return layout;
 }
