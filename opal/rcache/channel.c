@@ -76,11 +76,15 @@ agate_status_t channel_listen(uint64_t owner, int *listener)
 agate_status_t channel_accept(int listener, int *connection)
 {
     *connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (*connection < 0) {
-        return FAIL_ERRNO("cannot accept a peer");
-    }
-    TRY(close_on_failure(connection, check_peer(*connection)));
-    return close_on_failure(connection, set_patience(*connection, OWNER_PATIENCE_MS));
+    return *connection >= 0 || errno == EAGAIN || errno == ECONNABORTED
+               ? AGATE_SUCCESS
+               : FAIL_ERRNO("cannot accept a peer");
+}
+
+agate_status_t channel_admit(int connection)
+{
+    TRY(check_peer(connection));
+    return set_patience(connection, OWNER_PATIENCE_MS);
 }
 
 static agate_status_t transfer_failure(void)
@@ -90,8 +94,8 @@ static agate_status_t transfer_failure(void)
                                       "(see rcache_timeout_ms)");
     }
     if (errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE) {
-        return FAIL(AGATE_ERR_NOT_FOUND, "the other process has exited or finalized, or is in "
-                                         "another network namespace");
+        return FAIL(AGATE_ERR_NOT_FOUND, "the other process has exited or finalized, has too many "
+                                         "open files, or is in another network namespace");
     }
     return FAIL_ERRNO("cannot talk to the other process");
 }

@@ -30,8 +30,11 @@ struct reply {
 
 agate_status_t channel_listen(uint64_t owner, int *listener);
 
-/* Fails for a peer of another user. */
+/* `*connection` is -1 if nobody is waiting any more. After a failure somebody still is. */
 agate_status_t channel_accept(int listener, int *connection);
+
+/* For a connection that was accepted. Fails for a peer of another user. */
+agate_status_t channel_admit(int connection);
 
 /* AGATE_ERR_NOT_FOUND if nobody is listening. The limit holds for each later message too. */
 agate_status_t channel_connect(uint64_t owner, int64_t patience_ms, int *connection);

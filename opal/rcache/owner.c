@@ -8,6 +8,7 @@
 #include "util/log.h"
 #include "util/thread.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -20,6 +21,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t our_name; /* 0 while the thread is not running */
 static pthread_t thread;
 static int listener = -1, stop_signal = -1;
+static int spare = -1; /* held only to be given up for a peer, when the process has no other */
 
 struct session {
     int connection;
@@ -115,33 +117,72 @@ static agate_status_t serve(int connection)
     return channel_send(connection, &failure, sizeof failure, -1);
 }
 
-static void *serve_until_stopped(void *unused)
+/* Forgotten first, or a fork in between could close whatever has the number by then. */
+static void close_descriptor(int *fd)
 {
-    struct pollfd watched[] = {{stop_signal, POLLIN, 0}, {listener, POLLIN, 0}};
-    while (poll(watched, COUNT_OF(watched), -1) < 0 || watched[0].revents == 0) {
-        int connection;
-        agate_status_t status = channel_accept(listener, &connection);
-        if (status == AGATE_SUCCESS) {
-            status = serve(connection);
-            close(connection);
-        } else {
-            poll(watched, 1, RETRY_MS); /* out of descriptors, say, and the peer is still there */
-        }
-        if (status != AGATE_SUCCESS) {
-            log_message(AGATE_LOG_WARN, "a peer was not served: %s", agate_error_detail());
-        }
+    int closed = *fd;
+    *fd = -1;
+    if (closed >= 0) {
+        close(closed);
     }
-    return unused;
 }
 
 static void close_descriptors(void)
 {
-    /* Forgotten first, or a fork in between could close whatever has the number by then. */
-    int descriptors[] = {listener, stop_signal};
-    listener = stop_signal = -1;
-    for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
-        if (descriptors[i] >= 0) {
-            close(descriptors[i]);
+    close_descriptor(&listener);
+    close_descriptor(&stop_signal);
+    close_descriptor(&spare);
+}
+
+/* A peer that cannot be accepted would wait in the backlog until its time is up. Closing the
+ * listener turns it away at once, and needs no descriptor. */
+static agate_status_t accept_peer(int *connection)
+{
+    if (channel_accept(listener, connection) == AGATE_SUCCESS) {
+        return AGATE_SUCCESS;
+    }
+    close_descriptor(&spare);
+    agate_status_t status = channel_accept(listener, connection);
+    if (status != AGATE_SUCCESS) {
+        close_descriptor(&listener);
+    }
+    return status;
+}
+
+static void serve_next(void)
+{
+    int connection;
+    agate_status_t status = accept_peer(&connection);
+    if (status == AGATE_SUCCESS && connection >= 0) {
+        status = channel_admit(connection);
+        status = status == AGATE_SUCCESS ? serve(connection) : status;
+        close(connection);
+    }
+    if (status != AGATE_SUCCESS) {
+        log_message(AGATE_LOG_WARN, "a peer was not served: %s", agate_error_detail());
+    }
+}
+
+static void hold_spare(void)
+{
+    if (spare < 0) {
+        spare = fcntl(stop_signal, F_DUPFD_CLOEXEC, 0);
+    }
+}
+
+static void *serve_until_stopped(void *name)
+{
+    for (;;) {
+        if (listener >= 0 || channel_listen(*(const uint64_t *) name, &listener) == AGATE_SUCCESS) {
+            hold_spare();
+        }
+        struct pollfd watched[] = {{stop_signal, POLLIN, 0}, {listener, POLLIN, 0}};
+        poll(watched, COUNT_OF(watched), listener >= 0 ? -1 : RETRY_MS);
+        if (watched[0].revents != 0) {
+            return NULL;
+        }
+        if (watched[1].revents != 0) {
+            serve_next();
         }
     }
 }
@@ -149,7 +190,7 @@ static void close_descriptors(void)
 static agate_status_t start_thread(void)
 {
     static bool watching_forks;
-    uint64_t name;
+    static uint64_t name;
     /* A forked worker's copy of the socket would take peers' calls long after we had gone. */
     if (!watching_forks && pthread_atfork(NULL, NULL, close_descriptors) != 0) {
         return FAIL_NO_MEMORY();
@@ -164,7 +205,8 @@ static agate_status_t start_thread(void)
     if (stop_signal < 0) {
         return FAIL_ERRNO("cannot create an eventfd");
     }
-    TRY(thread_start(&thread, serve_until_stopped, NULL));
+    hold_spare();
+    TRY(thread_start(&thread, serve_until_stopped, &name));
     our_name = name;
     return AGATE_SUCCESS;
 }

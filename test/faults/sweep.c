@@ -110,6 +110,10 @@ static bool names_the_cause(agate_status_t status, const char *detail)
     if (plan->in_driver) {
         return plan->lasts ? detail[0] != '\0' : strstr(detail, report->fault) != NULL;
     }
+    /* An owner that cannot accept a peer can only turn it away, as if it had gone. */
+    if (plan->lasts && status == AGATE_ERR_NOT_FOUND) {
+        return strstr(detail, "has too many open files") != NULL;
+    }
     for (size_t i = 0; i < COUNT_OF(shortages); i++) {
         if (strstr(detail, shortages[i]) != NULL) {
             return status == AGATE_ERR_NO_MEMORY || status == AGATE_ERR_SYSTEM ||

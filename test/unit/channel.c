@@ -47,8 +47,8 @@ START_TEST(each_end_refuses_another_user)
               strstr(agate_error_detail(), "belongs to user 0") == NULL);
     }
     ck_assert_int_eq(poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1), 1);
-    FAILS(channel_accept(listener, &connection), AGATE_ERR_SYSTEM, "belongs to user 65534");
-    ck_assert_int_eq(connection, -1);
+    OK(channel_accept(listener, &connection));
+    FAILS(channel_admit(connection), AGATE_ERR_SYSTEM, "belongs to user 65534");
     ck_assert_int_eq(waitpid(child, &status, 0), child);
     ck_assert_int_eq(status, 0);
 }
