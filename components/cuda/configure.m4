@@ -37,12 +37,9 @@ cuda_kernels=no
 AS_IF([test -n "$cuda_root"],
   [AC_PATH_PROG([NVCC], [nvcc], [no], [$cuda_root/bin$PATH_SEPARATOR$PATH])
    AS_IF([test "$NVCC" != no],
-     [# Machine code for the usual data-centre GPUs, and PTX, which the driver compiles for any
-      # other, for the oldest that this nvcc knows.
-      AS_IF([test -z "$NVCCFLAGS"],
-        [cuda_oldest=$($NVCC --list-gpu-arch | sort -t_ -k2 -n | sed 1q)
-         NVCCFLAGS="-gencode arch=$cuda_oldest,code=$cuda_oldest \
--gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90"])
+     [# Machine code for every GPU that this nvcc knows, and PTX for later ones. PTX alone would
+      # not do: a driver that is older than the toolkit cannot compile it.
+      AS_IF([test -z "$NVCCFLAGS"], [NVCCFLAGS="-arch=all --threads 0 -Xfatbin -compress-all"])
       AC_MSG_CHECKING([whether $NVCC works])
       echo '__global__ void kernel(void) {}' >conftest.cu
       AS_IF([$NVCC $NVCCFLAGS -fatbin -o conftest.fatbin conftest.cu >&AS_MESSAGE_LOG_FD 2>&1],
