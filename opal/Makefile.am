@@ -46,6 +46,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/event.h \
 	%D%/accelerator/framework.c \
 	%D%/accelerator/framework.h \
+	%D%/accelerator/import.c \
+	%D%/accelerator/import.h \
 	%D%/accelerator/in_place.c \
 	%D%/accelerator/marker.c \
 	%D%/accelerator/marker.h \

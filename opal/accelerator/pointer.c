@@ -2,14 +2,14 @@
 #include "accelerator/pointer.h"
 
 #include "accelerator/framework.h"
+#include "accelerator/import.h"
 #include "util/base.h"
 #include "util/state.h"
 
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Asks the kernel, which answers with an error where a load would fault. */
-__attribute__((noinline)) static bool is_readable(const void *ptr)
+__attribute__((noinline)) bool pointer_is_readable(const void *ptr)
 {
     char byte;
     struct iovec ours = {&byte, 1}, theirs = {(void *) ptr, 1};
@@ -21,7 +21,7 @@ agate_status_t pointer_classify_by(struct component *component, const void *ptr,
 {
     *pointer = (struct pointer){0};
     agate_status_t status = component->ops.pointer_query(ptr, &pointer->facts);
-    if (status == AGATE_ERR_CONTEXT_GONE && is_readable(ptr)) {
+    if (status == AGATE_ERR_CONTEXT_GONE && pointer_is_readable(ptr)) {
         /* The driver has shut down, but exit handlers still use host memory. */
         pointer->facts = (agate_vendor_pointer_t){.kind = AGATE_MEMORY_PAGEABLE};
     } else if (status != AGATE_SUCCESS) {
@@ -30,6 +30,9 @@ agate_status_t pointer_classify_by(struct component *component, const void *ptr,
     if (pointer->facts.kind == AGATE_MEMORY_PAGEABLE) {
         pointer->facts.host_accessible = true;
         return AGATE_SUCCESS;
+    }
+    if (imports_may_report(pointer->facts.ordinal)) {
+        imports_correct(ptr, &pointer->facts);
     }
     if (pointer->facts.ordinal < 0 || pointer->facts.ordinal >= component->device_count) {
         return FAIL(AGATE_ERR_DRIVER, "%p is on %s device %d, which this process cannot see", ptr,
@@ -53,7 +56,7 @@ agate_status_t pointer_classify(const void *ptr, struct pointer *pointer)
         }
     }
     *pointer = PAGEABLE_POINTER;
-    if (blind != NULL && !is_readable(ptr)) {
+    if (blind != NULL && !pointer_is_readable(ptr)) {
         return FAIL(AGATE_ERR_DRIVER, "%p is not host memory, and component %s did not start: %s",
                     ptr, blind->plugin->name, blind->reason);
     }

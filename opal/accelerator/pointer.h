@@ -23,6 +23,9 @@ agate_status_t pointer_classify_by(struct component *component, const void *ptr,
  * as that kind. Only pinned memory can end early: past a device allocation is an error. */
 agate_status_t pointer_classify_range(const void *ptr, size_t *size, struct pointer *pointer);
 
+/* Whether the CPU may load from it. A system call, which fails where the load would fault. */
+bool pointer_is_readable(const void *ptr);
+
 /* The allocation at `end` that a range from `pointer` may run on into, or else pageable memory.
  * Only VMM allocations adjoin like that. */
 agate_status_t pointer_classify_adjoining(const struct pointer *pointer, uintptr_t end,

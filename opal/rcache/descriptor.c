@@ -85,14 +85,26 @@ agate_status_t descriptor_decode(const void *bytes, size_t size, enum descriptor
     return AGATE_SUCCESS;
 }
 
-static agate_status_t find_holder(const struct descriptor *descriptor, agate_device_t **holder)
+static bool has_component_of(const struct descriptor *descriptor, const agate_device_t *device)
 {
-    for (int index = 0; (*holder = device_at(index)) != NULL; index++) {
-        if (memcmp((*holder)->facts.uuid, descriptor->uuid, AGATE_UUID_SIZE) == 0 &&
-            strcmp((*holder)->component->plugin->name, descriptor->component) == 0) {
-            return AGATE_SUCCESS;
+    return strcmp(device->component->plugin->name, descriptor->component) == 0;
+}
+
+/* NULL if it is hidden from this process. */
+static agate_device_t *find_holder(const struct descriptor *descriptor)
+{
+    agate_device_t *device;
+    for (int index = 0; (device = device_at(index)) != NULL; index++) {
+        if (memcmp(device->facts.uuid, descriptor->uuid, AGATE_UUID_SIZE) == 0 &&
+            has_component_of(descriptor, device)) {
+            break;
         }
     }
+    return device;
+}
+
+static agate_status_t refuse_hidden(const struct descriptor *descriptor)
+{
     char uuid[2 * AGATE_UUID_SIZE + 1];
     for (size_t i = 0; i < AGATE_UUID_SIZE; i++) {
         snprintf(uuid + 2 * i, 3, "%02x", descriptor->uuid[i]);
@@ -105,9 +117,13 @@ static agate_status_t find_holder(const struct descriptor *descriptor, agate_dev
 agate_status_t descriptor_choose_device(const struct descriptor *descriptor,
                                         agate_device_t **device)
 {
-    agate_device_t *holder;
+    agate_device_t *holder = find_holder(descriptor);
+    if (holder == NULL) {
+        /* Only the import itself tells whether a device reaches one that is hidden. */
+        return *device != NULL && has_component_of(descriptor, *device) ? AGATE_SUCCESS
+                                                                        : refuse_hidden(descriptor);
+    }
     bool can_access;
-    TRY(find_holder(descriptor, &holder));
     *device = *device != NULL ? *device : holder;
     TRY(agate_device_can_access(*device, holder, &can_access));
     return can_access ? AGATE_SUCCESS

@@ -47,7 +47,7 @@ agate_status_t descriptor_encode(struct descriptor *descriptor, const agate_devi
 agate_status_t descriptor_decode(const void *bytes, size_t size, enum descriptor_kind kind,
                                  struct descriptor *descriptor);
 
-/* Finds the device that holds it, or checks that a given `*device` can reach that one. */
+/* Finds the device that holds it, or checks that a given `*device` may reach that one. */
 agate_status_t descriptor_choose_device(const struct descriptor *descriptor,
                                         agate_device_t **device);
 

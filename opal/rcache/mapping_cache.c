@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rcache/mapping_cache.h"
 
+#include "accelerator/import.h"
 #include "accelerator/parking.h"
 #include "accelerator/route.h"
 #include "rcache/peer.h"
@@ -17,8 +18,7 @@ struct mapping_entry {
     struct interval range; /* of the owner's addresses */
     uint64_t owner;
     struct span_key key;
-    struct context *context;
-    agate_vendor_import_t import;
+    struct import import;
     size_t references;
     bool work_may_be_queued;
     bool just_used;                  /* since the latest sweep */
@@ -61,17 +61,24 @@ static void take_out(struct mapping_entry *entry, struct entry_list *taken)
     TAILQ_INSERT_TAIL(taken, entry, link);
 }
 
+static void unimport(const struct import *import)
+{
+    if (context_alive(import->context)) {
+        RELEASE_IN_CONTEXT(import->context, mem_unimport, &import->vendor);
+    } else {
+        import->context->ops->mem_unimport(NULL, &import->vendor);
+    }
+}
+
 static void unmap(struct mapping_entry *entry)
 {
-    if (!context_alive(entry->context)) {
-        entry->context->ops->mem_unimport(NULL, &entry->import);
-    } else {
-        if (entry->work_may_be_queued) {
-            contexts_quiesce_all(entry->context->device->component);
-        }
-        RELEASE_IN_CONTEXT(entry->context, mem_unimport, &entry->import);
+    struct context *context = entry->import.context;
+    if (entry->work_may_be_queued && context_alive(context)) {
+        contexts_quiesce_all(context->device->component);
     }
-    context_release(entry->context);
+    import_unlist(&entry->import);
+    unimport(&entry->import);
+    context_release(context);
     free(entry);
 }
 
@@ -182,7 +189,7 @@ static bool inquire(enum inquiry inquiry, int64_t patience_ms)
         any = true;
         entry->in_question = inquiry != SWEEP || !entry->just_used;
         entry->just_used = false;
-        if (inquiry == TRIM_ALL || (entry->in_question && !context_alive(entry->context))) {
+        if (inquiry == TRIM_ALL || (entry->in_question && !context_alive(entry->import.context))) {
             take_out(entry, &taken);
         }
     }
@@ -222,7 +229,7 @@ static struct mapping_entry *find(const struct descriptor *wanted, const struct 
     do {
         entry = next_under(wanted->owner, &wanted->key, entry);
     } while (entry != NULL &&
-             (entry->context != context || !span_key_equal(&entry->key, &wanted->key)));
+             (entry->import.context != context || !span_key_equal(&entry->key, &wanted->key)));
     if (entry != NULL && entry->references++ == 0) {
         TAILQ_REMOVE(&cache.idle, entry, link);
     }
@@ -248,14 +255,24 @@ static void drop_freed_under(const struct descriptor *wanted)
 }
 
 /* A driver may refuse new memory while a sweep is still unmapping what was there before. */
-static agate_status_t import(struct mapping_entry *entry, struct context *context)
+static agate_status_t map(struct mapping_entry *entry, struct context *context)
 {
+    struct import *import = &entry->import;
     bool overlaps_inquiry = inquiring;
-    agate_status_t status = peer_import(entry->owner, &entry->key, context, &entry->import);
+    agate_status_t status = peer_import(entry->owner, &entry->key, context, &import->vendor);
     if (status == AGATE_ERR_DRIVER && overlaps_inquiry) {
         pthread_mutex_lock(&inquiry_lock);
-        status = peer_import(entry->owner, &entry->key, context, &entry->import);
+        status = peer_import(entry->owner, &entry->key, context, &import->vendor);
         pthread_mutex_unlock(&inquiry_lock);
+    }
+    TRY(status);
+    import->context = context;
+    status = import_list(import);
+    if (status != AGATE_SUCCESS) {
+        struct error saved;
+        error_save(&saved);
+        unimport(import);
+        error_restore(&saved);
     }
     return status;
 }
@@ -272,12 +289,12 @@ static agate_status_t add(const struct descriptor *wanted, struct context *conte
         .owner = wanted->owner,
         .key = wanted->key,
         .references = 1};
-    agate_status_t status = import(entry, context);
+    agate_status_t status = map(entry, context);
     if (status != AGATE_SUCCESS) {
         free(entry);
         return status;
     }
-    entry->context = context_retain(context);
+    context_retain(context);
 
     pthread_mutex_lock(&cache.lock);
     interval_insert(&cache.by_range, &entry->range);
@@ -297,7 +314,7 @@ agate_status_t mapping_cache_get(const struct descriptor *wanted, struct context
         drop_freed_under(wanted);
         TRY(add(wanted, context, entry));
     }
-    *base = (*entry)->import.base;
+    *base = (*entry)->import.vendor.base;
     return AGATE_SUCCESS;
 }
 
@@ -312,7 +329,7 @@ void mapping_cache_release(struct mapping_entry *entry, bool work_may_be_queued)
         return;
     }
     TAILQ_INSERT_TAIL(&cache.idle, entry, link);
-    if (entry->import.close_early) {
+    if (entry->import.vendor.close_early) {
         struct entry_list taken = TAILQ_HEAD_INITIALIZER(taken);
         take_out(entry, &taken);
         unlock_and_unmap(&taken);

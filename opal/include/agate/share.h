@@ -73,10 +73,12 @@ AGATE_API agate_status_t agate_registration_export(agate_registration_t *registr
                                                    agate_descriptor_t *descriptor);
 
 /* Maps the memory that a descriptor names, for use on `device`; NULL means the device that holds
- * it. Nothing is ordered against the owner's work: share an event, or synchronise first. Fails
- * with AGATE_ERR_BAD_DESCRIPTOR on bytes that are not a descriptor from this machine, and with
- * AGATE_ERR_NOT_FOUND when the owner has gone or let go, or its device is hidden from us. A
- * mapping that is still cached is opened without asking the owner; otherwise it waits up to
+ * it. The mapping belongs to `device`, as agate_pointer_query() sees it. A device that is hidden
+ * from this process is mapped if the driver allows, and needs a `device`. Nothing is ordered
+ * against the owner's work: share an event, or synchronise first. Fails with
+ * AGATE_ERR_BAD_DESCRIPTOR on bytes that are not a descriptor from this machine, and with
+ * AGATE_ERR_NOT_FOUND when the owner has gone or let go, or no device is known to map on. A mapping
+ * that is still cached is opened without asking the owner; otherwise it waits up to
  * rcache_timeout_ms for the answer. Pairs with either way of closing it. */
 AGATE_API agate_status_t agate_mapping_open(agate_device_t *device, const void *descriptor,
                                             size_t descriptor_size, agate_mapping_t **mapping);
