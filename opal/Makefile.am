@@ -65,6 +65,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/pointer.h \
 	%D%/accelerator/policy.c \
 	%D%/accelerator/policy.h \
+	%D%/accelerator/presence.c \
+	%D%/accelerator/presence.h \
 	%D%/accelerator/route.c \
 	%D%/accelerator/route.h \
 	%D%/accelerator/scratch.c \
@@ -140,6 +142,7 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/topo/topology.c \
 	%D%/topo/topology.h \
 	%D%/util/base.h \
+	%D%/util/clock.h \
 	%D%/util/error.c \
 	%D%/util/error.h \
 	%D%/util/file.c \

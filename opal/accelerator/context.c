@@ -3,9 +3,12 @@
 
 #include "accelerator/marker.h"
 #include "accelerator/stream.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #include <stdlib.h>
+
+enum { KERNELS_RETRY_MS = 1000 };
 
 struct context *context_retain(struct context *context)
 {
@@ -92,6 +95,7 @@ static agate_status_t add_context(agate_device_t *device, agate_context_key_t ke
         scratch_pool_init(&context->scratch[kind], (enum scratch_kind) kind);
     }
     *added = device->contexts = context;
+    (void) device_is_shared(device); /* so that the others see this process from now on */
     return AGATE_SUCCESS;
 }
 
@@ -121,21 +125,42 @@ agate_status_t context_get(agate_device_t *device, uintptr_t handle, struct cont
     return status;
 }
 
+/* With the context locked. */
+static void load_kernels(struct context *context)
+{
+    agate_device_t *device = context->device;
+    agate_status_t status = IN_CONTEXT(context, kernels_load);
+    if (status == AGATE_SUCCESS) {
+        context->has_kernels = true;
+    } else if (status != AGATE_ERR_UNSUPPORTED) {
+        log_message(AGATE_LOG_WARN, "%s works without kernels for now: %s", device->label,
+                    agate_error_detail());
+        context->kernels_retry_ms = clock_coarse_ms() + KERNELS_RETRY_MS;
+    } else if (atomic_fetch_and(&device->capabilities, ~(uint64_t) AGATE_CAP_KERNELS) &
+               AGATE_CAP_KERNELS) {
+        log_message(
+            AGATE_LOG_ERROR,
+            "%s cannot run Agate's kernels, so strided data and reductions will be slow: %s",
+            device->label, agate_error_detail());
+    }
+}
+
+/* A load may wait for the whole context. Callers prepare for the first one, but not for a retry. */
 bool context_has_kernels(struct context *context)
 {
-    if (context->kernels == KERNELS_UNTRIED && device_has(context->device, AGATE_CAP_KERNELS)) {
-        pthread_mutex_lock(&context->lock);
-        if (context->kernels == KERNELS_UNTRIED) {
-            bool loaded = IN_CONTEXT(context, kernels_load) == AGATE_SUCCESS;
-            if (!loaded) {
-                log_message(AGATE_LOG_WARN, "%s works without kernels: %s", context->device->label,
-                            agate_error_detail());
-            }
-            context->kernels = loaded ? KERNELS_LOADED : KERNELS_UNAVAILABLE;
-        }
-        pthread_mutex_unlock(&context->lock);
+    if (context->has_kernels || !device_has(context->device, AGATE_CAP_KERNELS)) {
+        return context->has_kernels;
     }
-    return context->kernels == KERNELS_LOADED;
+    pthread_mutex_lock(&context->lock);
+    if (!context->has_kernels && context->kernels_retry_ms == 0) {
+        load_kernels(context);
+    } else if (!context->has_kernels && clock_coarse_ms() >= context->kernels_retry_ms &&
+               parking_forbid()) {
+        load_kernels(context);
+        parking_allow();
+    }
+    pthread_mutex_unlock(&context->lock);
+    return context->has_kernels;
 }
 
 void context_quiesce(struct context *context)

@@ -7,8 +7,6 @@
 #include "accelerator/device.h"
 #include "accelerator/scratch.h"
 
-enum kernels_state { KERNELS_UNTRIED, KERNELS_LOADED, KERNELS_UNAVAILABLE };
-
 struct context {
     struct context *next;
     agate_device_t *device;
@@ -17,9 +15,10 @@ struct context {
     uint64_t serial; /* counts the device's contexts, from 1 */
     agate_vendor_context_t *vendor;
     atomic_size_t references;
-    _Atomic enum kernels_state kernels;
+    atomic_bool has_kernels;
 
     pthread_mutex_t lock;            /* for the rest */
+    int64_t kernels_retry_ms;        /* 0 until they have failed to load */
     bool retired;                    /* nothing more may be pooled */
     agate_stream_t *idle_streams[2]; /* by whether they follow the default stream */
     struct marker *idle_markers;
@@ -33,7 +32,8 @@ struct context *context_retain(struct context *context);
 void context_release(struct context *context);
 void contexts_retire_all(agate_device_t *device);
 
-/* Loads the kernels at the first call. */
+/* Loads the kernels at the first call, and now and then again if the device had no room for them.
+ */
 bool context_has_kernels(struct context *context);
 
 /* For a call that is safe to repeat, where giving up would lose memory or a handle. */

@@ -68,7 +68,7 @@ static agate_status_t queue_piece(const struct piece *piece, agate_stream_t *str
                   vendor_owns(&piece->ends[SRC], stream);
     route_count(ROUTE_COPY_DRIVER, piece->size);
     return copy_by_driver(piece->dst, piece->src, piece->size,
-                          upload ? AGATE_COPY_PINNED_TO_DEVICE : AGATE_COPY_ANY, stream);
+                          upload ? copy_upload_hint(stream) : AGATE_COPY_ANY, stream);
 }
 
 static agate_status_t copy_piece_blocking(struct piece *piece)
@@ -155,7 +155,7 @@ agate_status_t agate_copy_async(void *dst, const void *src, size_t size, agate_s
     /* Two pointer queries would cost more than all the rest, and the driver repeats them. So with
      * one vendor they are made only to split or explain a copy that it refuses, and where the hint
      * may spare a small one the wait for a time slice. */
-    bool wants_hint = stream->context->device->facts.time_sliced && size < MAX_HINTED_SIZE;
+    bool wants_hint = size < MAX_HINTED_SIZE && device_is_shared(stream->context->device);
     if (framework.vendors == 1 && !wants_hint && pinned_registrations_with_seams == 0) {
         pinned_begin_use();
         agate_status_t status = copy_by_driver(dst, src, size, AGATE_COPY_ANY, stream);

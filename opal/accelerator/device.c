@@ -78,7 +78,8 @@ agate_status_t device_open(agate_device_t *device, struct component *component, 
     *device = (agate_device_t){.component = component, .ordinal = ordinal};
     TRY(component->ops.device_describe(ordinal, &device->facts));
     device->facts.name[sizeof device->facts.name - 1] = '\0';
-    device->facts.capabilities &= possible_capabilities(&component->ops);
+    device->capabilities = device->facts.capabilities & possible_capabilities(&component->ops);
+    presence_init(&device->presence, device->facts.uuid);
     snprintf(device->label, sizeof device->label, "%s device %d", component->plugin->name, ordinal);
     pthread_mutex_init(&device->lock, NULL);
     return AGATE_SUCCESS;
@@ -87,6 +88,7 @@ agate_status_t device_open(agate_device_t *device, struct component *component, 
 void device_close(agate_device_t *device)
 {
     contexts_retire_all(device);
+    presence_destroy(&device->presence);
     pthread_mutex_destroy(&device->lock);
 }
 
@@ -163,7 +165,7 @@ agate_status_t agate_device_get_info(const agate_device_t *device, agate_device_
         .name = device->facts.name,
         .pci = device->facts.pci,
         .memory_size = device->facts.memory_size,
-        .capabilities = device->facts.capabilities,
+        .capabilities = device->capabilities,
         .time_sliced = device->facts.time_sliced,
     };
     memcpy(ours.uuid, device->facts.uuid, sizeof ours.uuid);

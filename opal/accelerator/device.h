@@ -3,6 +3,7 @@
 #define OPAL_ACCELERATOR_DEVICE_H
 
 #include "accelerator/component.h"
+#include "accelerator/presence.h"
 
 #include <pthread.h>
 
@@ -10,6 +11,8 @@ struct agate_device {
     struct component *component;
     int ordinal;
     agate_vendor_device_t facts;
+    _Atomic uint64_t capabilities; /* those in `facts` that can be used */
+    struct presence presence;
     char label[COMPONENT_NAME_SIZE + 24]; /* "cuda device 0", for messages */
     pthread_mutex_t lock;
     struct context *contexts;
@@ -24,7 +27,13 @@ agate_device_t *device_at(int index);
 
 static inline bool device_has(const agate_device_t *device, uint64_t capability)
 {
-    return (device->facts.capabilities & capability) != 0;
+    return (device->capabilities & capability) != 0;
+}
+
+/* Whether this process takes turns on it with another. Asking shows that this one uses it. */
+static inline bool device_is_shared(agate_device_t *device)
+{
+    return device->facts.time_sliced && presence_has_company(&device->presence);
 }
 
 /* AGATE_ERR_UNSUPPORTED, naming what is missing. */

@@ -53,7 +53,7 @@ static agate_status_t upload(struct job *job, struct chunk **chunks, agate_strea
         TRY(chunk_wait(chunk));
         memcpy(chunk->block.ptr, job->host + step.at, step.size);
         TRY(copy_by_driver(job->device + step.at, chunk->block.ptr, step.size,
-                           AGATE_COPY_PINNED_TO_DEVICE, stream));
+                           copy_upload_hint(stream), stream));
         if (step.at + 2 * job->step < job->size) {
             TRY(chunk_mark_used(chunk, stream));
         }

@@ -96,8 +96,14 @@ static agate_status_t describe_data(agate_handoff_t *handoff)
                                                .size = size,
                                                .word_size = (uint32_t) (bits & -bits),
                                                .unpack = options->unpack};
-    return handoff->by_kernel ? table_cache_bind(strided.list, context, &handoff->kernel.layout)
-                              : AGATE_SUCCESS;
+    agate_status_t status = handoff->by_kernel
+                                ? table_cache_bind(strided.list, context, &handoff->kernel.layout)
+                                : AGATE_SUCCESS;
+    if (status == AGATE_ERR_NO_MEMORY) {
+        handoff->by_kernel = false; /* copies need no table */
+        return AGATE_SUCCESS;
+    }
+    return status;
 }
 
 /* Moves to the kernel those flags that it serves. */
@@ -207,18 +213,25 @@ static agate_status_t launch_waits(agate_handoff_args_t *args, agate_stream_t *s
     return IN_CONTEXT(stream->context, launch_handoff, &waits, stream->vendor);
 }
 
+/* For those that go by kernel: one that was made before the kernels could be loaded does not. */
 static agate_status_t launch(const agate_handoff_item_t *items, uint32_t count,
                              agate_stream_t *stream)
 {
-    agate_handoff_args_t args = {.count = count};
+    agate_handoff_args_t args = {0};
     uint64_t bytes = 0;
     bool polls = false;
     for (uint32_t i = 0; i < count; i++) {
-        args.items[i] = items[i].handoff->kernel;
-        args.items[i].wait_value = items[i].wait_value;
-        args.items[i].signal_value = items[i].signal_value;
-        bytes += args.items[i].size;
-        polls = polls || args.items[i].wait != 0;
+        if (items[i].handoff->by_kernel) {
+            agate_kernel_handoff_t *item = &args.items[args.count++];
+            *item = items[i].handoff->kernel;
+            item->wait_value = items[i].wait_value;
+            item->signal_value = items[i].signal_value;
+            bytes += item->size;
+            polls = polls || item->wait != 0;
+        }
+    }
+    if (args.count == 0) {
+        return AGATE_SUCCESS;
     }
     if (polls && bytes > MOST_BYTES_WHILE_POLLING) {
         TRY(launch_waits(&args, stream));
@@ -237,9 +250,7 @@ static agate_status_t queue(const agate_handoff_item_t *items, uint32_t count,
                            items[i].wait_value));
         }
     }
-    if (items[0].handoff->by_kernel) {
-        TRY(launch(items, count, stream));
-    }
+    TRY(launch(items, count, stream));
     for (uint32_t i = 0; i < count; i++) {
         const agate_handoff_t *handoff = items[i].handoff;
         if (!handoff->by_kernel) {

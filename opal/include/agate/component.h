@@ -101,7 +101,8 @@ typedef struct agate_vendor_allocation {
 /* What the core happens to know about a copy. It may only affect speed. */
 typedef enum agate_copy_hint {
     AGATE_COPY_ANY = 0,
-    AGATE_COPY_PINNED_TO_DEVICE = 1
+    AGATE_COPY_PINNED_TO_DEVICE = 1,
+    AGATE_COPY_PINNED_TO_SHARED_DEVICE = 2 /* it is time-sliced, and another process uses it */
 } agate_copy_hint_t;
 
 /* Both pitches are at least `width`, and below 2^31. */
@@ -151,7 +152,8 @@ typedef struct agate_component_ops {
     /* Optional. The device of the thread's current context, or -1. */
     agate_status_t (*device_current)(int *ordinal);
 
-    /* Pure: see agate_pointer_query(). */
+    /* Pure: see agate_pointer_query(). For imported memory `ordinal` may be that of the device that
+     * holds it, or negative if that is hidden; the core knows where it was mapped. */
     agate_status_t (*pointer_query)(const void *ptr, agate_vendor_pointer_t *pointer);
 
     /* Names the live context `handle`, from a pointer or a stream. For 0: the thread's current
@@ -237,7 +239,8 @@ typedef struct agate_component_ops {
                            agate_vendor_stream_t stream);
 
     /* Optional, AGATE_CAP_KERNELS; <agate/kernels.h> has their bodies. kernels_load() is called
-     * once for a context; if it fails, the core does without. */
+     * for a context until it succeeds, and the core does without meanwhile. AGATE_ERR_UNSUPPORTED
+     * means that the device can never run them, and takes the capability away. */
     agate_status_t (*kernels_load)(agate_vendor_context_t *context);
     agate_status_t (*launch_layout_copy)(agate_vendor_context_t *context,
                                          const agate_layout_copy_args_t *args,
@@ -257,7 +260,8 @@ typedef struct agate_component_ops {
                                  const agate_vendor_pointer_t *allocation,
                                  agate_share_token_t *token);
     /* Maps the allocations back to back; there are several only for AGATE_ORIGIN_VMM. The same
-     * allocation may be imported twice at once. */
+     * allocation may be imported twice at once. Its device may be hidden from this process, and the
+     * import then fails unless the context can reach it. */
     agate_status_t (*mem_import)(agate_vendor_context_t *context, const agate_share_token_t *tokens,
                                  size_t count, agate_vendor_import_t *import);
     /* No queued work uses it any more. If the context is gone it is NULL, and not entered. It may

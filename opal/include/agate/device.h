@@ -2,8 +2,12 @@
 /* Devices. Include <agate/agate.h>.
  *
  * A call that takes a device works in the calling thread's current vendor context if that is on
- * the device, and otherwise in the device's default context (CUDA's primary one). What it makes
- * belongs to that context from then on, whichever thread uses or destroys it. */
+ * the device, and otherwise in the device's default context. What it makes belongs to that context
+ * from then on, whichever thread uses or destroys it.
+ *
+ * CUDA's default context is the primary one. While that is inactive, a context of the application's
+ * that the library has met serves instead, so that none is created. A green context counts as its
+ * primary one, and adds its default stream to that one's on the thread where it is current. */
 #ifndef AGATE_DEVICE_H
 #define AGATE_DEVICE_H
 
@@ -43,9 +47,10 @@ typedef struct agate_device_info {
     uint8_t uuid[AGATE_UUID_SIZE];
     agate_pci_address_t pci;
     uint64_t memory_size;
-    uint64_t capabilities; /* a bitwise or of agate_capability */
-    /* The kernels and device-to-device copies of different processes are known to take turns on
-     * it, at a cost for each turn: CUDA without MPS. */
+    /* A bitwise or of agate_capability. AGATE_CAP_KERNELS goes once the driver has refused them. */
+    uint64_t capabilities;
+    /* If several processes use it, their kernels and device-to-device copies are known to take
+     * turns, at a cost for each turn: CUDA without MPS. */
     bool time_sliced;
 } agate_device_info_t;
 
