@@ -122,9 +122,13 @@ int record_event(int device_id, struct opal_event *event, struct opal_stream *st
     pthread_mutex_lock(&queue->lock);
     agate_status_t status =
         queue->bound != NULL ? agate_event_record(marker->event, queue->bound) : AGATE_SUCCESS;
+    bool is_recorded = queue->bound != NULL && status == AGATE_SUCCESS;
+    if (status == AGATE_ERR_NO_MEMORY) {
+        status = agate_stream_sync(queue->bound); /* the device is too full for an event */
+    }
     if (unbind_if_gone(queue, status) || status == AGATE_SUCCESS) {
         status = AGATE_SUCCESS;
-        marker->marks_work = queue->bound != NULL;
+        marker->marks_work = is_recorded;
     }
     pthread_mutex_unlock(&queue->lock);
     return outcome(__func__, status);

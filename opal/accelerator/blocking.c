@@ -6,9 +6,6 @@ agate_status_t blocking_stream_for(const struct pointer *pointer, agate_stream_t
     struct context *context;
     TRY(context_get(pointer->device, pointer->facts.context, &context));
     agate_status_t status = stream_borrow(context, STREAM_FOLLOWING, stream);
-    if (status == AGATE_ERR_NO_MEMORY) {
-        status = stream_borrow(context, STREAM_DEFAULT, stream); /* the device is full */
-    }
     context_release(context);
     return status;
 }

@@ -9,6 +9,8 @@
 
 #include <agate/copy.h>
 
+#include <stdlib.h>
+
 struct operation {
     char *dst;
     const char *src; /* NULL for a fill */
@@ -38,6 +40,20 @@ static size_t distance_of(const struct operation *move)
     return (size_t) (move->dst < move->src ? move->src - move->dst : move->dst - move->src);
 }
 
+/* For a device too full even to map pinned memory. */
+static agate_status_t move_through_host(const struct operation *move, agate_stream_t *stream)
+{
+    size_t step = min_size(move->size, PINNED_CHUNK_SIZE);
+    void *scratch = malloc(step);
+    if (scratch == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    agate_status_t status = queue_move(move, step, scratch, stream);
+    status = stream_settle(stream, status == AGATE_SUCCESS ? stream_sync(stream) : status);
+    free(scratch);
+    return status;
+}
+
 /* If it is to wait anyway, the scratch needs no marker. */
 static agate_status_t move_on_device(const struct operation *move, agate_stream_t *stream,
                                      bool wait)
@@ -51,6 +67,9 @@ static agate_status_t move_on_device(const struct operation *move, agate_stream_
     agate_status_t status = scratch_take(stream, SCRATCH_DEVICE, 1, &chunk);
     if (status == AGATE_ERR_NO_MEMORY) {
         status = scratch_take(stream, SCRATCH_PINNED, 1, &chunk); /* the device is full */
+    }
+    if (status == AGATE_ERR_NO_MEMORY) {
+        return move_through_host(move, stream);
     }
     TRY(status);
     route_count(ROUTE_MOVE_SCRATCH, move->size);

@@ -167,7 +167,7 @@ static void set_last_use(struct chunk *chunk, struct marker *marker)
     chunk->last_use = marker;
 }
 
-agate_status_t chunk_mark_used(struct chunk *chunk, agate_stream_t *stream)
+static agate_status_t mark(struct chunk *chunk, agate_stream_t *stream)
 {
     struct marker *marker;
     TRY(marker_record(stream, &marker));
@@ -183,10 +183,9 @@ agate_status_t chunk_wait(struct chunk *chunk)
     return AGATE_SUCCESS;
 }
 
-/* Where the work cannot be marked, it is waited for. */
-static agate_status_t mark_or_wait(struct chunk *chunk, agate_stream_t *stream)
+agate_status_t chunk_mark_used(struct chunk *chunk, agate_stream_t *stream)
 {
-    if (AT_MOST_TWICE(chunk_mark_used(chunk, stream)) == AGATE_SUCCESS) {
+    if (AT_MOST_TWICE(mark(chunk, stream)) == AGATE_SUCCESS) {
         return AGATE_SUCCESS;
     }
     agate_status_t status = stream_settle(stream, stream_sync(stream));
@@ -197,11 +196,11 @@ static agate_status_t mark_or_wait(struct chunk *chunk, agate_stream_t *stream)
 agate_status_t scratch_give(agate_stream_t *stream, struct chunk *chunk, agate_status_t status)
 {
     if (status == AGATE_SUCCESS) {
-        status = mark_or_wait(chunk, stream);
+        status = chunk_mark_used(chunk, stream);
     } else {
         struct error saved;
         error_save(&saved);
-        mark_or_wait(chunk, stream);
+        chunk_mark_used(chunk, stream);
         error_restore(&saved);
     }
     put_back(chunk->block.context, chunk->kind, chunk);

@@ -38,7 +38,8 @@ void scratch_drain(struct context *context);
 agate_status_t scratch_take(agate_stream_t *stream, enum scratch_kind kind, size_t count,
                             struct chunk **chunks);
 
-/* Notes that the work now queued on `stream` uses the chunk. */
+/* Notes that the work now queued on `stream` uses the chunk. Where that cannot be marked, as on a
+ * full device, it is waited for. */
 agate_status_t chunk_mark_used(struct chunk *chunk, agate_stream_t *stream);
 
 /* Waits on the host for that work. */

@@ -8,7 +8,7 @@ enum { MAX_IDLE_STREAMS = 32 };
 static agate_status_t make_vendor_stream(struct context *context, enum stream_kind kind,
                                          uintptr_t native, agate_vendor_stream_t *vendor)
 {
-    if (kind == STREAM_DEFAULT) {
+    if (kind == STREAM_DEFAULT || kind == STREAM_SUBSTITUTE) {
         return IN_CONTEXT(context, stream_default, vendor);
     }
     if (kind == STREAM_WRAPPED) {
@@ -94,7 +94,10 @@ agate_status_t stream_borrow(struct context *context, enum stream_kind kind,
         TRY(stream_sync_default(context));
     }
     *stream = kind != STREAM_DEFAULT ? take_idle(context, kind) : NULL;
-    return *stream != NULL ? AGATE_SUCCESS : stream_new(context, kind, 0, stream);
+    agate_status_t status = *stream != NULL ? AGATE_SUCCESS : stream_new(context, kind, 0, stream);
+    return status == AGATE_ERR_NO_MEMORY && kind == STREAM_FOLLOWING
+               ? stream_new(context, STREAM_SUBSTITUTE, 0, stream)
+               : status;
 }
 
 /* The whole context is the last resort: a stream in it may be parked until this thread goes on. */

@@ -13,6 +13,7 @@ enum stream_kind {
     STREAM_INDEPENDENT,
     STREAM_FOLLOWING, /* follows the default stream */
     STREAM_DEFAULT,
+    STREAM_SUBSTITUTE, /* the default stream, on a device too full for one that follows it */
     STREAM_WRAPPED
 };
 
@@ -43,7 +44,8 @@ agate_status_t stream_new(struct context *context, enum stream_kind kind, uintpt
                           agate_stream_t **made);
 void stream_free(agate_stream_t *stream);
 
-/* An idle stream for this thread alone, or the default one. */
+/* An idle stream for this thread alone, or the default one. STREAM_FOLLOWING needs no device
+ * memory. */
 agate_status_t stream_borrow(struct context *context, enum stream_kind kind,
                              agate_stream_t **stream);
 

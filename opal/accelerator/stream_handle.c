@@ -26,7 +26,8 @@ static agate_status_t hand_out(agate_device_t *device, uintptr_t context_handle,
 static agate_status_t take_back(agate_stream_t *stream)
 {
     handle_remove(&streams, &stream->handle);
-    if (stream_is_ours(stream) && context_alive(stream->context)) {
+    if ((stream_is_ours(stream) || stream->kind == STREAM_SUBSTITUTE) &&
+        context_alive(stream->context)) {
         agate_status_t status = stream_finish(stream, AGATE_SUCCESS);
         return status == AGATE_ERR_CONTEXT_GONE ? AGATE_SUCCESS : status;
     }

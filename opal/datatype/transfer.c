@@ -16,8 +16,17 @@ enum { HOST_RELAY_SIZE = 4 << 20 };
 
 static agate_status_t run_blocking(const struct transfer *transfer);
 
+static agate_status_t bind_tables(const struct transfer *transfer, struct context *context,
+                                  agate_layout_copy_args_t *args)
+{
+    *args = (agate_layout_copy_args_t){.dst = transfer->dst.shape, .src = transfer->src.shape};
+    TRY(table_cache_bind(transfer->dst.list, context, &args->dst));
+    return table_cache_bind(transfer->src.list, context, &args->src);
+}
+
 /* In the widest word that the data allows. Ends that are not on a word go bytewise. */
-static agate_status_t launch(const struct transfer *transfer, agate_stream_t *stream)
+static agate_status_t launch(const struct transfer *transfer, agate_layout_copy_args_t *args,
+                             agate_stream_t *stream)
 {
     uint64_t bits =
         side_low_bits(&transfer->dst) | side_low_bits(&transfer->src) | AGATE_PIECE_SIZE;
@@ -25,16 +34,13 @@ static agate_status_t launch(const struct transfer *transfer, agate_stream_t *st
     uint64_t first = min_size(round_up(transfer->begin, word), transfer->end);
     uint64_t cuts[] = {transfer->begin, first, max_size(transfer->end / word * word, first),
                        transfer->end};
-    agate_layout_copy_args_t args = {.dst = transfer->dst.shape, .src = transfer->src.shape};
-    TRY(table_cache_bind(transfer->dst.list, stream->context, &args.dst));
-    TRY(table_cache_bind(transfer->src.list, stream->context, &args.src));
     route_count(ROUTE_LAYOUT_KERNEL, transfer->end - transfer->begin);
     for (size_t part = 0; part + 1 < COUNT_OF(cuts); part++) {
-        args.begin = cuts[part];
-        args.end = cuts[part + 1];
-        args.word_size = part == 1 ? (uint32_t) word : 1;
-        if (args.begin < args.end) {
-            TRY(IN_CONTEXT(stream->context, launch_layout_copy, &args, stream->vendor));
+        args->begin = cuts[part];
+        args->end = cuts[part + 1];
+        args->word_size = part == 1 ? (uint32_t) word : 1;
+        if (args->begin < args->end) {
+            TRY(IN_CONTEXT(stream->context, launch_layout_copy, args, stream->vendor));
         }
     }
     return AGATE_SUCCESS;
@@ -105,7 +111,11 @@ static agate_status_t run_on_device(const struct transfer *transfer, agate_strea
         return walk_by_copies(transfer, stream);
     }
     if (context_has_kernels(stream->context)) {
-        return launch(transfer, stream);
+        agate_layout_copy_args_t args;
+        agate_status_t status = bind_tables(transfer, stream->context, &args);
+        if (status != AGATE_ERR_NO_MEMORY) { /* copies need no table */
+            return status == AGATE_SUCCESS ? launch(transfer, &args, stream) : status;
+        }
     }
     if (side_is_contiguous(&transfer->dst) || side_is_contiguous(&transfer->src)) {
         return walk_by_2d_copies(transfer, stream);

@@ -202,6 +202,10 @@ agate_status_t errand_deliver(struct errand *errand)
     errand->cell->length = 0;
     agate_stream_t *stream = NULL;
     agate_status_t status = agate_stream_create(stage->device, &stream);
+    if (status ==
+        AGATE_ERR_NO_MEMORY) { /* the device is full, and a blocking copy needs no stream */
+        return region_copy(&stage->user, &stage->host, (struct range){0, length});
+    }
     if (status == AGATE_SUCCESS) {
         status = region_copy_async(&stage->user, &stage->host, length, stream);
     }

@@ -18,10 +18,12 @@ AGATE_API agate_status_t agate_stream_create(agate_device_t *device, agate_strea
 /* A stream in the context that owns `ptr` (device, managed or pinned memory), whose work follows
  * what is already queued on that context's default stream. The blocking calls run on these. They
  * are pooled, so taking one for each transfer is cheap. Pageable memory is refused. Where the
- * vendor has no such streams, this call waits for the default stream. */
+ * vendor has no such streams, this call waits for the default stream. On a device too full for
+ * another stream, the work goes on the default stream itself. */
 AGATE_API agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t **stream);
 
-/* As agate_stream_create_for(), but independent of all other streams, the default one included. */
+/* As agate_stream_create_for(), but independent of all other streams, the default one included. On
+ * a full device it fails with AGATE_ERR_NO_MEMORY. */
 AGATE_API agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stream);
 
 /* Waits on the host for the default stream of the context that owns `ptr`, as a blocking copy of it
