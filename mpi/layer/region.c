@@ -9,7 +9,8 @@ static agate_status_t query_scattered(const void *address, MPI_Count count,
     struct region region;
     agate_status_t status = region_init(&region, address, count, type);
     if (status == AGATE_SUCCESS) {
-        status = agate_layout_query(address, region.layout, info);
+        status = region.layout ? agate_layout_query(address, region.layout, info)
+                               : agate_pointer_query(region.base, info);
     }
     region_release(&region);
     return status;
@@ -50,19 +51,32 @@ agate_status_t region_locate(const void *address, MPI_Count count, const struct 
                              agate_device_t **device)
 {
     agate_status_t status = locate_byte(address_plus(address, type->true_lower), device);
-    if (status != AGATE_SUCCESS || *device || datatype_is_contiguous(type, count) ||
-        !type->layout) {
+    if (status != AGATE_SUCCESS || *device || !type->layout ||
+        (datatype_is_contiguous(type, count) && address != MPI_BOTTOM)) {
         return status;
     }
     return locate_rest(address, count, type, device);
+}
+
+/* Absolute addresses may name allocations of any kinds that touch, and then only a layout has
+ * libagate look at each of them. */
+static bool may_span_kinds(const void *address, const char *first, size_t size)
+{
+    if (address != MPI_BOTTOM || (uintptr_t) first % SMALLEST_PAGE + size <= SMALLEST_PAGE) {
+        return false;
+    }
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    return agate_pointer_query(first, &info) != AGATE_SUCCESS ||
+           (uintptr_t) first + size > (uintptr_t) info.base + info.size;
 }
 
 agate_status_t region_init(struct region *region, const void *address, MPI_Count count,
                            const struct datatype *type)
 {
     *region = (struct region){.base = (char *) address, .size = (size_t) count * type->size};
-    if (datatype_is_contiguous(type, count)) {
-        region->base = address_plus(address, type->true_lower);
+    char *first = address_plus(address, type->true_lower);
+    if (datatype_is_contiguous(type, count) && !may_span_kinds(address, first, region->size)) {
+        region->base = first;
         return AGATE_SUCCESS;
     }
     return agate_layout_repeat(type->layout, count, type->extent, &region->layout);
@@ -74,12 +88,10 @@ void region_release(struct region *region)
     region->layout = NULL;
 }
 
-agate_status_t region_copy(const struct region *to, const struct region *from, struct range range)
+static agate_status_t copy_now(const struct region *to, const struct region *from,
+                               struct range range)
 {
     size_t offset = range.offset, size = range.size;
-    if (size == 0) {
-        return AGATE_SUCCESS;
-    }
     if (to->layout && from->layout) {
         return agate_layout_copy(to->base, to->layout, from->base, from->layout, offset, size);
     }
@@ -92,7 +104,7 @@ agate_status_t region_copy(const struct region *to, const struct region *from, s
     return agate_copy(to->base + offset, from->base + offset, size);
 }
 
-agate_status_t region_copy_async(const struct region *to, const struct region *from, size_t size,
+static agate_status_t queue_copy(const struct region *to, const struct region *from, size_t size,
                                  agate_stream_t *stream)
 {
     if (to->layout && from->layout) {
@@ -104,4 +116,44 @@ agate_status_t region_copy_async(const struct region *to, const struct region *f
     }
     return from->layout ? agate_pack_async(to->base, from->base, from->layout, 0, size, stream)
                         : agate_copy_async(to->base, from->base, size, stream);
+}
+
+/* Blocks in allocations that touch have merged into one, which libagate takes for an overrun unless
+ * it comes as a layout. Without a stream, blocking. */
+__attribute__((cold)) static agate_status_t copy_as_layouts(const struct region *to,
+                                                            const struct region *from,
+                                                            struct range range,
+                                                            agate_stream_t *stream)
+{
+    struct region ends[] = {*to, *from};
+    agate_layout_t *made[] = {NULL, NULL};
+    agate_status_t status = AGATE_SUCCESS;
+    for (size_t i = 0; i < 2 && status == AGATE_SUCCESS; i++) {
+        if (!ends[i].layout && ends[i].size >= range.offset + range.size) {
+            status = agate_layout_contiguous(ends[i].size, &made[i]);
+            ends[i].layout = made[i];
+        }
+    }
+    if (status == AGATE_SUCCESS) {
+        status = stream ? queue_copy(&ends[0], &ends[1], range.size, stream)
+                        : copy_now(&ends[0], &ends[1], range);
+    }
+    agate_layout_destroy(made[0]);
+    agate_layout_destroy(made[1]);
+    return status;
+}
+
+agate_status_t region_copy(const struct region *to, const struct region *from, struct range range)
+{
+    agate_status_t status = range.size > 0 ? copy_now(to, from, range) : AGATE_SUCCESS;
+    return status == AGATE_ERR_INVALID_ARGUMENT ? copy_as_layouts(to, from, range, NULL) : status;
+}
+
+agate_status_t region_copy_async(const struct region *to, const struct region *from, size_t size,
+                                 agate_stream_t *stream)
+{
+    agate_status_t status = queue_copy(to, from, size, stream);
+    return status == AGATE_ERR_INVALID_ARGUMENT
+               ? copy_as_layouts(to, from, (struct range){0, size}, stream)
+               : status;
 }

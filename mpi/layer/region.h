@@ -8,7 +8,7 @@
 struct region {
     char *base;
     agate_layout_t *layout; /* the region's own; NULL if the bytes are one block, at `base` */
-    size_t size;
+    size_t size; /* 0 for a window of the layer's own, which holds only the range that is copied */
 };
 
 /* A part of a region's packed form. */
@@ -30,8 +30,9 @@ static inline char *address_plus(const void *address, MPI_Count bytes)
 
 static inline bool is_on_device(const agate_pointer_info_t *info)
 {
-    /* The CPU can reach managed memory, but by page faults, and a network card may not. */
-    return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
+    /* Memory that is located on the host may be open to a device alone. The CPU can reach managed
+     * memory, but by page faults, and a network card may not. */
+    return !info->host_accessible || info->kind == AGATE_MEMORY_MANAGED;
 }
 
 /* Sets `device` to the owner of the elements, or to NULL if they are all in host memory. */

@@ -12,7 +12,7 @@
 /* To Open MPI, pinned memory is the host's. */
 static inline bool is_device_memory(const agate_pointer_info_t *info)
 {
-    return info->kind == AGATE_MEMORY_DEVICE || info->kind == AGATE_MEMORY_MANAGED;
+    return !info->host_accessible || info->kind == AGATE_MEMORY_MANAGED;
 }
 
 /* device.c */

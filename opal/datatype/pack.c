@@ -69,9 +69,13 @@ static agate_status_t run(struct end dst, struct end src, size_t offset, size_t 
     }
     struct transfer transfer = {unclassified(dst, offset), unclassified(src, offset), offset,
                                 offset + size};
-    /* With absolute addresses, even one run may be several allocations. */
+    /* Even one run may be several allocations that touch. A copy refuses to leave a device's, but
+     * with absolute addresses it might begin in pageable memory, whose end it does not know. */
     if (dst.ptr != NULL && src.ptr != NULL && transfer_is_one_run(&transfer)) {
-        return transfer_copy_one_run(&transfer, stream);
+        agate_status_t status = transfer_copy_one_run(&transfer, stream);
+        if (status != AGATE_ERR_INVALID_ARGUMENT) {
+            return status;
+        }
     }
     pinned_begin_use();
     agate_status_t status = classify_and_run(dst, src, &transfer, stream);

@@ -133,7 +133,9 @@ agate_status_t side_fit_copy(const struct side *side, const void *ptr, size_t *s
         if (next.device != NULL) {
             *size = extent;
         } else if (!pointer_on_host(&first)) {
-            break; /* an overrun, which the copy will report */
+            /* Unless host memory follows, it is an overrun, which the copy will report. */
+            *size = pointer_is_readable(address_at(ptr, extent)) ? extent : *size;
+            break;
         }
     }
     return AGATE_SUCCESS;

@@ -33,7 +33,7 @@ typedef struct agate_layout_info {
 /* The constructors, agate_layout_get_info() and agate_layout_destroy() need no agate_init(), and
  * work in a forked child. Each constructor pairs with one agate_layout_destroy(). They refuse sizes
  * and offsets that overflow, and a layout whose irregular part has more than
- * AGATE_LAYOUT_MAX_BLOCKS blocks. */
+ * AGATE_LAYOUT_MAX_BLOCKS blocks. An empty block or part may have any offset. */
 #define AGATE_LAYOUT_MAX_BLOCKS ((size_t) 1 << 28)
 
 AGATE_API agate_status_t agate_layout_contiguous(size_t size, agate_layout_t **layout);
@@ -60,9 +60,9 @@ AGATE_API agate_status_t agate_layout_destroy(agate_layout_t *layout);
 
 /* These move bytes [offset, offset + size) of the packed form, and are ordered, and fail, as the
  * copies in <agate/copy.h>. `packed` points at byte `offset`, not at byte 0. Gaps are never
- * written. The bytes written must overlap neither each other nor the bytes read. With absolute
- * addresses as offsets the base is NULL, and the blocks may lie in different allocations of
- * different kinds. */
+ * written. The bytes written must overlap neither each other nor the bytes read. The blocks may lie
+ * in different device allocations, even ones that touch. With absolute addresses as offsets the
+ * base is NULL, and they may lie in memory of different kinds too. */
 AGATE_API agate_status_t agate_pack(void *packed, const void *base, const agate_layout_t *layout,
                                     size_t offset, size_t size);
 AGATE_API agate_status_t agate_pack_async(void *packed, const void *base,

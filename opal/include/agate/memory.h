@@ -23,7 +23,7 @@ typedef struct agate_pointer_info {
     size_t struct_size;
     agate_memory_kind_t kind;
     agate_memory_origin_t origin;
-    bool host_accessible; /* the CPU may read and write it */
+    bool host_accessible; /* the CPU may read and write it; pinned VMM memory can be closed to it */
     agate_device_t *device;
     void *base; /* the allocation that holds the pointer */
     size_t size;
