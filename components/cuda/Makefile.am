@@ -13,6 +13,8 @@ component_LTLIBRARIES += %D%/agate_accelerator_cuda.la
 	%D%/copy.c \
 	%D%/driver.c \
 	%D%/driver.h \
+	%D%/green.c \
+	%D%/green.h \
 	%D%/ipc.c \
 	%D%/launch.c \
 	%D%/memory.c \
@@ -22,7 +24,9 @@ component_LTLIBRARIES += %D%/agate_accelerator_cuda.la
 	%D%/pool_ipc.h \
 	%D%/stream.c \
 	%D%/vmm.c \
-	%D%/vmm.h
+	%D%/vmm.h \
+	%D%/witness.c \
+	%D%/witness.h
 
 if HAVE_NVCC
 %C%_agate_accelerator_cuda_la_CPPFLAGS += -DKERNEL_IMAGE='"%D%/kernels.fatbin"'

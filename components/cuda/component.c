@@ -53,7 +53,6 @@ static agate_status_t cuda_start(int *count)
     }
     for (device_count = 0; device_count < *count; device_count++) {
         TRY(CU(device_count, cuDeviceGet, &devices[device_count].handle, device_count));
-        devices[device_count].under_mps = is_under_mps(devices[device_count].handle);
     }
     return AGATE_SUCCESS;
 }
@@ -117,7 +116,7 @@ static agate_status_t cuda_device_describe(int ordinal, agate_vendor_device_t *d
     TRY(get_attribute(ordinal, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, &slot));
     memcpy(device->uuid, uuid.bytes, sizeof device->uuid);
     device->memory_size = memory_size;
-    device->time_sliced = !devices[ordinal].under_mps;
+    device->time_sliced = !is_under_mps(handle);
     device->pci = (agate_pci_address_t){(uint32_t) domain, (uint8_t) bus, (uint8_t) slot, 0, true};
     return describe_capabilities(ordinal, &device->capabilities);
 }

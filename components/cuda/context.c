@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Choosing a context, making it current, and noticing that it has gone. */
 #include "capture.h"
+#include "green.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@ static agate_status_t primary_is_active(int ordinal, bool *active)
 }
 
 /* Retaining is also what brings a primary context back after a reset. */
-static agate_status_t retain_primary(int ordinal)
+agate_status_t primary_context_of(int ordinal, CUcontext *context)
 {
     struct device *device = &devices[ordinal];
     agate_status_t status = AGATE_SUCCESS;
@@ -46,6 +47,7 @@ static agate_status_t retain_primary(int ordinal)
             device->retained = true;
         }
     }
+    *context = device->primary;
     pthread_mutex_unlock(&retain_lock);
     return status;
 }
@@ -98,24 +100,57 @@ agate_status_t cuda_device_current(int *ordinal)
     return get_current(&current, ordinal);
 }
 
-/* The current context if it is on this device and alive, else the primary one. */
-static agate_status_t choose_context(int ordinal, CUcontext *context)
+agate_status_t context_ordinal(CUcontext context, int *ordinal)
+{
+    TRY(CU(NO_DEVICE, cuCtxPushCurrent, context));
+    agate_status_t status = cuda_device_current(ordinal);
+    cuda_context_leave(true);
+    return status;
+}
+
+agate_status_t context_exists(int ordinal, bool *exists)
+{
+    CUcontext other = NULL;
+    TRY(primary_is_active(ordinal, exists));
+    TRY(*exists ? AGATE_SUCCESS : witness_find_context(ordinal, &other));
+    *exists = *exists || other != NULL;
+    return AGATE_SUCCESS;
+}
+
+/* NULL unless the current context is on this device, alive and not green. */
+static agate_status_t usable_current(int ordinal, CUcontext *context)
 {
     int current_ordinal;
     unsigned long long id;
+    bool is_green = false;
     TRY(get_current(context, &current_ordinal));
     bool usable = current_ordinal == ordinal;
     if (usable && *context == devices[ordinal].primary) {
         TRY(primary_is_active(ordinal, &usable)); /* it stays current through a reset */
+    } else if (usable) {
+        TRY(liveness("cuStreamGetGreenCtx", ordinal, green_owns_stream(CU_STREAM_LEGACY, &is_green),
+                     &usable));
     }
-    if (usable) {
+    if (usable && !is_green) {
         TRY(liveness("cuCtxGetId", ordinal, driver.cuCtxGetId(*context, &id), &usable));
     }
-    if (!usable) {
-        TRY(retain_primary(ordinal));
-        *context = devices[ordinal].primary;
-    }
+    *context = usable && !is_green ? *context : NULL;
     return AGATE_SUCCESS;
+}
+
+/* A new primary context takes hundreds of megabytes, and an exclusive device refuses it. So on a
+ * thread without a context, such as one of ours, any of the application's comes before that. */
+static agate_status_t choose_context(int ordinal, CUcontext *context)
+{
+    bool has_primary = true;
+    TRY(usable_current(ordinal, context));
+    if (*context == NULL) {
+        TRY(primary_is_active(ordinal, &has_primary));
+    }
+    if (!has_primary) {
+        TRY(witness_find_context(ordinal, context));
+    }
+    return *context != NULL ? AGATE_SUCCESS : primary_context_of(ordinal, context);
 }
 
 agate_status_t cuda_context_resolve(int ordinal, uintptr_t handle, agate_context_key_t *key)
@@ -128,32 +163,6 @@ agate_status_t cuda_context_resolve(int ordinal, uintptr_t handle, agate_context
     TRY(CU(ordinal, cuCtxGetId, context, &id));
     *key = (agate_context_key_t){(uintptr_t) context, id};
     return AGATE_SUCCESS;
-}
-
-static CUresult read_buffer_id(const void *ptr, unsigned long long *id)
-{
-    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
-    void *value = id;
-    *id = 0;
-    return driver.cuPointerGetAttributes(1, &attribute, &value, device_pointer(ptr));
-}
-
-/* A destroyed context's handle dangles, so it may not even be asked for its id. Instead we allocate
- * a byte in it: that goes with the context, any address may be queried, and no id is used twice. */
-static agate_status_t add_canary(agate_vendor_context_t *context)
-{
-    BESIDE_ANY_CAPTURE;
-    TRY(CU(context->ordinal, cuCtxPushCurrent, context->handle));
-    agate_status_t status = CU(context->ordinal, cuMemHostAlloc, &context->canary, 1, 0);
-    if (status == AGATE_SUCCESS) {
-        status = driver_outcome("cuPointerGetAttributes", context->ordinal,
-                                read_buffer_id(context->canary, &context->canary_id));
-        if (status != AGATE_SUCCESS) {
-            CU_RELEASE(cuMemFreeHost, context->canary);
-        }
-    }
-    cuda_context_leave(true);
-    return status;
 }
 
 agate_status_t cuda_context_open(int ordinal, agate_context_key_t key,
@@ -169,7 +178,8 @@ agate_status_t cuda_context_open(int ordinal, agate_context_key_t key,
                                         .id = key.generation,
                                         .ordinal = ordinal,
                                         .primary = handle == devices[ordinal].primary};
-    agate_status_t status = context->primary ? AGATE_SUCCESS : add_canary(context);
+    agate_status_t status =
+        context->primary ? AGATE_SUCCESS : witness_create(handle, ordinal, &context->witness);
     if (status != AGATE_SUCCESS) {
         free(context);
         return status;
@@ -187,18 +197,10 @@ static CUresult check_id(const agate_vendor_context_t *context)
     return result == CUDA_SUCCESS && id != context->id ? CUDA_ERROR_CONTEXT_IS_DESTROYED : result;
 }
 
-static CUresult check_canary(const agate_vendor_context_t *context)
-{
-    unsigned long long id;
-    CUresult result = read_buffer_id(context->canary, &id);
-    return result == CUDA_SUCCESS && id != context->canary_id ? CUDA_ERROR_CONTEXT_IS_DESTROYED
-                                                              : result;
-}
-
 static CUresult check_alive(const agate_vendor_context_t *context)
 {
     if (!context->primary) {
-        return check_canary(context);
+        return witness_check(&context->witness);
     }
     CUresult result = primary_state(&devices[context->ordinal]);
     return result == CUDA_SUCCESS ? check_id(context) : result;
@@ -213,16 +215,15 @@ bool cuda_context_alive(agate_vendor_context_t *context)
 void cuda_context_close(agate_vendor_context_t *context)
 {
     BESIDE_ANY_CAPTURE;
-    if (AGAIN_IF(was_refused, check_alive(context)) == CUDA_SUCCESS &&
-        AGAIN_IF(was_refused, driver.cuCtxPushCurrent(context->handle)) == CUDA_SUCCESS) {
-        if (context->module != NULL) {
-            CU_DESTROY(cuModuleUnload, context->module);
-        }
-        if (context->canary != NULL) {
-            CU_RELEASE(cuMemFreeHost, context->canary);
-        }
-        cuda_context_leave(true);
+    bool entered = AGAIN_IF(was_refused, check_alive(context)) == CUDA_SUCCESS &&
+                   AGAIN_IF(was_refused, driver.cuCtxPushCurrent(context->handle)) == CUDA_SUCCESS;
+    if (entered && context->module != NULL) {
+        CU_DESTROY(cuModuleUnload, context->module);
     }
+    if (!context->primary) {
+        witness_destroy(&context->witness, entered);
+    }
+    cuda_context_leave(entered);
     free(context);
 }
 
@@ -243,9 +244,12 @@ agate_status_t cuda_context_enter(agate_vendor_context_t *context, uintptr_t *pu
     TRY(CU(context->ordinal, cuCtxGetCurrent, &current));
     bool is_current = current == context->handle;
     bool by_id = is_current || context->primary; /* which is cheaper */
-    CUresult result = by_id ? check_id(context) : check_canary(context);
+    CUresult result = by_id ? check_id(context) : witness_check(&context->witness);
     if (result != CUDA_SUCCESS) {
         return refuse_entry(context, by_id ? "cuCtxGetId" : "cuPointerGetAttributes", result);
+    }
+    if (!is_current && context->primary && current != NULL) {
+        TRY(green_is_current(context->ordinal, &is_current));
     }
     *pushed = !is_current;
     return is_current ? AGATE_SUCCESS : CU(context->ordinal, cuCtxPushCurrent, context->handle);
@@ -261,5 +265,6 @@ void cuda_context_leave(uintptr_t pushed)
 
 agate_status_t cuda_context_sync(agate_vendor_context_t *context)
 {
+    OUTSIDE_GREEN(context); /* the primary context waits for its green ones too */
     return driver_outcome("cuCtxSynchronize", context->ordinal, driver.cuCtxSynchronize());
 }

@@ -33,6 +33,8 @@ agate_status_t driver_open(void)
             first_missing = functions[i].symbol;
         }
     }
+    void *optional = dlsym(library, "cuStreamGetGreenCtx");
+    memcpy(&driver.cuStreamGetGreenCtx, &optional, sizeof optional);
     if (driver.cuInit == NULL || driver.cuCtxGetCurrent == NULL || driver.cuGetErrorName == NULL ||
         driver.cuGetErrorString == NULL) {
         return FAIL(AGATE_ERR_DRIVER, SONAME " is not a CUDA driver: it lacks %s", first_missing);
@@ -83,8 +85,12 @@ static const struct meaning {
      "; the GPU's compute mode may admit only one process, or none", false},
     {CUDA_ERROR_MPS_CONNECTION_FAILED, AGATE_ERR_DRIVER,
      "; check the MPS daemon and CUDA_MPS_PIPE_DIRECTORY", false},
-    {CUDA_ERROR_NO_BINARY_FOR_GPU, AGATE_ERR_DRIVER, REBUILD_KERNELS, false},
-    {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, AGATE_ERR_DRIVER, REBUILD_KERNELS, false},
+    {CUDA_ERROR_NO_BINARY_FOR_GPU, AGATE_ERR_UNSUPPORTED, REBUILD_KERNELS, false},
+    {CUDA_ERROR_INVALID_IMAGE, AGATE_ERR_UNSUPPORTED, REBUILD_KERNELS, false},
+    {CUDA_ERROR_INVALID_PTX, AGATE_ERR_UNSUPPORTED, REBUILD_KERNELS, false},
+    {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, AGATE_ERR_UNSUPPORTED, REBUILD_KERNELS, false},
+    {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, AGATE_ERR_UNSUPPORTED, REBUILD_KERNELS, false},
+    {CUDA_ERROR_JIT_COMPILATION_DISABLED, AGATE_ERR_UNSUPPORTED, REBUILD_KERNELS, false},
     {CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, AGATE_ERR_DRIVER, END_THE_CAPTURE, false},
     {CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, AGATE_ERR_DRIVER, END_THE_CAPTURE, false},
     {CUDA_ERROR_CONTEXT_IS_DESTROYED, AGATE_ERR_CONTEXT_GONE, "", true},

@@ -42,6 +42,7 @@
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy)                                                                             \
     X(cuStreamGetCtx)                                                                              \
+    X(cuStreamGetFlags)                                                                            \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamQuery)                                                                               \
     X(cuStreamWaitEvent)                                                                           \
@@ -75,6 +76,7 @@
     X(cuMemAddressFree)                                                                            \
     X(cuMemMap)                                                                                    \
     X(cuMemUnmap)                                                                                  \
+    X(cuMemGetAccess)                                                                              \
     X(cuMemSetAccess)                                                                              \
     X(cuMemPoolExportToShareableHandle)                                                            \
     X(cuMemPoolImportFromShareableHandle)                                                          \
@@ -84,9 +86,13 @@
     X(cuMemPoolDestroy)                                                                            \
     X(cuMemGetHandleForAddressRange)
 
+struct CUgreenCtx_st;
+
 #define X(name) __typeof__(name) *(name);
 extern struct cuda_driver {
     CUDA_FUNCTIONS(X)
+    /* NULL before CUDA 12.4, which has no green contexts, and whose header lacks it. */
+    CUresult (*cuStreamGetGreenCtx)(CUstream stream, struct CUgreenCtx_st **green);
 } driver;
 #undef X
 

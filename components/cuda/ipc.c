@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sharing memory and events. Each of CUDA's three allocators has a way of its own. */
 #include "capture.h"
+#include "green.h"
 #include "pool_ipc.h"
 #include "vmm.h"
 
@@ -59,6 +60,7 @@ agate_status_t cuda_mem_import(agate_vendor_context_t *context, const agate_shar
                                size_t count, agate_vendor_import_t *import)
 {
     BESIDE_ANY_CAPTURE;
+    OUTSIDE_GREEN(context);
     struct memory_token theirs;
     CUdeviceptr address;
     memcpy(&theirs, tokens[0].data, sizeof theirs);
@@ -115,6 +117,7 @@ agate_status_t cuda_event_import(agate_vendor_context_t *context, const agate_sh
                                  agate_vendor_event_t *event)
 {
     BESIDE_ANY_CAPTURE;
+    OUTSIDE_GREEN(context);
     CUipcEventHandle handle;
     CUevent opened;
     memcpy(&handle, token->data, sizeof handle);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Loading and launching the kernels of kernels.cu. */
 #include "capture.h"
+#include "green.h"
 
 #include <agate/kernel_handoff.h>
 
@@ -33,9 +34,12 @@ bool kernels_built(void)
 agate_status_t cuda_kernels_load(agate_vendor_context_t *context)
 {
     BESIDE_ANY_CAPTURE;
-    CUmodule module;
-    TRY(CU(context->ordinal, cuModuleLoadData, &module, image));
-    context->module = module;
+    OUTSIDE_GREEN(context);
+    CUmodule module = context->module;
+    if (module == NULL) {
+        TRY(CU(context->ordinal, cuModuleLoadData, &module, image));
+        context->module = module;
+    }
     for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
         TRY(CU(context->ordinal, cuModuleGetFunction, &context->kernels[kernel], module,
                kernel_names[kernel]));
@@ -47,6 +51,7 @@ static agate_status_t launch(const agate_vendor_context_t *context, enum kernel 
                              uint64_t blocks, const void *args, agate_vendor_stream_t stream)
 {
     void *arguments[] = {(void *) args};
+    TRY(green_follow_default(context, stream));
     return CU(context->ordinal, cuLaunchKernel, context->kernels[kernel], (unsigned) blocks, 1, 1,
               BLOCK_THREADS, 1, 1, 0, stream_of(stream), arguments, NULL);
 }

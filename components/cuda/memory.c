@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "capture.h"
+#include "green.h"
 
 agate_status_t cuda_mem_alloc(agate_vendor_context_t *context,
                               const agate_vendor_allocation_t *allocation, void **ptr)
@@ -39,6 +40,7 @@ agate_status_t cuda_pool_alloc(agate_vendor_context_t *context, size_t size,
 agate_status_t cuda_pool_free(agate_vendor_context_t *context, void *ptr,
                               agate_vendor_stream_t stream)
 {
+    TRY(green_follow_default(context, stream));
     return CU(context->ordinal, cuMemFreeAsync, device_pointer(ptr), stream_of(stream));
 }
 

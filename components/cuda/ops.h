@@ -4,7 +4,7 @@
 #define CUDA_OPS_H
 
 #include "../common_ops.h"
-#include "driver.h"
+#include "witness.h"
 
 #include <stdatomic.h>
 
@@ -15,17 +15,16 @@ struct agate_vendor_context {
     unsigned long long id;
     int ordinal;
     bool primary;
-    void *canary; /* see add_canary(); NULL for a primary context */
-    unsigned long long canary_id;
+    struct witness witness; /* unless it is primary */
     CUmodule module;
     CUfunction kernels[KERNEL_COUNT];
 };
 
 struct device {
     CUdevice handle;
-    bool under_mps;
     _Atomic(CUcontext) primary; /* once we have seen it; it never changes */
     atomic_bool retained;
+    struct witness latest_seen; /* see witness_note() */
 };
 
 extern struct device *devices;
@@ -36,6 +35,15 @@ extern size_t two_row_limit;
 
 void primary_contexts_release(void);
 bool kernels_built(void);
+
+/* The device of a live context. */
+agate_status_t context_ordinal(CUcontext context, int *ordinal);
+
+/* Whether the application has one on this device, as far as can be known. */
+agate_status_t context_exists(int ordinal, bool *exists);
+
+/* Creates it if it is not active. */
+agate_status_t primary_context_of(int ordinal, CUcontext *context);
 
 static inline CUdeviceptr device_pointer(const void *ptr)
 {
@@ -51,6 +59,12 @@ static inline CUstream stream_of(agate_vendor_stream_t stream)
 static inline CUevent event_of(agate_vendor_event_t event)
 {
     return (CUevent) event.handle;
+}
+
+/* These name a stream of whichever context is current. */
+static inline bool is_default_stream(CUstream stream)
+{
+    return stream == NULL || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
 #define CUDA_OPS(X)                                                                                \

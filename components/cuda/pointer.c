@@ -43,6 +43,47 @@ static agate_status_t compare_addresses(const void *ptr, agate_vendor_pointer_t 
     return on_host == NULL || on_host == ptr ? AGATE_SUCCESS : refuse_alias(ptr, on_host);
 }
 
+/* Higher for a device that the caller is more likely to work on, and 0 for one without access. */
+static agate_status_t rank_device(int ordinal, int current, const void *ptr, int *rank)
+{
+    CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = ordinal};
+    unsigned long long flags = 0;
+    bool in_use = true;
+    *rank = 0;
+    TRY(CU(ordinal, cuMemGetAccess, &flags, &location, device_pointer(ptr)));
+    if (flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) {
+        TRY(ordinal == current ? AGATE_SUCCESS : context_exists(ordinal, &in_use));
+        *rank = 1 + in_use + (ordinal == current);
+    }
+    return AGATE_SUCCESS;
+}
+
+/* Host memory from VMM or a pool is open only to those whom its owner has named, and its ordinal
+ * says nothing of them. It is given to a device that has access. With none it is pageable, as far
+ * as the CPU may touch it. */
+static agate_status_t find_access(const void *ptr, agate_vendor_pointer_t *facts)
+{
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_HOST_POINTER;
+    void *on_host = NULL, *value = (void *) &on_host;
+    int current, best = 0;
+    TRY(CU(NO_DEVICE, cuPointerGetAttributes, 1, &attribute, &value, device_pointer(ptr)));
+    TRY(cuda_device_current(&current));
+    facts->ordinal = current != NO_DEVICE ? current : 0;
+    for (int ordinal = 0; ordinal < device_count; ordinal++) {
+        int rank;
+        TRY(rank_device(ordinal, current, ptr, &rank));
+        facts->ordinal = rank > best ? ordinal : facts->ordinal;
+        best = rank > best ? rank : best;
+    }
+    facts->host_accessible = on_host == ptr;
+    facts->copies_only =
+        facts->host_accessible; /* or the core would let any device's kernels at it */
+    if (facts->host_accessible && best == 0) {
+        *facts = (agate_vendor_pointer_t){.kind = AGATE_MEMORY_PAGEABLE};
+    }
+    return AGATE_SUCCESS;
+}
+
 /* Inlined, its tables would be set up for hinted pointers too. */
 __attribute__((noinline)) static agate_status_t query_in_full(const void *ptr,
                                                               agate_vendor_pointer_t *facts)
@@ -77,16 +118,18 @@ __attribute__((noinline)) static agate_status_t query_in_full(const void *ptr,
     *facts = (agate_vendor_pointer_t){
         .kind = managed ? AGATE_MEMORY_MANAGED : unmanaged_kind,
         .origin = vmm ? AGATE_ORIGIN_VMM : other_origin,
-        /* Host memory from a pool or VMM is open to the CPU only if its owner said so. */
         .host_accessible = managed || (type == CU_MEMORYTYPE_HOST && context != NULL),
-        .ordinal = ordinal < 0 ? 0 : ordinal,
+        .ordinal = ordinal < 0 && (managed || type == CU_MEMORYTYPE_HOST) ? 0 : ordinal,
         .context = (uintptr_t) context,
         .base = (void *) (uintptr_t) base,
         .size = size,
         .buffer_id = id,
     };
-    bool pinned = facts->kind == AGATE_MEMORY_PINNED && facts->host_accessible;
-    return pinned ? compare_addresses(ptr, facts) : AGATE_SUCCESS;
+    if (facts->kind != AGATE_MEMORY_PINNED) {
+        witness_note(facts);
+        return AGATE_SUCCESS;
+    }
+    return context != NULL ? compare_addresses(ptr, facts) : find_access(ptr, facts);
 }
 
 agate_status_t cuda_pointer_query(const void *ptr, agate_vendor_pointer_t *facts)
@@ -112,6 +155,9 @@ agate_status_t cuda_pointer_query(const void *ptr, agate_vendor_pointer_t *facts
         }
     }
     TRY(query_in_full(ptr, facts));
-    *hint = (struct hint){ptr, *facts};
+    /* Access to host memory can be granted later, under the same id. */
+    if (facts->kind != AGATE_MEMORY_PINNED || facts->context != 0) {
+        *hint = (struct hint){ptr, *facts};
+    }
     return AGATE_SUCCESS;
 }

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Streams and events. */
 #include "capture.h"
+#include "green.h"
 
 static agate_status_t create_stream(const agate_vendor_context_t *context, unsigned flags,
                                     agate_vendor_stream_t *stream)
 {
+    OUTSIDE_GREEN(context);
     CUstream created;
     TRY(CU(context->ordinal, cuStreamCreate, &created, flags));
     stream->handle = (uintptr_t) created;
@@ -41,27 +43,41 @@ agate_status_t cuda_stream_context(int ordinal, uintptr_t native, uintptr_t *con
     CUstream stream = (CUstream) native;
     CUcontext owner;
     int owner_ordinal;
-    if (stream == NULL || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
-        *context = 0; /* these name a stream of whichever context is current */
+    bool is_green;
+    if (is_default_stream(stream)) {
+        *context = 0;
         return AGATE_SUCCESS;
     }
     TRY(CU(ordinal, cuStreamGetCtx, stream, &owner));
-    TRY(CU(ordinal, cuCtxPushCurrent, owner));
-    agate_status_t status = cuda_device_current(&owner_ordinal);
-    cuda_context_leave(true);
-    if (status == AGATE_SUCCESS && owner_ordinal != ordinal) {
+    TRY(context_ordinal(owner, &owner_ordinal));
+    if (owner_ordinal != ordinal) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT,
                     "the stream is on cuda device %d, not on cuda device %d", owner_ordinal,
                     ordinal);
     }
+    TRY(driver_outcome("cuStreamGetGreenCtx", ordinal, green_owns_stream(stream, &is_green)));
+    if (is_green) {
+        TRY(primary_context_of(ordinal, &owner));
+    }
     *context = (uintptr_t) owner;
-    return status;
+    return AGATE_SUCCESS;
 }
 
 agate_status_t cuda_stream_sync(agate_vendor_context_t *context, agate_vendor_stream_t stream)
 {
     BESIDE_ANY_CAPTURE;
-    return CU(context->ordinal, cuStreamSynchronize, stream_of(stream));
+    TRY(CU(context->ordinal, cuStreamSynchronize, stream_of(stream)));
+    if (stream_of(stream) != CU_STREAM_LEGACY) {
+        return AGATE_SUCCESS;
+    }
+    /* Under a green context that was the green one's default stream, and the primary has its own.
+     */
+    uintptr_t pushed;
+    TRY(green_push_primary(context, &pushed));
+    agate_status_t status =
+        pushed ? CU(context->ordinal, cuStreamSynchronize, CU_STREAM_LEGACY) : AGATE_SUCCESS;
+    green_pop_primary(&pushed);
+    return status;
 }
 
 static agate_status_t readiness(const char *function, int ordinal, CUresult result, bool *done)
@@ -89,6 +105,7 @@ agate_status_t cuda_stream_write_value(agate_vendor_context_t *context,
                                        agate_vendor_stream_t stream, uint32_t *flag, uint32_t value)
 {
     TRY(refuse_capture(context, stream));
+    TRY(green_follow_default(context, stream));
     return CU(context->ordinal, cuStreamWriteValue32, stream_of(stream), device_pointer(flag),
               value, CU_STREAM_WRITE_VALUE_DEFAULT);
 }
@@ -104,6 +121,7 @@ agate_status_t cuda_stream_wait_value(agate_vendor_context_t *context, agate_ven
 static agate_status_t create_event(const agate_vendor_context_t *context, unsigned flags,
                                    agate_vendor_event_t *event)
 {
+    OUTSIDE_GREEN(context);
     CUevent created;
     TRY(CU(context->ordinal, cuEventCreate, &created, CU_EVENT_DISABLE_TIMING | flags));
     event->handle = (uintptr_t) created;
@@ -130,6 +148,7 @@ void cuda_event_destroy(agate_vendor_context_t *context, agate_vendor_event_t ev
 agate_status_t cuda_event_record(agate_vendor_context_t *context, agate_vendor_event_t event,
                                  agate_vendor_stream_t stream)
 {
+    TRY(green_follow_default(context, stream));
     return CU(context->ordinal, cuEventRecord, event_of(event), stream_of(stream));
 }
 
