@@ -4,12 +4,14 @@
 #define AGATE_MPI_COLL_CHOICE_H
 
 #include "plan.h"
+#include "team.h"
 
 struct choice {
     bool is_ring;               /* if any rank would like the ring, all take it */
+    bool is_out_of_reach;       /* the ring only because a mapping has failed lately */
     bool is_mapped[DIRECTIONS]; /* the buffer itself, not a copy in the pool */
 };
 
-struct choice choose_windows(const struct plan *plan, int seat);
+struct choice choose_windows(const struct plan *plan, const struct team *team);
 
 #endif

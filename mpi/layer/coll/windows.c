@@ -44,6 +44,13 @@ static void set_piece(struct windows *windows, size_t piece)
     }
 }
 
+static enum reach reach_for(const void *memory)
+{
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    return agate_pointer_query(memory, &info) == AGATE_SUCCESS ? gpu_reach_for(info.origin)
+                                                               : REACH_VMM;
+}
+
 static bool export_buffer(struct windows *windows, enum direction direction,
                           struct offered_window *offered)
 {
@@ -58,6 +65,7 @@ static bool export_buffer(struct windows *windows, enum direction direction,
     call_check(windows->call, gpu_await_default_stream(memory));
     windows->own[direction].memory = memory;
     offered->offset = 0;
+    offered->reach = reach_for(memory);
     return true;
 }
 
@@ -89,6 +97,7 @@ static bool offer_copies(struct windows *windows, struct offer *offer)
         struct offered_window *offered = &offer->windows[direction];
         if (own[direction].is_copy) {
             offered->offset = direction == OUTPUT ? places.output_start * offer->piece : 0;
+            offered->reach = REACH_VMM;
             own[direction].memory = windows->pool_block.memory + offered->offset;
             if (pool_export(&windows->pool_block, &offered->descriptor) != AGATE_SUCCESS) {
                 return false;
@@ -140,6 +149,8 @@ static bool map(struct windows *windows, int seat, enum direction direction)
         if (agate_mapping_open(windows->plan->device, &offered->descriptor,
                                sizeof offered->descriptor, &window->mapping) != AGATE_SUCCESS ||
             agate_mapping_get_range(window->mapping, &memory, NULL) != AGATE_SUCCESS) {
+            /* Most likely it could not map such memory of ours either. */
+            gpu_note_mapping_failure(windows->team->peers->local[seat].member, offered->reach);
             return false;
         }
         window->memory = (char *) memory + offered->offset;

@@ -24,7 +24,7 @@ static unsigned start_on_device(struct windows *windows)
 static unsigned start(struct windows *windows)
 {
     struct call *call = windows->call;
-    struct choice choice = choose_windows(windows->plan, windows->team->seat);
+    struct choice choice = choose_windows(windows->plan, windows->team);
     unsigned news = NEWS_WANTS_DEVICE;
     if (choice.is_ring) {
         start_on_ring(windows);
@@ -43,7 +43,7 @@ static unsigned start(struct windows *windows)
         }
         news |= team_meet(call, windows->team, 0);
     }
-    return news;
+    return choice.is_out_of_reach ? news | NEWS_UNMAPPED : news;
 }
 
 static void report_routes(const struct windows *windows, unsigned news)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "work.h"
 
+#include "../node/gpu.h"
+
 #include <string.h>
 
 enum {
@@ -145,12 +147,15 @@ static agate_status_t move_share(struct work *work)
     return status;
 }
 
-/* The context of the memory that this rank brought, if it brought any. */
+/* In the context of the memory that this rank brought, or else of that which it has mapped. */
 static agate_status_t create_stream(const struct windows *windows, agate_stream_t **stream)
 {
-    const char *own = windows->own[windows->own[INPUT].memory ? INPUT : OUTPUT].memory;
-    return own ? agate_stream_create_beside(own, stream)
-               : agate_stream_create(windows->plan->device, stream);
+    const char *memory = NULL;
+    for (int i = 0; !memory && i < windows->plan->seats; i++) {
+        const struct window *both = windows->all[(windows->team->seat + i) % windows->plan->seats];
+        memory = both[both[INPUT].memory ? INPUT : OUTPUT].memory;
+    }
+    return gpu_stream_beside(memory, stream);
 }
 
 agate_status_t work_on_piece(const struct windows *windows, size_t at)

@@ -3,6 +3,7 @@
 #ifndef AGATE_MPI_COLL_WORKSPACE_H
 #define AGATE_MPI_COLL_WORKSPACE_H
 
+#include "../node/gpu.h"
 #include "../node/pin.h"
 #include "../node/segment.h"
 #include "plan.h"
@@ -11,6 +12,7 @@
 struct offered_window {
     agate_descriptor_t descriptor;
     size_t offset;
+    enum reach reach; /* that it takes to map it */
     bool is_used;
     bool is_copy;
 };

@@ -29,15 +29,15 @@ static enum way choose_freely(const struct traits *traits)
     bool suits_ring =
         size <= layer.ring_size / 2 &&
         size <= (traits->takes_turns && !traits->needs_kernel ? CHEAPER_THAN_A_SWITCH : SMALL);
-    if (!traits->peer_can_map) {
-        return size <= layer.ring_size / 2 ? WAY_RING : WAY_NONE;
-    }
     /* The copy engines do not wait for a turn, however long the other rank's kernels are. */
     if (traits->takes_turns && traits->is_alone && size <= SMALL && suits_ring) {
         return WAY_RING;
     }
     if (traits->is_mappable && (traits->is_familiar || size >= WORTH_MAPPING)) {
         return WAY_PEER;
+    }
+    if (!traits->peer_maps_pool) {
+        return size <= layer.ring_size / 2 ? WAY_RING : WAY_NONE;
     }
     return suits_ring ? WAY_RING : WAY_POOL;
 }
@@ -47,10 +47,11 @@ enum way choose_way(const struct traits *traits)
     if (layer.node_route == NODE_ROUTE_RING) {
         return WAY_RING;
     }
-    if (layer.node_route == NODE_ROUTE_AUTO || !traits->peer_can_map) {
-        return choose_freely(traits);
+    if (layer.node_route == NODE_ROUTE_PEER && traits->is_mappable) {
+        return WAY_PEER;
     }
-    return layer.node_route == NODE_ROUTE_PEER && traits->is_mappable ? WAY_PEER : WAY_POOL;
+    return layer.node_route == NODE_ROUTE_AUTO || !traits->peer_maps_pool ? choose_freely(traits)
+                                                                          : WAY_POOL;
 }
 
 bool choose_allows(enum way way)

@@ -7,12 +7,12 @@
 
 struct traits {
     size_t size;
-    bool needs_kernel; /* strided or managed, which a copy engine does not take alone */
-    bool is_mappable;  /* one block, of memory that another process can map */
-    bool is_familiar;  /* its allocation has been sent from before, and may be again */
-    bool is_alone;     /* a blocking send, which has no others to be batched with */
-    bool takes_turns;  /* the two ranks share a time-sliced GPU */
-    bool peer_can_map; /* the receiver has not failed to map our memory */
+    bool needs_kernel;   /* strided or managed, which a copy engine does not take alone */
+    bool is_mappable;    /* one block, of memory that the receiver can map */
+    bool is_familiar;    /* its allocation has been sent from before, and may be again */
+    bool is_alone;       /* a blocking send, which has no others to be batched with */
+    bool takes_turns;    /* the two ranks share a time-sliced GPU */
+    bool peer_maps_pool; /* the receiver has not failed to map such memory */
 };
 
 /* WAY_NONE means that the message is better staged through the library. */

@@ -32,6 +32,7 @@ agate_status_t site_locate(struct site *site, bool is_scattered)
     site->anchor = first;
     site->is_managed = near.kind == AGATE_MEMORY_MANAGED;
     site->is_worth_mapping = near.kind == AGATE_MEMORY_DEVICE && near.origin != AGATE_ORIGIN_POOL;
+    site->reach = gpu_reach_for(near.origin);
     site->buffer_id = near.buffer_id;
     site->context_id = near.context_id;
     return AGATE_SUCCESS;
@@ -50,7 +51,7 @@ static bool has_stream(struct copies *copies, const struct site *site)
     if (!copies->stream && copies->status == AGATE_SUCCESS) {
         copies->status = copies->order == COPIES_FOLLOW_DEFAULT
                              ? agate_stream_create_for(site->anchor, &copies->stream)
-                             : agate_stream_create_beside(site->anchor, &copies->stream);
+                             : gpu_stream_beside(site->anchor, &copies->stream);
     }
     return copies->status == AGATE_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #define AGATE_MPI_NODE_COPIES_H
 
 #include "../region.h"
+#include "gpu.h"
 
 enum { COPIES_AT_ONCE = 64 };
 
@@ -18,6 +19,7 @@ struct site {
     uint64_t context_id;
     bool is_managed;
     bool is_worth_mapping; /* one of a stream-ordered pool would be mapped anew for each message */
+    enum reach reach;      /* that another member needs to map it */
 };
 
 /* Fills in what follows `device`. `is_scattered` is the datatype's. */

@@ -20,7 +20,7 @@ static enum way way_out(const struct job *job)
 static bool may_go_by(const struct job *job, enum way way)
 {
     const struct outgoing *outgoing = job->outgoing;
-    bool needs_host = !outgoing->traits.peer_can_map ||
+    bool needs_host = !outgoing->traits.peer_maps_pool ||
                       (job->was_asked && outgoing->ticket->wish.needs_host_memory);
     return needs_host ? way == WAY_RING : choose_allows(way);
 }
@@ -88,6 +88,18 @@ static bool has_lacked_memory_long(struct outgoing *outgoing)
     return now - outgoing->refused_at > choose_patience_for_memory();
 }
 
+/* A receiver that uses a device asks for host memory only if it could not map the last parcel. */
+static void learn_from_wish(const struct outgoing *outgoing)
+{
+    const struct ticket *ticket = outgoing->ticket;
+    enum way way = ticket->parcel.way;
+    if (ticket->wish.needs_host_memory && (way == WAY_PEER || way == WAY_POOL) &&
+        !node.members[outgoing->peer].is_host_only) {
+        gpu_note_mapping_failure(outgoing->peer,
+                                 way == WAY_PEER ? outgoing->source.reach : REACH_VMM);
+    }
+}
+
 /* Finds the job a target, or else hands its ticket on at once. */
 static bool plan(struct job *job, enum store_thread thread)
 {
@@ -95,6 +107,9 @@ static bool plan(struct job *job, enum store_thread thread)
     struct ticket *ticket = outgoing->ticket;
     size_t size = job->was_asked ? ticket->wish.size : ticket->size;
     job->parcel.first = job->was_asked ? ticket->wish.first : 0;
+    if (job->was_asked) {
+        learn_from_wish(outgoing);
+    }
 
     /* The receiver is done with the last piece, unless it asks for it to be sent another way. */
     store_release_host_memory(&outgoing->store);

@@ -153,7 +153,6 @@ static void map_parcel(struct delivery *delivery, const struct parcel *parcel)
         agate_mapping_get_range(delivery->mapping, &data, NULL);
     } else {
         delivery->mapping = NULL;
-        gpu_note_mapping_failure(delivery->sender);
     }
     delivery->data = data;
 }

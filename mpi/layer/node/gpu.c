@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "gpu.h"
 
-/* A hidden device stays hidden, but memory that was short may not be. */
+/* A device that is out of reach stays so, but memory that was short may not be. */
 enum { SENDS_BEFORE_RETRY = 4096 };
+
+/* A link's `sends_without_mapping` counts those sends in these units, and keeps the reach below. */
+enum { ONE_SEND = REACH_VMM };
 
 static _Atomic(agate_device_t *) latest;
 
@@ -32,6 +35,16 @@ agate_device_t *gpu_latest(void)
     return latest;
 }
 
+bool gpu_is_shared(struct gpu gpu)
+{
+    for (int member = 0; gpu.is_time_sliced && member < node.size; member++) {
+        if (gpu_takes_turns(gpu, member, node.members[member].gpu)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool gpu_export(agate_device_t *device, const void *buffer, size_t size,
                 agate_registration_t **registration, agate_descriptor_t *descriptor)
 {
@@ -41,15 +54,27 @@ bool gpu_export(agate_device_t *device, const void *buffer, size_t size,
            agate_registration_export(*registration, buffer, size, descriptor) == AGATE_SUCCESS;
 }
 
-void gpu_note_mapping_failure(int sender)
+void gpu_note_mapping_failure(int member, enum reach reach)
 {
-    node_link(sender, node.rank)->sends_without_mapping = SENDS_BEFORE_RETRY;
+    atomic_int *left = &node_link(node.rank, member)->sends_without_mapping;
+    bool has_none = *left >= ONE_SEND && *left % ONE_SEND == REACH_NONE;
+    *left = SENDS_BEFORE_RETRY * ONE_SEND + (has_none ? REACH_NONE : (int) reach - 1);
 }
 
-bool gpu_peer_can_map(int receiver)
+enum reach gpu_reach_of(int member)
 {
-    atomic_int *left = &node_link(node.rank, receiver)->sends_without_mapping;
-    return !(*left > 0 && atomic_fetch_sub(left, 1) > 0) && !node.members[receiver].is_host_only;
+    atomic_int *left = &node_link(node.rank, member)->sends_without_mapping;
+    int before = *left >= ONE_SEND ? atomic_fetch_sub(left, ONE_SEND) : 0;
+    if (node.members[member].is_host_only) {
+        return REACH_NONE;
+    }
+    return before >= ONE_SEND ? (enum reach)(before % ONE_SEND) : REACH_VMM;
+}
+
+agate_status_t gpu_stream_beside(const void *buffer, agate_stream_t **stream)
+{
+    agate_status_t status = agate_stream_create_beside(buffer, stream);
+    return status == AGATE_ERR_NO_MEMORY ? agate_stream_create_for(buffer, stream) : status;
 }
 
 enum { RECENT_SLOTS = 256, SENDS_TO_BE_FAMILIAR = 4, COUNT_BITS = 3 };

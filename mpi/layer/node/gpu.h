@@ -23,6 +23,9 @@ static inline bool gpu_takes_turns(struct gpu gpu, int member, uint64_t name)
     return gpu.is_time_sliced && gpu.name == name && member != node.rank;
 }
 
+/* Whether any other member's work makes it switch. */
+bool gpu_is_shared(struct gpu gpu);
+
 /* Before another process, or a stream of ours, is let at one of the program's buffers. */
 static inline agate_status_t gpu_await_default_stream(const void *buffer)
 {
@@ -34,11 +37,23 @@ static inline agate_status_t gpu_await_default_stream(const void *buffer)
 bool gpu_export(agate_device_t *device, const void *buffer, size_t size,
                 agate_registration_t **registration, agate_descriptor_t *descriptor);
 
-/* Has the sender avoid device memory for a while, after this member failed to map its. */
-void gpu_note_mapping_failure(int sender);
+/* What a member can map of another's device memory. Each includes those before it: a driver may
+ * refuse VMM memory, which the pool is made of, from a GPU whose plain allocations it maps. */
+enum reach { REACH_NONE, REACH_PLAIN, REACH_VMM };
 
-/* For a sender, once for each message: whether the receiver is thought able to map its memory. */
-bool gpu_peer_can_map(int receiver);
+static inline enum reach gpu_reach_for(agate_memory_origin_t origin)
+{
+    return origin == AGATE_ORIGIN_PLAIN ? REACH_PLAIN : REACH_VMM;
+}
+
+/* Has this member offer the other no memory that needs `reach` for a while. */
+void gpu_note_mapping_failure(int member, enum reach reach);
+
+/* Once for each message or collective: what the other member is thought able to map. */
+enum reach gpu_reach_of(int member);
+
+/* A stream in the context of `buffer` that waits for no other, unless the device is too full. */
+agate_status_t gpu_stream_beside(const void *buffer, agate_stream_t **stream);
 
 /* Counts a use of an allocation, and says whether it has had a few. Mapping one costs as much as
  * tens of small messages, which one that is made for a single use never repays. */

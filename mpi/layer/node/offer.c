@@ -6,14 +6,15 @@
 
 static struct traits traits_of(const struct site *site, int member, struct gpu gpu, bool is_alone)
 {
+    enum reach reach = gpu_reach_of(member);
     return (struct traits){.size = site->region.size,
                            .needs_kernel = site->region.layout || site->is_managed,
-                           .is_mappable = !site->region.layout &&
+                           .is_mappable = !site->region.layout && reach >= site->reach &&
                                           (site->is_worth_mapping || member == node.rank),
                            .is_familiar = gpu_buffer_is_familiar(site->buffer_id),
                            .is_alone = is_alone,
                            .takes_turns = gpu_takes_turns(gpu, member, node.members[member].gpu),
-                           .peer_can_map = gpu_peer_can_map(member)};
+                           .peer_maps_pool = reach == REACH_VMM};
 }
 
 /* A rank needs no mapping to reach its own memory. */
