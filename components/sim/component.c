@@ -5,6 +5,7 @@
 #include <string.h>
 
 const agate_services_t *services;
+bool imports_name_their_holder;
 
 static const agate_param_spec_t params[] = {
     {.name = "accelerator_sim_devices",
@@ -122,6 +123,7 @@ static agate_status_t start(int *device_count)
         .device_memory = (size_t) services->param_number("accelerator_sim_memory"),
         .max_delay_ms = (int) services->param_number("accelerator_sim_max_delay_ms"),
     };
+    imports_name_their_holder = config.seed % 2 == 1;
     *device_count = config.device_count;
     sim_result_t result = sim_call(__func__);
     return simulated_outcome(__func__, -1, result != SIM_OK ? result : sim_start(&config));

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sharing. Everything travels as a file descriptor; a token's first byte is the memory's origin. */
+/* Sharing. Everything travels as a file descriptor; a token holds the rest of what is known. */
 #include "sim.h"
+
+enum { TOKEN_ORIGIN, TOKEN_ORDINAL }; /* its bytes */
 
 agate_status_t share_ways(const agate_vendor_pointer_t *allocation, unsigned *ways)
 {
@@ -18,7 +20,8 @@ agate_status_t mem_export(agate_vendor_context_t *context, const agate_vendor_po
 {
     struct sim_region region;
     bool shareable = sim_query(allocation->base, &region) && region.shareable;
-    token->data[0] = (unsigned char) allocation->origin;
+    token->data[TOKEN_ORIGIN] = (unsigned char) allocation->origin;
+    token->data[TOKEN_ORDINAL] = (unsigned char) allocation->ordinal;
     sim_result_t result = context != NULL ? simulated_entry(__func__, context) : sim_call(__func__);
     if (result == SIM_OK) {
         result = shareable ? sim_export(region.base, &token->fd) : SIM_NOT_SHAREABLE;
@@ -57,11 +60,12 @@ static sim_result_t map_all(struct sim_region request, const agate_share_token_t
 agate_status_t mem_import(agate_vendor_context_t *context, const agate_share_token_t *tokens,
                           size_t count, agate_vendor_import_t *import)
 {
-    agate_memory_origin_t origin = tokens[0].data[0];
+    agate_memory_origin_t origin = tokens[0].data[TOKEN_ORIGIN];
     struct sim_region request = {.origin = origin,
                                  .device = context->ordinal,
                                  .context = origin == AGATE_ORIGIN_PLAIN ? context->handle : 0,
                                  .imported = true,
+                                 .holder = tokens[0].data[TOKEN_ORDINAL],
                                  .size = import->size};
     import->handle = origin;
     import->close_early = origin == AGATE_ORIGIN_POOL;

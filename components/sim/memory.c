@@ -10,7 +10,7 @@ agate_status_t pointer_query(const void *ptr, agate_vendor_pointer_t *pointer)
             .kind = region.kind,
             .origin = region.origin,
             .host_accessible = region.kind != AGATE_MEMORY_DEVICE,
-            .ordinal = region.device,
+            .ordinal = region.imported && imports_name_their_holder ? region.holder : region.device,
             .context = region.context,
             .base = region.base,
             .size = region.size,

@@ -13,6 +13,9 @@ struct agate_vendor_context {
 
 extern const agate_services_t *services;
 
+/* Vendors differ in which device they report for imported memory, so the seed chooses. */
+extern bool imports_name_their_holder;
+
 agate_status_t simulated_outcome(const char *op, int ordinal, sim_result_t result);
 
 /* Refuses an operation whose context the core has not entered. */

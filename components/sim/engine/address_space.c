@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define WINDOW_SIZE ((size_t) 64 << 30)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
@@ -17,9 +18,15 @@ static void *reservation;
 static uintptr_t window;
 static struct hole *holes;
 
+size_t space_granule(void)
+{
+    return engine.config.packs ? (size_t) sysconf(_SC_PAGESIZE) : SIM_PAGE_SIZE;
+}
+
 static size_t whole_pages(size_t size)
 {
-    return (size + SIM_PAGE_SIZE - 1) / SIM_PAGE_SIZE * SIM_PAGE_SIZE;
+    size_t granule = space_granule();
+    return (size + granule - 1) / granule * granule;
 }
 
 sim_result_t space_start(void)
@@ -29,7 +36,7 @@ sim_result_t space_start(void)
         reservation = NULL;
         return SIM_NO_MEMORY;
     }
-    window = whole_pages((uintptr_t) reservation);
+    window = (uintptr_t) reservation + -(uintptr_t) reservation % SIM_PAGE_SIZE;
     space_give((void *) window, WINDOW_SIZE);
     return SIM_OK;
 }
@@ -104,6 +111,13 @@ void space_give(void *base, size_t size)
 sim_result_t space_back(void *base, size_t size, int fd)
 {
     void *mapped = mmap(space_bytes_of((uintptr_t) base), whole_pages(size), PROT_READ | PROT_WRITE,
+                        MAP_FIXED | (fd < 0 ? ANONYMOUS : MAP_SHARED), fd, 0);
+    return mapped != MAP_FAILED ? SIM_OK : SIM_NO_MEMORY;
+}
+
+sim_result_t space_show(void *base, size_t size, int fd)
+{
+    void *mapped = mmap(base, size, fd < 0 ? PROT_NONE : PROT_READ | PROT_WRITE,
                         MAP_FIXED | (fd < 0 ? ANONYMOUS : MAP_SHARED), fd, 0);
     return mapped != MAP_FAILED ? SIM_OK : SIM_NO_MEMORY;
 }

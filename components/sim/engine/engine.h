@@ -32,6 +32,7 @@ struct sim_config {
     uint64_t seed;
     size_t device_memory;
     int max_delay_ms; /* work runs when something waits for it, or else after this long */
+    bool packs;       /* allocations are rounded to the host's pages, not to SIM_PAGE_SIZE */
 };
 
 sim_result_t sim_start(const struct sim_config *config);
@@ -79,6 +80,7 @@ struct sim_region {
     sim_context_t context; /* 0 for pool and VMM memory, which outlive contexts */
     bool shareable;
     bool imported;
+    int holder;    /* of imported memory: the device that it is on, as the creator numbers them */
     uintptr_t tag; /* the creator's own */
     void *base;
     size_t size;
@@ -93,6 +95,14 @@ sim_result_t sim_alloc(const struct sim_region *request, void **ptr);
 sim_result_t sim_pin(const struct sim_region *request);
 /* Maps a file, from sim_export() or sim_create_backing(), into a range from sim_reserve(). */
 sim_result_t sim_map(const struct sim_region *request, int fd);
+
+/* For a region from sim_map(): moves it into the reach of `device`, and replaces its tag. */
+sim_result_t sim_grant(const void *base, int device, uintptr_t tag);
+
+/* Lets the CPU touch such a region. */
+sim_result_t sim_grant_to_host(const void *base);
+
+size_t sim_memory_left(int device);
 
 /* Undoes any of the three, at once: queued work that still uses the memory faults. */
 sim_result_t sim_release(void *base);
@@ -122,6 +132,7 @@ sim_result_t sim_import(const struct sim_region *request, int fd, void **ptr);
 sim_result_t sim_stream_create(sim_context_t context, bool following, sim_stream_t *stream);
 sim_result_t sim_stream_default(sim_context_t context, sim_stream_t *stream);
 sim_result_t sim_stream_owner(sim_stream_t stream, sim_context_t *context, int *device);
+sim_result_t sim_stream_follows(sim_stream_t stream, bool *following);
 /* Its queued work still runs. */
 sim_result_t sim_stream_destroy(sim_stream_t stream);
 sim_result_t sim_stream_sync(sim_stream_t stream);

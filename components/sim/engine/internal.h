@@ -139,11 +139,15 @@ sim_result_t space_start(void);
 void space_stop(void);
 bool space_contains(uintptr_t address);
 void *space_bytes_of(uintptr_t address);
+size_t space_granule(void);
 sim_result_t space_take(size_t size, size_t alignment, void **base);
 void space_give(void *base, size_t size);
 
 /* Backs a range with a file, or for -1 with fresh private pages. */
 sim_result_t space_back(void *base, size_t size, int fd);
+
+/* Opens a range to the CPU, with the bytes of that file, or for -1 closes it again. */
+sim_result_t space_show(void *base, size_t size, int fd);
 
 /* Where the CPU finds these bytes, or NULL if the range is not valid. With a context, only memory
  * that its kernels reach is valid. Memory that is being freed is valid only for work that runs. */

@@ -19,6 +19,7 @@ struct region {
     enum source source;
     bool owns_range; /* of device addresses */
     bool being_freed;
+    bool open_to_host;
     int fd; /* -1 until it is shared */
     LIST_ENTRY(region) link;
 };
@@ -87,6 +88,9 @@ static void give_back_memory(const struct region *region)
         space_back(facts->base, facts->size, -1);
     } else if (region->source == ALLOCATED) {
         munmap(facts->base, facts->size);
+    }
+    if (region->open_to_host) {
+        space_show(facts->base, facts->size, -1);
     }
     if (region->owns_range) {
         space_give(facts->base, facts->size);
@@ -158,7 +162,7 @@ sim_result_t sim_alloc(const struct sim_region *request, void **ptr)
         return SIM_NO_MEMORY;
     }
     if (request->kind == AGATE_MEMORY_DEVICE) {
-        SIM_TRY(space_take(size, SIM_PAGE_SIZE, &model.facts.base));
+        SIM_TRY(space_take(size, space_granule(), &model.facts.base));
         model.owns_range = true;
         if (space_back(model.facts.base, size, -1) != SIM_OK) {
             space_give(model.facts.base, size);
@@ -232,6 +236,35 @@ sim_result_t sim_import(const struct sim_region *request, int fd, void **ptr)
     SIM_TRY(space_take(request->size, SIM_PAGE_SIZE, &placed.base));
     *ptr = placed.base;
     return map_file(&placed, fd, true);
+}
+
+sim_result_t sim_grant(const void *base, int device, uintptr_t tag)
+{
+    ENGINE_LOCKED;
+    struct region *region = starting_at(base);
+    if (region == NULL || region->source != MAPPED) {
+        return SIM_INVALID;
+    }
+    region->facts.device = device;
+    region->facts.tag = tag;
+    return SIM_OK;
+}
+
+sim_result_t sim_grant_to_host(const void *base)
+{
+    ENGINE_LOCKED;
+    struct region *region = starting_at(base);
+    if (region == NULL || region->source != MAPPED) {
+        return SIM_INVALID;
+    }
+    region->open_to_host = true;
+    return space_show(region->facts.base, region->facts.size, region->fd);
+}
+
+size_t sim_memory_left(int device)
+{
+    ENGINE_LOCKED;
+    return engine.config.device_memory - used[device];
 }
 
 sim_result_t sim_release(void *base)

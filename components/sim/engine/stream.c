@@ -121,6 +121,14 @@ sim_result_t sim_stream_owner(sim_stream_t handle, sim_context_t *context, int *
     return SIM_OK;
 }
 
+sim_result_t sim_stream_follows(sim_stream_t handle, bool *following)
+{
+    ENGINE_LOCKED;
+    const struct stream *stream = object_expect(handle, OBJECT_STREAM);
+    *following = stream != NULL && stream->following;
+    return stream != NULL ? SIM_OK : SIM_BAD_HANDLE;
+}
+
 sim_result_t sim_stream_destroy(sim_stream_t handle)
 {
     ENGINE_LOCKED;

@@ -4,5 +4,7 @@ check_LTLIBRARIES += %D%/libstandin.la
 %C%_libstandin_la_SOURCES = \
 	%D%/file_handle.c \
 	%D%/file_handle.h \
+	%D%/placement.c \
+	%D%/placement.h \
 	%D%/start.c \
 	%D%/start.h

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "file_handle.h"
 
+#include "placement.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,13 +11,14 @@
 
 enum { HANDLE_SIZE = 64 };
 
-static sim_result_t write_handle(int fd, uint64_t size, uint64_t id, void *out)
+static sim_result_t write_handle(struct lent_file handle, void *out)
 {
     struct stat file;
-    if (fstat(fd, &file) != 0) {
+    if (fstat(handle.fd, &file) != 0) {
         return SIM_INVALID;
     }
-    struct lent_file handle = {getpid(), fd, file.st_ino, size, id};
+    handle.pid = getpid();
+    handle.inode = file.st_ino;
     memset(out, 0, HANDLE_SIZE);
     memcpy(out, &handle, sizeof handle);
     return SIM_OK;
@@ -23,16 +26,18 @@ static sim_result_t write_handle(int fd, uint64_t size, uint64_t id, void *out)
 
 sim_result_t file_handle_of_region(const struct sim_region *region, void *out)
 {
-    int fd;
-    sim_result_t result = region->shareable ? sim_lend_file(region->base, &fd) : SIM_NOT_SHAREABLE;
-    return result == SIM_OK ? write_handle(fd, region->size, region->id, out) : result;
+    struct lent_file handle = {
+        .size = region->size, .id = region->id, .gpu = placement_gpu(region->device)};
+    sim_result_t result =
+        region->shareable ? sim_lend_file(region->base, &handle.fd) : SIM_NOT_SHAREABLE;
+    return result == SIM_OK ? write_handle(handle, out) : result;
 }
 
 sim_result_t file_handle_of_event(sim_event_t event, void *out)
 {
     int fd;
     sim_result_t result = sim_event_lend_file(event, &fd);
-    return result == SIM_OK ? write_handle(fd, 0, 0, out) : result;
+    return result == SIM_OK ? write_handle((struct lent_file){.fd = fd}, out) : result;
 }
 
 struct lent_file file_handle_read(const void *bytes)
@@ -60,6 +65,7 @@ sim_result_t file_handle_open_region(struct lent_file handle, struct sim_region 
         return SIM_BAD_HANDLE;
     }
     request.imported = true;
+    request.holder = handle.gpu;
     request.size = handle.size;
     sim_result_t result = sim_import(&request, fd, ptr);
     close(fd);

@@ -9,6 +9,7 @@ struct lent_file {
     int pid, fd;
     uint64_t inode; /* tells the file from a later one with the same number */
     uint64_t size, id;
+    int gpu; /* that holds the memory */
 };
 
 /* Both fill 64 bytes at `out`. */

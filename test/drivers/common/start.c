@@ -12,10 +12,16 @@ long standin_setting(const char *name, long fallback)
     return text != NULL ? strtol(text, NULL, 0) : fallback;
 }
 
+bool standin_seed_is_odd(void)
+{
+    return standin_setting("STANDIN_SEED", 1) % 2 != 0;
+}
+
 bool standin_start(int device_count, const char *init_call)
 {
     struct sim_config config = {.device_count = device_count,
                                 .seed = (uint64_t) standin_setting("STANDIN_SEED", 1),
+                                .packs = standin_setting("STANDIN_TOUCH", 0) != 0,
                                 .device_memory = STANDIN_DEVICE_MEMORY,
                                 .max_delay_ms = (int) standin_setting("STANDIN_MAX_DELAY_MS", 20)};
     const char *failure = getenv("STANDIN_FAIL");

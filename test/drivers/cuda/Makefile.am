@@ -8,8 +8,10 @@ check_LTLIBRARIES += %D%/libcuda.la
 	%D%/capture.c \
 	%D%/context.c \
 	%D%/device.c \
+	%D%/green.c \
 	%D%/handle.c \
 	%D%/handle.h \
+	%D%/limits.c \
 	%D%/memory.c \
 	%D%/pool.c \
 	%D%/pool.h \

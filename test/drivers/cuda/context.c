@@ -38,7 +38,7 @@ CUresult live_current_context(CUcontext *context)
 CUcontext context_of_engine(sim_context_t engine)
 {
     for (int i = 0; engine != 0 && i < MAX_CONTEXTS; i++) {
-        if (contexts[i].engine == engine) {
+        if (contexts[i].engine == engine && contexts[i].green_default == 0) {
             return &contexts[i];
         }
     }
@@ -49,7 +49,12 @@ static CUresult activate(CUcontext context, int device)
 {
     sim_context_t engine;
     if (context->engine == 0) {
-        CHECK(from_engine(sim_context_create(device, &engine)));
+        CHECK(limits_admit_context(device));
+        CUresult result = from_engine(sim_context_create(device, &engine));
+        if (result != CUDA_SUCCESS) {
+            limits_release_context(device);
+            return result;
+        }
         context->device = device;
         context->engine = engine;
     }
@@ -60,6 +65,7 @@ static void deactivate(CUcontext context)
 {
     if (context->engine != 0) {
         sim_context_destroy(context->engine);
+        limits_release_context(context->device);
     }
     context->engine = 0;
 }
@@ -131,6 +137,36 @@ static CUresult create(CUcontext *created, CUdevice device)
     return result == CUDA_SUCCESS ? push(*created) : result;
 }
 
+CUresult context_take_green(int device, CUcontext *context)
+{
+    sim_stream_t stream;
+    CHECK(change_primary(device, RETAIN));
+    CHECK(from_engine(sim_stream_create(contexts[device].engine, false, &stream)));
+    *context = NULL;
+    pthread_mutex_lock(&lock);
+    for (int i = SIM_MAX_DEVICES; *context == NULL && i < MAX_CONTEXTS; i++) {
+        if (contexts[i].engine == 0) {
+            *context = &contexts[i];
+            contexts[i].device = device;
+            contexts[i].green_default = stream;
+            contexts[i].engine = contexts[device].engine;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return *context != NULL ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* It stays current. */
+CUresult context_free_green(CUcontext context)
+{
+    CHECK(check_handle(context));
+    int device = context->device;
+    CHECK(from_engine(sim_stream_destroy(context->green_default)));
+    context->green_default = 0;
+    context->engine = 0;
+    return change_primary(device, RELEASE);
+}
+
 /* By its versioned name, since CUDA 13 gave the plain one another argument. */
 AGATE_API CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevice device);
 CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevice device)
@@ -179,14 +215,15 @@ CUresult cuCtxGetDevice(CUdevice *device)
 CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 {
     CHECK(ENTRY(check_handle(ctx)));
-    return ANSWER(ctxId, ctx->engine);
+    return ANSWER(ctxId, ctx->green_default != 0 ? ctx->green_default : ctx->engine);
 }
 
 static CUresult synchronize(void)
 {
     CUcontext context;
     CHECK(live_current_context(&context));
-    return from_engine(sim_context_sync(context->engine));
+    return from_engine(context->green_default != 0 ? sim_stream_sync(context->green_default)
+                                                   : sim_context_sync(context->engine));
 }
 
 CUresult cuCtxSynchronize(void)

@@ -32,7 +32,7 @@ static void shut_down(void)
 
 static void start(void)
 {
-    device_count = (int) standin_setting("STANDIN_CUDA_DEVICES", 2);
+    device_count = placement_start((int) standin_setting("STANDIN_CUDA_DEVICES", 2));
     if (standin_start(device_count, "cuInit")) {
         atexit(shut_down);
         health = CUDA_SUCCESS;
@@ -103,6 +103,10 @@ static CUresult describe_error(CUresult error, bool wants_name, const char **tex
         ERROR(CUDA_ERROR_INVALID_HANDLE, "invalid handle"),
         ERROR(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context is destroyed"),
         ERROR(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address"),
+        ERROR(CUDA_ERROR_DEVICE_UNAVAILABLE, "the device is busy or unavailable"),
+        ERROR(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"),
+        ERROR(CUDA_ERROR_NO_BINARY_FOR_GPU, "no kernel image suits the device"),
+        ERROR(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "peer access is not supported"),
         ERROR(CUDA_ERROR_NOT_SUPPORTED, "not supported"),
         ERROR(CUDA_ERROR_UNKNOWN, "unknown error"),
     };
@@ -147,9 +151,13 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
-    memcpy(uuid->bytes, "cuda-stand-in--", sizeof uuid->bytes);
-    uuid->bytes[sizeof uuid->bytes - 1] = (char) dev;
-    return DEVICE_ENTRY(dev, CUDA_SUCCESS);
+    CHECK(DEVICE_ENTRY(dev, CUDA_SUCCESS));
+    const struct {
+        char name[8];
+        uint64_t serial;
+    } parts = {"standin", placement_serial(dev)};
+    memcpy(uuid->bytes, &parts, sizeof uuid->bytes);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
@@ -159,7 +167,10 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
 
 CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
-    return DEVICE_ENTRY(dev, ANSWER(canAccessPeer, dev != peerDev && is_device(peerDev)));
+    return DEVICE_ENTRY(
+        dev, ANSWER(canAccessPeer,
+                    dev != peerDev && is_device(peerDev) &&
+                        placement_reaches(dev, placement_gpu(peerDev), PLACEMENT_LEGACY)));
 }
 
 static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice device)
@@ -176,7 +187,7 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
         return ANSWER(value, 0x5152);
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
-        return ANSWER(value, device + 1);
+        return ANSWER(value, placement_gpu(device) + 1);
     case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
         return ANSWER(value, 0);
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:

@@ -24,7 +24,12 @@ CUresult handle_open_memory(struct lent_file handle, agate_memory_origin_t origi
 {
     CUcontext context;
     void *ptr;
-    CHECK(live_current_context(&context));
+    CHECK(context_with_room(MAY_NEED_MEMORY, &context));
+    if (!placement_reaches(context->device, handle.gpu,
+                           origin == AGATE_ORIGIN_PLAIN ? PLACEMENT_LEGACY
+                                                        : PLACEMENT_BY_DESCRIPTOR)) {
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    }
     struct sim_region request = {.origin = origin,
                                  .device = context->device,
                                  .context = origin == AGATE_ORIGIN_PLAIN ? context->engine : 0,

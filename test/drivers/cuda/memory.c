@@ -11,6 +11,9 @@ CUresult allocate(struct sim_region request, CUdeviceptr *address)
     CUcontext context;
     void *ptr;
     CHECK(live_current_context(&context));
+    if (request.kind == AGATE_MEMORY_PINNED) {
+        CHECK(limits_check_room(context->device, MAY_NEED_MEMORY));
+    }
     request.device = context->device;
     request.context = request.origin == AGATE_ORIGIN_PLAIN ? context->engine : 0;
     CHECK(from_engine(sim_alloc(&request, &ptr)));
@@ -73,7 +76,7 @@ CUresult cuMemFreeHost(void *p)
 static CUresult pin(void *ptr, size_t size)
 {
     CUcontext context;
-    CHECK(live_current_context(&context));
+    CHECK(context_with_room(MAY_NEED_MEMORY, &context));
     return from_engine(sim_pin(&(struct sim_region){.kind = AGATE_MEMORY_PINNED,
                                                     .device = context->device,
                                                     .context = context->engine,
@@ -105,6 +108,19 @@ bool has_alias(const void *ptr)
     return sim_query(ptr, &region) && is_aliased(&region);
 }
 
+/* Memory that is located on the host reports 0, whichever device has access to it. */
+static int reported_ordinal(const struct sim_region *region)
+{
+    if (region->origin == AGATE_ORIGIN_VMM && (region->tag & VMM_ON_HOST) != 0) {
+        return 0;
+    }
+    if (!region->imported || !standin_seed_is_odd()) {
+        return region->device;
+    }
+    int ordinal = placement_ordinal(region->holder);
+    return ordinal != PLACEMENT_HIDDEN ? ordinal : CU_DEVICE_INVALID;
+}
+
 #define STORE(type, expression) (memcpy(value, &(type){expression}, sizeof(type)), CUDA_SUCCESS)
 
 /* `region` is zeroed for a pointer that is not known. */
@@ -118,18 +134,22 @@ static CUresult get_attribute(const struct sim_region *region, CUdeviceptr ptr,
     uintptr_t base = (uintptr_t) region->base;
     uintptr_t coarse_base = base - base % VMM_GRANULARITY;
     size_t coarse_size = region->size + 2 * (size_t) VMM_GRANULARITY;
-    unsigned type = region->kind == AGATE_MEMORY_PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    uintptr_t access = vmm ? region->tag : 0;
+    bool on_host = region->kind == AGATE_MEMORY_PINNED || (access & VMM_ON_HOST) != 0;
+    unsigned type = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return STORE(unsigned, known ? type : 0);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return STORE(unsigned, region->kind == AGATE_MEMORY_MANAGED);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        return STORE(int, known ? region->device : CU_DEVICE_INVALID);
+        return STORE(int, known ? reported_ordinal(region) : CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
         return STORE(CUdeviceptr, !known ? 0 : (is_aliased(region) ? ~ptr : ptr));
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-        return STORE(CUdeviceptr, region->kind != AGATE_MEMORY_DEVICE ? ptr : 0);
+        return STORE(CUdeviceptr,
+                     region->kind != AGATE_MEMORY_DEVICE || (access & VMM_OPEN_TO_CPU) != 0 ? ptr
+                                                                                            : 0);
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         return STORE(CUcontext, context_of_engine(region->context));
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:

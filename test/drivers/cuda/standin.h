@@ -4,7 +4,15 @@
  * may be used only with its own context current.
  *
  * STANDIN_CUDA_DEVICES sets the number of devices (2), STANDIN_CUDA_NO_POOLS takes away memory
- * pools, and STANDIN_CUDA_MPS claims to be under MPS. These choose what cuda.h allows a driver to
+ * pools, and STANDIN_CUDA_MPS claims to be under MPS. With STANDIN_CUDA_EXCLUSIVE=1 a device admits
+ * the contexts of one process, and with STANDIN_CUDA_NO_KERNELS=1 no image suits it. With
+ * STANDIN_PER_RANK, a context on another rank's GPU ends the process.
+ *
+ * With an odd STANDIN_SEED, imported memory reports the device that holds it, and a full device
+ * refuses streams, as an H200 does. With an even one it reports the importer's, and a full device
+ * also refuses events, modules, mappings and pinned memory.
+ *
+ * These choose what cuda.h allows a driver to
  * do, and none is known to:
  *
  * STANDIN_CUDA_LACKS    the number of a device attribute that is 0
@@ -24,8 +32,12 @@ enum { VMM_GRANULARITY = 2 << 20 };
 struct CUctx_st {
     _Atomic sim_context_t engine; /* 0 while it is destroyed */
     int device;
-    int retains; /* for a primary context */
+    int retains;                        /* for a primary context */
+    _Atomic sim_stream_t green_default; /* 0 unless it is green; then `engine` is the primary's */
 };
+
+/* The tag of VMM memory. The later devices have the bits after the last. */
+enum { VMM_ON_HOST = 1 << 0, VMM_OPEN_TO_CPU = 1 << 1, VMM_OPEN_TO_DEVICE_0 = 1 << 2 };
 
 extern _Thread_local CUstreamCaptureMode capture_mode;
 
@@ -75,6 +87,28 @@ CUresult from_engine(sim_result_t result);
 
 CUresult live_current_context(CUcontext *context);
 CUcontext context_of_engine(sim_context_t engine);
+
+/* A slot for a green context, which retains the primary one until context_free_green(). */
+CUresult context_take_green(int device, CUcontext *context);
+CUresult context_free_green(CUcontext context);
+
+/* A stream or event that is made under a green context goes with it. green_check() refuses one
+ * whose context has gone, and gives NULL for one that is not green. */
+CUresult green_adopt(CUcontext context, uintptr_t handle);
+CUresult green_check(uintptr_t handle, CUcontext *green);
+void green_forget(uintptr_t handle);
+
+/* Before a device gets a context of this process, and after it has lost one. */
+CUresult limits_admit_context(int device);
+void limits_release_context(int device);
+
+enum need { NEEDS_MEMORY, MAY_NEED_MEMORY };
+
+/* live_current_context() for a call that makes something, which a full device refuses. */
+CUresult context_with_room(enum need need, CUcontext *context);
+CUresult limits_check_room(int device, enum need need);
+
+CUresult context_of_stream(CUstream stream, CUcontext *context);
 
 /* Resolves the default streams, and refuses a stream of a context that is not current. */
 CUresult engine_stream(CUstream stream, sim_stream_t *engine);

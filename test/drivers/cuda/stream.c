@@ -24,8 +24,11 @@ CUresult engine_stream(CUstream stream, sim_stream_t *engine)
     int device;
     if (is_default(stream)) {
         CHECK(live_current_context(&context));
-        return from_engine(sim_stream_default(context->engine, engine));
+        return context->green_default != 0
+                   ? ANSWER(engine, context->green_default)
+                   : from_engine(sim_stream_default(context->engine, engine));
     }
+    CHECK(green_check((uintptr_t) stream, &context));
     *engine = (sim_stream_t) stream;
     CHECK(from_engine(sim_stream_owner(*engine, &owner, &device)));
     return expect_current(owner);
@@ -34,6 +37,8 @@ CUresult engine_stream(CUstream stream, sim_stream_t *engine)
 static CUresult check_event(CUevent event)
 {
     sim_context_t owner;
+    CUcontext green;
+    CHECK(green_check((uintptr_t) event, &green));
     CHECK(from_engine(sim_event_owner((sim_event_t) event, &owner)));
     return expect_current(owner);
 }
@@ -56,8 +61,10 @@ static CUresult create_stream(CUstream *stream, unsigned flags)
 {
     CUcontext context;
     sim_stream_t engine;
-    CHECK(live_current_context(&context));
-    CHECK(from_engine(sim_stream_create(context->engine, flags == CU_STREAM_DEFAULT, &engine)));
+    CHECK(context_with_room(NEEDS_MEMORY, &context));
+    bool following = flags == CU_STREAM_DEFAULT && context->green_default == 0;
+    CHECK(from_engine(sim_stream_create(context->engine, following, &engine)));
+    CHECK(green_adopt(context, engine));
     return ANSWER(stream, (CUstream) engine);
 }
 
@@ -68,23 +75,33 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)
 
 CUresult cuStreamDestroy(CUstream hStream)
 {
-    return FINAL_ENTRY(ON_STREAM(hStream, sim_stream_destroy(engine)));
+    CUresult result = FINAL_ENTRY(ON_STREAM(hStream, sim_stream_destroy(engine)));
+    green_forget((uintptr_t) hStream);
+    return result;
 }
 
-static CUresult get_context(CUstream stream, CUcontext *context)
+CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)
+{
+    bool following = false;
+    CHECK(ENTRY(ON_STREAM(hStream, sim_stream_follows(engine, &following))));
+    return ANSWER(flags, following || is_default(hStream) ? 0 : CU_STREAM_NON_BLOCKING);
+}
+
+CUresult context_of_stream(CUstream stream, CUcontext *context)
 {
     sim_context_t owner;
     int device;
     if (is_default(stream)) {
         return live_current_context(context);
     }
+    CHECK(green_check((uintptr_t) stream, context));
     CHECK(from_engine(sim_stream_owner((sim_stream_t) stream, &owner, &device)));
-    return ANSWER(context, context_of_engine(owner));
+    return ANSWER(context, *context != NULL ? *context : context_of_engine(owner));
 }
 
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
-    return ENTRY(get_context(hStream, pctx));
+    return ENTRY(context_of_stream(hStream, pctx));
 }
 
 CUresult cuStreamSynchronize(CUstream hStream)
@@ -132,8 +149,9 @@ static CUresult create_event(CUevent *event, unsigned flags)
     if (shared && (flags & CU_EVENT_DISABLE_TIMING) == 0) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    CHECK(live_current_context(&context));
+    CHECK(context_with_room(MAY_NEED_MEMORY, &context));
     CHECK(from_engine(sim_event_create(context->engine, shared, &engine)));
+    CHECK(green_adopt(context, engine));
     return ANSWER(event, (CUevent) engine);
 }
 
@@ -144,7 +162,9 @@ CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags)
 
 CUresult cuEventDestroy(CUevent hEvent)
 {
-    return FINAL_ENTRY(ON_EVENT(hEvent, sim_event_destroy((sim_event_t) hEvent)));
+    CUresult result = FINAL_ENTRY(ON_EVENT(hEvent, sim_event_destroy((sim_event_t) hEvent)));
+    green_forget((uintptr_t) hEvent);
+    return result;
 }
 
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream)

@@ -85,7 +85,10 @@ CUresult cuMemsetD8(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 static CUresult load_module(CUmodule *module, const void *image)
 {
     CUcontext context;
-    CHECK(live_current_context(&context));
+    CHECK(context_with_room(MAY_NEED_MEMORY, &context));
+    if (standin_setting("STANDIN_CUDA_NO_KERNELS", 0) != 0) {
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    }
     if (memcmp(image, "\x50\xed\x55\xba", 4) != 0) {
         return CUDA_ERROR_INVALID_IMAGE; /* not a fatbin */
     }

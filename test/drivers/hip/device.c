@@ -58,7 +58,7 @@ hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device)
 {
     char text[sizeof uuid->bytes + 1] = "XX";
     if (standin_setting("STANDIN_HIP_NO_SERIAL", 0) == 0) {
-        snprintf(text, sizeof text, "57a9d125%08x", (unsigned) device);
+        snprintf(text, sizeof text, "57a9d125%08x", (unsigned) placement_serial(device));
     }
     memcpy(uuid->bytes, text, sizeof uuid->bytes);
     return ENTRY(ON_DEVICE(device, hipSuccess));
@@ -67,8 +67,8 @@ hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device)
 /* Partitions of one GPU, which differ only in their function. */
 hipError_t hipDeviceGetPCIBusId(char *pciBusId, int len, int device)
 {
-    snprintf(pciBusId, (size_t) len, "5153:c1:%02x.%x", (unsigned) device / 8,
-             (unsigned) device % 8);
+    snprintf(pciBusId, (size_t) len, "5153:c1:%02x.%x", (unsigned) placement_gpu(device) / 8,
+             (unsigned) placement_gpu(device) % 8);
     return ENTRY(ON_DEVICE(device, hipSuccess));
 }
 
@@ -80,7 +80,11 @@ hipError_t hipDeviceTotalMem(size_t *bytes, hipDevice_t device)
 hipError_t hipDeviceCanAccessPeer(int *canAccessPeer, int deviceId, int peerDeviceId)
 {
     return ENTRY(ON_DEVICE(
-        deviceId, ON_DEVICE(peerDeviceId, ANSWER(canAccessPeer, deviceId != peerDeviceId))));
+        deviceId,
+        ON_DEVICE(peerDeviceId,
+                  ANSWER(canAccessPeer, deviceId != peerDeviceId &&
+                                            placement_reaches(deviceId, placement_gpu(peerDeviceId),
+                                                              PLACEMENT_LEGACY)))));
 }
 
 bool devices_are_coherent(void)

@@ -22,7 +22,7 @@ static void shut_down(void)
 
 static void start(void)
 {
-    int count = (int) standin_setting("STANDIN_HIP_DEVICES", 2);
+    int count = placement_start((int) standin_setting("STANDIN_HIP_DEVICES", 2));
     if (standin_start(count, "hipInit")) {
         while (device_count < count && device_renew(device_count) == hipSuccess) {
             device_count++;

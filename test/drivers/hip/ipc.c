@@ -15,6 +15,9 @@ hipError_t hipIpcGetMemHandle(hipIpcMemHandle_t *handle, void *devPtr)
 static hipError_t open_memory(void **ptr, struct lent_file handle)
 {
     struct sim_region request = {.device = current_device, .context = current_context()};
+    if (!placement_reaches(current_device, handle.gpu, PLACEMENT_LEGACY)) {
+        return hipErrorInvalidValue;
+    }
     return from_engine(file_handle_open_region(handle, request, ptr));
 }
 

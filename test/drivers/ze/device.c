@@ -70,7 +70,7 @@ ENTRY(zeDeviceGetProperties, (ze_device_handle_t handle, ze_device_properties_t 
                                            .maxMemAllocSize = MAX_ALLOCATION,
                                            .uuid = {"agate-standinze"},
                                            .name = "Level Zero stand-in (not hardware)"};
-    properties->uuid.id[ZE_MAX_DEVICE_UUID_SIZE - 1] = (uint8_t) device->index;
+    properties->uuid.id[ZE_MAX_DEVICE_UUID_SIZE - 1] = (uint8_t) placement_gpu(device->index);
     return ZE_RESULT_SUCCESS;
 }
 
@@ -124,7 +124,8 @@ ENTRY(zeDevicePciGetPropertiesExt, (ze_device_handle_t handle, ze_pci_ext_proper
       (handle, pci))
 {
     FIND(device, device, handle, DEVICE)
-    pci->address = (ze_pci_address_ext_t){0x5e5e, (uint32_t) device->index + 1, 2, 3};
+    pci->address =
+        (ze_pci_address_ext_t){0x5e5e, (uint32_t) placement_gpu(device->index) + 1, 2, 3};
     return ZE_RESULT_SUCCESS;
 }
 
@@ -134,7 +135,8 @@ ENTRY(zeDeviceCanAccessPeer,
 {
     FIND(device, device, handle, DEVICE)
     FIND(device, peer, peer_handle, DEVICE)
-    *value = devices_are_peers(device, peer);
+    *value = devices_are_peers(device, peer) &&
+             placement_reaches(device->index, placement_gpu(peer->index), PLACEMENT_LEGACY);
     return ZE_RESULT_SUCCESS;
 }
 

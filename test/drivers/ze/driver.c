@@ -124,6 +124,7 @@ static void stop(void)
 static void start(void)
 {
     settings_read();
+    settings.device_count = placement_start(settings.device_count);
     if (standin_start(settings.device_count, "zeInit")) {
         atexit(stop);
         init_result = devices_create();

@@ -11,6 +11,7 @@
 struct memory_handle {
     struct ipc_handle common;
     void *base; /* for zeMemPutIpcHandle */
+    int gpu;    /* that holds it */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -49,6 +50,8 @@ ENTRY(zeMemGetIpcHandle, (ze_context_handle_t handle, const void *ptr, ze_ipc_me
                      ipc->data);
     pthread_mutex_unlock(&lock);
     memcpy(ipc->data + offsetof(struct memory_handle, base), &ptr, sizeof ptr);
+    int gpu = placement_gpu(region.device);
+    memcpy(ipc->data + offsetof(struct memory_handle, gpu), &gpu, sizeof gpu);
     return from_engine(result);
 }
 
@@ -80,6 +83,11 @@ ENTRY(zeMemOpenIpcHandle,
     FIND(device, device, device_handle, DEVICE)
     struct ipc_handle fields;
     CHECK(ipc_handle_read(ipc.data, &fields));
+    int gpu;
+    memcpy(&gpu, ipc.data + offsetof(struct memory_handle, gpu), sizeof gpu);
+    if (!placement_reaches(device->index, gpu, PLACEMENT_LEGACY)) {
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    }
     struct allocation model = {.context = context, .device = device, .offset = fields.offset};
     struct sim_region request = {
         .kind = AGATE_MEMORY_DEVICE, .imported = true, .size = fields.size};

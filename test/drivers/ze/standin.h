@@ -14,6 +14,7 @@
 #define TEST_DRIVERS_ZE_STANDIN_H
 
 #include "control.h"
+#include "test/drivers/common/placement.h"
 
 #include <level_zero/ze_ddi.h>
 #include <stdatomic.h>
