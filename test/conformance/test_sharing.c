@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -132,6 +133,82 @@ START_TEST(pool_memory_is_shared_and_unmapped_when_closed)
     for (int i = 0; i < 3; i++) {
         app->pool_free(pooled[i]);
     }
+}
+END_TEST
+
+static bool other_device_has_access(void)
+{
+    bool can_access;
+    OK(agate_device_can_access(other_device, device, &can_access));
+    return can_access;
+}
+
+/* In round 1 it is VMM memory. */
+START_TEST(mapping_belongs_to_the_device_that_opened_it)
+{
+    size_t part = SIZE / 2;
+    if (!start_child(_i)) {
+        unsigned char *base =
+            _i == 0 ? memory(AGATE_MEMORY_DEVICE, SIZE) : app->vmm_alloc(0, 2, true, &part);
+        write_pattern(base, 2 * part, 3);
+        agate_registration_t *registration = offer(base, 2 * part);
+        meet();
+        OK(agate_registration_release(registration));
+        if (_i == 1) {
+            app->vmm_free(base, 2, part);
+        }
+        return;
+    }
+    struct opened opened = {.descriptor = receive_descriptor()};
+    agate_status_t status = agate_mapping_open(other_device, &opened.descriptor,
+                                               sizeof opened.descriptor, &opened.mapping);
+    ck_assert_int_eq(status, other_device_has_access() ? AGATE_SUCCESS : AGATE_ERR_UNSUPPORTED);
+    if (status == AGATE_SUCCESS) {
+        OK(agate_mapping_get_range(opened.mapping, &opened.ptr, &opened.size));
+        ck_assert_ptr_eq(query(opened.ptr).device, other_device);
+        ck_assert_ptr_eq(query((char *) opened.ptr + opened.size - 1).device, other_device);
+        EXPECT_PATTERN(opened.ptr, opened.size, 3);
+        OK(agate_mapping_close(opened.mapping));
+        ck_assert_uint_eq(trim(true), 0);
+    }
+    meet();
+    expect_child_success();
+}
+END_TEST
+
+/* Under a limit of 3, giving up a descriptor does not help the owner to another. */
+START_TEST(owner_without_descriptors_turns_peers_away_and_serves_them_later)
+{
+    if (!start_child(_i)) {
+        agate_registration_t *registration;
+        struct rlimit limit;
+        offer_pattern(4, &registration);
+        getrlimit(RLIMIT_NOFILE, &limit);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max});
+        meet();
+        meet();
+        setrlimit(RLIMIT_NOFILE, &limit);
+        usleep(200000); /* for its thread to listen again */
+        meet();
+        meet();
+        OK(agate_registration_release(registration));
+        return;
+    }
+    agate_descriptor_t descriptor = receive_descriptor();
+    agate_mapping_t *mapping;
+    meet();
+    for (int attempt = 0; attempt < 2; attempt++) {
+        FAILS(agate_mapping_open(NULL, &descriptor, sizeof descriptor, &mapping),
+              AGATE_ERR_NOT_FOUND, "too many open files");
+    }
+    meet();
+    meet();
+    struct opened opened = open_again(descriptor);
+    EXPECT_PATTERN(opened.ptr, SIZE, 4);
+    OK(agate_mapping_close(opened.mapping));
+    ck_assert_uint_eq(trim(true), 0);
+    meet();
+    expect_child_success();
 }
 END_TEST
 
@@ -463,6 +540,9 @@ void add_sharing_tests(void)
     ADD_IF(shares && app->vmm_alloc, vmm_range_is_shared_across_its_allocations, 1);
     ADD_IF(shares && app->pool_alloc && HAS(MEMORY_POOLS),
            pool_memory_is_shared_and_unmapped_when_closed, 1);
+    ADD_IF(shares && device_count > 1, mapping_belongs_to_the_device_that_opened_it,
+           app->vmm_alloc ? 2 : 1);
+    ADD_IF(shares, owner_without_descriptors_turns_peers_away_and_serves_them_later, 1);
     ADD_IF(shares, memory_allocated_again_at_the_same_address_is_never_stale, 1);
     ADD_IF(shares, one_entry_caches_stay_right_with_several_transfers_in_flight, 1);
     ADD_IF(shares, mappings_are_bounded_in_bytes_and_dropped_once_freed, 1);

@@ -1,1 +1,40 @@
 # SPDX-License-Identifier: BSD-3-Clause
+gpus_scripts = %D%/buffers.sh %D%/per_rank.sh %D%/suites.sh
+EXTRA_DIST += $(gpus_scripts) %D%/common.sh
+gpus_sources = \
+	%D%/buffers.c \
+	%D%/contexts.c \
+	%D%/gpus.h \
+	%D%/main.c \
+	%D%/per_rank.c \
+	%D%/shortage.c \
+	%D%/traffic.c
+
+if HAVE_CHECK
+if HAVE_CUDA
+if HAVE_MPI
+TESTS += $(gpus_scripts)
+
+# Nothing here depends on the library's ABI, so one MPI is enough.
+if HAVE_MPI_OPENMPI
+gpus_mpi_cppflags = $(MPI_OPENMPI_CPPFLAGS)
+gpus_mpi_libs = $(MPI_OPENMPI_LIBS)
+else
+if HAVE_MPI_MPICH
+gpus_mpi_cppflags = $(MPI_MPICH_CPPFLAGS)
+gpus_mpi_libs = $(MPI_MPICH_LIBS)
+else
+gpus_mpi_cppflags = $(MPI_ABI_CPPFLAGS)
+gpus_mpi_libs = $(MPI_ABI_LIBS)
+endif
+endif
+
+check_PROGRAMS += %D%/application
+%C%_application_SOURCES = $(gpus_sources)
+%C%_application_CPPFLAGS = $(AM_CPPFLAGS) $(gpus_mpi_cppflags) $(CHECK_CFLAGS) $(CUDA_CPPFLAGS)
+%C%_application_LDFLAGS = -no-install
+%C%_application_LDADD = $(mpi_any_libcuda) $(gpus_mpi_libs) $(CHECK_LIBS)
+EXTRA_%C%_application_DEPENDENCIES = test/drivers/cuda/libcuda.la
+endif
+endif
+endif

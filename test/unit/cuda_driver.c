@@ -5,7 +5,11 @@
 #include "components/sim/control.h"
 
 #include <cuda.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 extern const struct sim_probe agate_standin_probe;
 
@@ -69,6 +73,34 @@ START_TEST(copies_of_host_memory_make_no_failing_driver_call)
 }
 END_TEST
 
+static void use_own_machine(void)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%d", getpid());
+    setenv("STANDIN_MACHINE", number, 1);
+}
+
+/* Another process works on that device until the descriptor is closed. Before the driver starts. */
+static int start_neighbour(int index)
+{
+    int ends[2];
+    char byte = 0;
+    use_own_machine();
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    if (fork() == 0) {
+        agate_device_t *device;
+        void *memory;
+        close(ends[0]);
+        set_param("accelerator", "cuda");
+        _exit(agate_init() != AGATE_SUCCESS || agate_device_get(index, &device) != AGATE_SUCCESS ||
+              agate_mem_alloc(device, 1, &memory) != AGATE_SUCCESS ||
+              write(ends[1], &byte, 1) != 1 || read(ends[1], &byte, 1) != 0);
+    }
+    close(ends[1]);
+    ck_assert_int_eq(read(ends[0], &byte, 1), 1);
+    return ends[0];
+}
+
 static agate_status_t upload_while_2d_copies_fail(const char *limit, size_t size)
 {
     agate_device_t *device;
@@ -85,8 +117,16 @@ static agate_status_t upload_while_2d_copies_fail(const char *limit, size_t size
     return status;
 }
 
-START_TEST(uploads_below_the_limit_are_2d_copies)
+START_TEST(uploads_to_a_device_that_no_other_process_uses_are_plain_copies)
 {
+    start_neighbour(1);
+    OK(upload_while_2d_copies_fail("50", 49));
+}
+END_TEST
+
+START_TEST(uploads_below_the_limit_are_2d_copies_on_a_shared_device)
+{
+    start_neighbour(0);
     FAILS(upload_while_2d_copies_fail("50", 49), AGATE_ERR_DRIVER,
           "cuMemcpy2DAsync failed on cuda device 0: CUDA_ERROR_UNKNOWN (unknown error)");
     ck_assert_int_eq(agate_error_vendor_code(), CUDA_ERROR_UNKNOWN);
@@ -97,11 +137,12 @@ START_TEST(uploads_below_the_limit_are_2d_copies)
 }
 END_TEST
 
-START_TEST(small_asynchronous_upload_is_a_2d_copy_too)
+START_TEST(small_asynchronous_upload_is_a_2d_copy_until_the_other_process_ends)
 {
     agate_device_t *device;
     agate_stream_t *stream;
     void *on_device, *pinned;
+    int neighbour = start_neighbour(0);
     set_param("accelerator", "cuda");
     OK(agate_init());
     OK(agate_device_get(0, &device));
@@ -111,6 +152,10 @@ START_TEST(small_asynchronous_upload_is_a_2d_copy_too)
     agate_standin_probe.set_failure("cuMemcpy2DAsync");
     FAILS(agate_copy_async(on_device, pinned, 8, stream), AGATE_ERR_DRIVER, "cuMemcpy2DAsync");
     OK(agate_copy_async(pinned, on_device, 8, stream));
+    close(neighbour);
+    wait(NULL);
+    usleep(50000); /* for the last answer to expire */
+    OK(agate_copy_async(on_device, pinned, 8, stream));
     OK(agate_finalize());
 }
 END_TEST
@@ -149,8 +194,9 @@ int main(void)
     const TTest *tests[] = {
         passive_start_leaves_the_driver_to_the_application,
         copies_of_host_memory_make_no_failing_driver_call,
-        uploads_below_the_limit_are_2d_copies,
-        small_asynchronous_upload_is_a_2d_copy_too,
+        uploads_to_a_device_that_no_other_process_uses_are_plain_copies,
+        uploads_below_the_limit_are_2d_copies_on_a_shared_device,
+        small_asynchronous_upload_is_a_2d_copy_until_the_other_process_ends,
         device_memory_is_possible_only_with_a_vendor_whose_driver_is_left_alone,
         device_is_time_sliced_unless_under_mps,
     };

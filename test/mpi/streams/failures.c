@@ -241,6 +241,39 @@ START_TEST(dead_peer_releases_the_stream)
 }
 END_TEST
 
+/* The last way is a receive that the host waits for. */
+START_TEST(messages_arrive_on_a_full_device)
+{
+    enum { MOST_TAKEN = 1024, LONG = 100000 };
+    static void *taken[MOST_TAKEN];
+    int count = 0, *out = device_ramp(LONG, rank), *in = device_ramp(LONG, -1);
+    MPI_Barrier(WORLD);
+    for (size_t size = (size_t) 64 << 30; size >= 512; size /= 2) {
+        while (count < MOST_TAKEN &&
+               agate_mem_alloc(device, size, &taken[count]) == AGATE_SUCCESS) {
+            count++;
+        }
+    }
+    MPI_Barrier(WORLD);
+    MPI_Request request;
+    if (rank == 0) {
+        send_on(lanes, _i % WAYS, out, LONG);
+    } else if (_i < WAYS) {
+        receive_on(lanes, _i, in, LONG, IGNORE);
+    } else {
+        ASSERT_MPI(MPIX_Irecv_enqueue(in, LONG, MPI_INT, peer, 0, COMM, &request));
+        ASSERT_MPI(MPI_Wait(&request, IGNORE));
+    }
+    ASSERT_MPI(MPIX_Allreduce_enqueue(MPI_IN_PLACE, out, LONG, MPI_INT, MPI_MAX, COMM));
+    sync_lanes();
+    assert_ramp(in, LONG, rank == 0 ? -1 : 0);
+    assert_ramp(out, LONG, 1);
+    while (count > 0) {
+        ASSERT_AGATE(agate_mem_free(taken[--count]));
+    }
+}
+END_TEST
+
 void add_failure_cases(Suite *suite)
 {
     TCase *tests = lanes_case(suite, "failures");
@@ -258,6 +291,9 @@ void add_failure_cases(Suite *suite)
     tests = lanes_case(suite, "failed-launch");
     tcase_set_tags(tests, "scripted");
     tcase_add_test(tests, launch_that_fails_is_reported_on_both_sides);
+    tests = lanes_case(suite, "full");
+    tcase_set_tags(tests, "scripted");
+    tcase_add_loop_test(tests, messages_arrive_on_a_full_device, 0, WAYS + 1);
     tests = lanes_case(suite, "dead-peer");
     tcase_set_tags(tests, "scripted");
     tcase_add_test(tests, dead_peer_releases_the_stream);

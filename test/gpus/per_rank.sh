@@ -1,0 +1,46 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# With a GPU for each rank, data stays on the GPUs wherever the driver allows that, and otherwise
+# goes through the host. The stand-in ends a rank that makes a context on another's GPU.
+# shellcheck source=test/gpus/common.sh
+. "$(dirname "$0")/common.sh"
+
+use_cuda_standin
+
+# The seed chooses which device a mapping reports.
+for seed in 1 2; do
+    for seen in ordered only; do
+        run_case own-gpu STANDIN_CUDA_EXCLUSIVE=1 STANDIN_PER_RANK=$seen STANDIN_SEED=$seed
+        for route in node-peer node-pool coll-peer; do
+            expect "rank 1. +$route " "$report"
+        done
+        reject 'fallback-(coll-)?unmapped|reduce_host +[0-9]{2}' "$report"
+    done
+done
+
+for seen in ordered only; do
+    run_case own-gpu STANDIN_CUDA_EXCLUSIVE=1 STANDIN_PER_RANK=$seen STANDIN_PEERS=none
+    expect ' fallback-unmapped ' "$report"
+    reject ' (node-peer|coll-peer|coll-pool|mapping_hit) ' "$report"
+done
+
+run_case plain-only STANDIN_PER_RANK=only STANDIN_PEERS=legacy
+expect 'rank 1. +node-peer +3 ' "$report"
+expect ' fallback-unmapped ' "$report"
+
+has_kernels || exit 0
+expect 'rank 1. +coll-peer +6 ' "$report"
+expect ' fallback-coll-unmapped +6 ' "$report"
+
+run_case medium STANDIN_PER_RANK=only
+expect 'rank 0. +coll-pool +2 ' "$report"
+run_case medium STANDIN_CUDA_DEVICES=1
+expect 'rank 0. +coll-ring +4 ' "$report"
+run_case medium STANDIN_CUDA_DEVICES=1 STANDIN_CUDA_MPS=1
+expect 'rank 0. +coll-pool +2 ' "$report"
+
+run_case own-gpu STANDIN_PER_RANK=ordered STANDIN_CUDA_NO_KERNELS=1
+for device in 0 1; do
+    [[ $(grep -c "cuda device $device cannot run Agate's kernels" "$report") == 1 ]] ||
+        fail "it should be said once:"$'\n'"$(cat "$report")"
+done
