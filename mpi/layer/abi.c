@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "abi.h"
 
-#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
@@ -10,21 +9,6 @@ static const char *const names[ABI_COUNT] = {
     [ABI_OPENMPI] = "openmpi",
     [ABI_MPICH] = "mpich",
     [ABI_STANDARD] = "abi",
-};
-
-static const struct {
-    const char *pattern;
-    enum abi abi;
-} libraries[] = {
-    {"libmpi_abi.so*", ABI_STANDARD},
-    {"libmpi.so.40*", ABI_OPENMPI},
-    {"libmpi.so.12*", ABI_MPICH},
-    {"libmpich.so.12*", ABI_MPICH},
-    /* Cray's MPICH names its library after the compiler. */
-    {"libmpi_cray.so.12*", ABI_MPICH},
-    {"libmpi_gnu*.so.12*", ABI_MPICH},
-    {"libmpi_intel.so.12*", ABI_MPICH},
-    {"libmpi_nvidia.so.12*", ABI_MPICH},
 };
 
 const char *abi_name(enum abi abi)
@@ -42,13 +26,31 @@ enum abi abi_from_name(const char *name)
     return ABI_UNKNOWN;
 }
 
-enum abi abi_of_library(const char *path)
+/* Neither the layer nor, in practice, a profiler defines this. */
+bool abi_is_mpi(const struct image *object)
 {
-    const char *slash = strrchr(path, '/');
-    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
-        if (fnmatch(libraries[i].pattern, slash ? slash + 1 : path, 0) == 0) {
-            return libraries[i].abi;
-        }
+    return image_export(object, "PMPI_Get_library_version");
+}
+
+/* Vendors name their libraries as they please, so an ABI is told by a symbol that its <mpi.h> makes
+ * programs refer to. The standard ABI has no such symbol, but the standard fixes its library's
+ * name; that is tested first, since the library is built from the code of one of the others. */
+enum abi abi_of_library(const struct image *object)
+{
+    static const char standard_name[] = "libmpi_abi.so";
+    if (!abi_is_mpi(object)) {
+        return ABI_UNKNOWN;
     }
-    return ABI_UNKNOWN;
+    const char *soname = image_text(object, DT_SONAME);
+    if (soname && strncmp(soname, standard_name, sizeof standard_name - 1) == 0) {
+        return ABI_STANDARD;
+    }
+    if (image_export(object, "MPIR_Dup_fn")) {
+        return ABI_MPICH;
+    }
+    /* Open MPI 6 defines it in a library that libmpi depends on. */
+    if (image_mentions(object, "ompi_mpi_comm_world")) {
+        return ABI_OPENMPI;
+    }
+    return image_export(object, "PMPI_Abi_get_version") ? ABI_STANDARD : ABI_UNKNOWN;
 }

@@ -18,10 +18,10 @@ AC_DEFUN([_AGATE_MPI_TAKE],
 
 # _AGATE_MPI_TRY
 # Sets agate_abi, agate_cppflags and agate_libs for $agate_mpicc. Only its flags are used: the
-# layer is compiled by the same compiler as the rest.
+# layer is compiled by the same compiler as the rest. Intel's wrapper puts its paths in quotes.
 AC_DEFUN([_AGATE_MPI_TRY],
 [agate_abi=none agate_cppflags= agate_libs=
-for agate_word in `"$agate_mpicc" -show 2>&AS_MESSAGE_LOG_FD`; do
+for agate_word in `"$agate_mpicc" -show 2>&AS_MESSAGE_LOG_FD | tr -d '\042'`; do
   AS_CASE([$agate_word],
     [-I/usr/include], [],
     [-I*], [agate_cppflags="$agate_cppflags -isystem ${agate_word@%:@-I}"],

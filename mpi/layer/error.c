@@ -86,7 +86,7 @@ void error_note_no_effect(int value)
 
 bool error_handler_is_fatal(MPI_Errhandler handler)
 {
-#if MPI_AT_LEAST(4, 0)
+#ifdef MPI_ERRORS_ABORT
     if (handler == MPI_ERRORS_ABORT) {
         return true;
     }

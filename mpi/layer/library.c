@@ -2,113 +2,64 @@
 #include "library.h"
 
 #include "abi.h"
+#include "pmpi/loaded.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#if defined(MPI_ABI_VERSION)
-static const enum abi layer_abi = ABI_STANDARD;
-#elif defined(OPEN_MPI)
-static const enum abi layer_abi = ABI_OPENMPI;
-#else
-static const enum abi layer_abi = ABI_MPICH;
-#endif
-
-/* Neither the layer nor, in practice, a profiler defines this, so it marks the library itself. */
-static const char landmark[] = "PMPI_Get_library_version";
 
 static pthread_once_t opened = PTHREAD_ONCE_INIT;
 static void *library;
 
-struct nth_object {
-    int index;
-    char name[PATH_MAX];
-};
-
-static int note_nth_object(struct dl_phdr_info *object, size_t size, void *argument)
+void library_give_up(const char *format, ...)
 {
-    (void) size;
-    struct nth_object *wanted = argument;
-    snprintf(wanted->name, sizeof wanted->name, "%s", object->dlpi_name);
-    return wanted->index-- == 0;
+    char message[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "agate: %s %s\n", program_invocation_short_name, message);
+    _Exit(EXIT_FAILURE);
 }
 
-/* An interpreter opens MPI privately, where RTLD_NEXT does not look, and under any name. Each
- * object is opened outside the iteration, which holds a lock of the loader's. */
-static void *find_landmark(void)
+static bool is_mpi(const struct image *object, const void *unused)
 {
-    void *symbol = dlsym(RTLD_NEXT, landmark);
-    for (int index = 0; !symbol; index++) {
-        struct nth_object object = {.index = index};
-        if (dl_iterate_phdr(note_nth_object, &object) == 0) {
-            break;
-        }
-        void *handle = object.name[0] ? dlopen(object.name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-        if (handle) {
-            symbol = dlsym(handle, landmark);
-            dlclose(handle);
-        }
-    }
-    return symbol;
-}
-
-/* agate-run sees to this when it can tell which library the program uses. */
-static void warn_if_library_is_newer(const char *path)
-{
-    static const char *const milestones[] = {"PMPI_Isendrecv", "PMPI_Request_get_status_all"};
-    for (size_t i = 0; i < sizeof milestones / sizeof *milestones; i++) {
-        void *theirs = dlsym(library, milestones[i]), *first = dlsym(RTLD_DEFAULT, milestones[i]);
-        if (theirs && (!first || first == theirs)) {
-            fprintf(stderr,
-                    "agate: %s is newer than the MPI that this layer was built for, and calls such "
-                    "as %s will not work with device buffers; give agate-run the program itself, "
-                    "or link libagate-mpi-%s-all\n",
-                    path, milestones[i] + 1, abi_name(layer_abi));
-            return;
-        }
-    }
+    (void) unused;
+    return abi_is_mpi(object);
 }
 
 static void open_library(void)
 {
-    Dl_info owner = {0};
-    void *symbol = find_landmark();
-    library =
-        symbol && dladdr(symbol, &owner) ? dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    struct image image;
+    if (!loaded_find_library(&image) && !loaded_find(is_mpi, NULL, &image)) {
+        library_give_up("called MPI, but has loaded no shared MPI library");
+    }
+    enum abi found = abi_of_library(&image);
+    if (found == ABI_UNKNOWN) {
+        library_give_up("uses %s, which has neither Open MPI's ABI, nor MPICH's, nor the standard "
+                        "one; no layer serves it",
+                        image.path);
+    }
+    if (found != LAYER_ABI) {
+        library_give_up("uses %s, whose ABI is '%s', but the layer in this process is for '%s'; "
+                        "choose the right one with agate-run --mpi",
+                        image.path, abi_name(found), abi_name(LAYER_ABI));
+    }
+    library = dlopen(image.path, RTLD_LAZY | RTLD_NOLOAD);
     if (!library) {
-        fprintf(stderr, "agate: %s called MPI, but has loaded no shared MPI library\n",
-                program_invocation_short_name);
-        _Exit(EXIT_FAILURE);
+        library_give_up("has loaded %s, but the layer cannot open it: %s", image.path, dlerror());
     }
-
-    char resolved[PATH_MAX];
-    const char *path = realpath(owner.dli_fname, resolved) ? resolved : owner.dli_fname;
-    enum abi found = dlsym(library, "ompi_mpi_comm_world") ? ABI_OPENMPI : abi_of_library(path);
-    if (found == ABI_UNKNOWN && layer_abi != ABI_OPENMPI) {
-        return; /* a vendor's library under a name of its own: take the user's word */
-    }
-    if (found != layer_abi) {
-        fprintf(stderr,
-                "agate: %s uses %s, whose ABI is '%s', but the layer in this process is for '%s'; "
-                "choose the right one with agate-run --mpi\n",
-                program_invocation_short_name, path, abi_name(found), abi_name(layer_abi));
-        _Exit(EXIT_FAILURE);
-    }
-    warn_if_library_is_newer(path);
 }
 
-/* A program that links the layer may be given its "-all" build too, by agate-run. */
 static bool is_in_a_layer(const void *address)
 {
-    Dl_info owner;
-    return dladdr(address, &owner) && strstr(basename(owner.dli_fname), "libagate-mpi-");
+    struct image owner;
+    return loaded_find_holder(address, &owner) && loaded_is_a_layer(&owner);
 }
 
 static void *find(void *scope, const char *name)
@@ -121,6 +72,12 @@ static void *find(void *scope, const char *name)
 void *library_function(const char *name)
 {
     return find(RTLD_NEXT, name);
+}
+
+void *library_function_or(const char *name, void *substitute)
+{
+    void *address = library_function(name);
+    return address ? address : substitute;
 }
 
 void *library_variable(const char *name)
@@ -141,5 +98,7 @@ void *library_profiler(const char *name, void *own)
     snprintf(shifted, sizeof shifted, "P%s", name);
     void *next = library_function(name);
     void *next_shifted = library_function(shifted);
-    return next && next_shifted && !in_one_object(next, next_shifted) ? next : own;
+    bool is_profiler =
+        next && next_shifted && next != dlsym(library, name) && !in_one_object(next, next_shifted);
+    return is_profiler ? next : own;
 }

@@ -39,14 +39,31 @@
 
 #define MPI_AT_LEAST(major, minor) (MPI_VERSION * 10 + MPI_SUBVERSION >= 10 * (major) + (minor))
 
-/* Open MPI 4 and 5 share an ABI, so a layer built with 4's header must know 5's sessions. */
+/* A layer that was built with an MPI 3.1 header must know what later libraries of its ABI have. */
 #if defined(OPEN_MPI) && !defined(MPI_SESSION_NULL)
 typedef struct ompi_instance_t *MPI_Session;
+#elif !defined(MPI_SESSION_NULL)
+typedef int MPI_Session;
 #endif
+#if defined(MPICH_ABI) && !defined(MPI_ERRORS_ABORT)
+#define MPI_ERRORS_ABORT ((MPI_Errhandler) 0x54000003)
+#endif
+
+#if defined(MPI_ABI_VERSION)
+#define LAYER_ABI ABI_STANDARD
+#elif defined(OPEN_MPI)
+#define LAYER_ABI ABI_OPENMPI
+#else
+#define LAYER_ABI ABI_MPICH
+#endif
+
+/* Ends the process with a message, for a fault that no MPI call could report. */
+__attribute__((format(printf, 1, 2))) _Noreturn void library_give_up(const char *format, ...);
 
 /* These end the process, with a message, if it holds no MPI library of the layer's ABI: with
  * handles of the wrong size no call could even report an error. */
 void *library_function(const char *name); /* NULL if this release lacks it */
+void *library_function_or(const char *name, void *substitute);
 void *library_variable(const char *name);
 
 /* A profiler's definition of `name` that the layer would otherwise hide, or else `own`. */
@@ -67,14 +84,19 @@ void *library_profiler(const char *name, void *own);
 /* The library's own function: REAL(MPI_Comm_rank)(comm, &rank). */
 #define REAL(name) ((__typeof__(&P##name)) LOOKED_UP_ONCE(library_function("P" #name)))
 
-/* The same in its large-count form, where the ABI has one. */
-#if MPI_AT_LEAST(4, 0)
-#define WIDEST(name) REAL(name##_c)
+/* Whether the library has that function. Unlike REAL(), this also remembers a "no". */
+#define LIBRARY_HAS(name)                                                                          \
+    (LOOKED_UP_ONCE(library_function_or("P" #name, (void *) library_function)) !=                  \
+     (void *) library_function)
+
+/* The function in its large-count form, which pmpi/large_count.h makes up if the library has none.
+ */
+#define WIDEST(name)                                                                               \
+    ((__typeof__(&narrowing_##name)) LOOKED_UP_ONCE(                                               \
+        library_function_or("P" #name "_c", (void *) narrowing_##name)))
 typedef MPI_Count widest_count;
-#else
-#define WIDEST(name) REAL(name)
-typedef int widest_count;
-#endif
+
+#include "pmpi/large_count.h"
 
 #ifdef OPEN_MPI
 #undef OMPI_PREDEFINED_GLOBAL

@@ -1,7 +1,24 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Built without any MPI too, for --openmpi-plugin.
 bin_PROGRAMS += %D%/agate-run
-%C%_agate_run_SOURCES = %D%/detect.c %D%/detect.h %D%/main.c %D%/symbols.c %D%/symbols.h \
-	mpi/layer/abi.c mpi/layer/abi.h mpi/openmpi5/launch.c mpi/openmpi5/launch.h
+%C%_agate_run_SOURCES = \
+	%D%/dependencies.c \
+	%D%/dependencies.h \
+	%D%/detect.c \
+	%D%/detect.h \
+	%D%/loader_cache.c \
+	%D%/loader_cache.h \
+	%D%/main.c \
+	%D%/python.c \
+	%D%/python.h \
+	%D%/symbols.c \
+	%D%/symbols.h \
+	mpi/layer/abi.c \
+	mpi/layer/abi.h \
+	mpi/layer/pmpi/image.c \
+	mpi/layer/pmpi/image.h \
+	mpi/openmpi5/launch.c \
+	mpi/openmpi5/launch.h
 %C%_agate_run_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DAGATE_BINDIR_TO_LIBDIR='"$(call relative_path,$(bindir),$(libdir))"'
+%C%_agate_run_LDADD = -ldl

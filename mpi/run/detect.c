@@ -1,23 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "detect.h"
 
-#include <elf.h>
-#include <fcntl.h>
+#include "dependencies.h"
+#include "python.h"
+#include "symbols.h"
+
 #include <fnmatch.h>
-#include <link.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-/* Prints the files that Python has mapped once mpi4py has chosen its library. */
-static const char python_probe[] = "import mpi4py\n"
-                                   "mpi4py.rc.initialize = False\n"
-                                   "from mpi4py import MPI\n"
-                                   "print(open('/proc/self/maps').read())\n";
 
 static bool is_executable(const char *path)
 {
@@ -45,134 +38,96 @@ bool find_program(const char *name, char path[PATH_MAX])
     }
 }
 
-static const char *file_name(const char *path)
+static void note_libraries(const struct dependency *program, struct findings *findings)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-/* A line of `ld.so --list` or of /proc/self/maps: the path runs from its first slash. */
-static void note_library(char *line, struct findings *findings)
-{
-    char *path = strchr(line, '/');
-    if (!path) {
-        return;
-    }
-    char *address = strstr(path, " (0x");
-    path[address ? (size_t) (address - path) : strcspn(path, "\n")] = '\0';
-    if (findings->abi == ABI_UNKNOWN && abi_of_library(path) != ABI_UNKNOWN) {
-        findings->abi = abi_of_library(path);
-        snprintf(findings->library, sizeof findings->library, "%s", path);
-    }
-    if (fnmatch("libasan.so*", file_name(path), 0) == 0 ||
-        fnmatch("libclang_rt.asan*.so", file_name(path), 0) == 0) {
-        snprintf(findings->sanitizer, sizeof findings->sanitizer, "%s", path);
+    for (const struct dependency *object = program->next; object; object = object->next) {
+        if (findings->abi == ABI_UNKNOWN && abi_of_library(&object->image) != ABI_UNKNOWN) {
+            findings->abi = abi_of_library(&object->image);
+            snprintf(findings->library, sizeof findings->library, "%s", object->path);
+        }
+        if (fnmatch("libasan.so*", basename(object->path), 0) == 0 ||
+            fnmatch("libclang_rt.asan*.so", basename(object->path), 0) == 0) {
+            snprintf(findings->sanitizer, sizeof findings->sanitizer, "%s", object->path);
+        }
     }
 }
 
-/* A command that fails just adds nothing: the program itself will say what is wrong. */
-static void scan_output_of(const char *const command[], struct findings *findings)
+static bool changes_identity(const char *path)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
-        return;
-    }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t child;
-    int error = posix_spawn(&child, command[0], &actions, NULL, (char *const *) command, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
+    struct stat status;
+    return stat(path, &status) == 0 && (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+                                        ((status.st_mode & S_ISGID) && status.st_gid != getgid()));
+}
 
-    FILE *output = fdopen(ends[0], "r");
-    char line[2 * PATH_MAX];
-    while (output && fgets(line, sizeof line, output)) {
-        note_library(line, findings);
-    }
-    if (output) {
-        fclose(output);
+static void note_obstacle(const struct dependency *program, struct findings *findings)
+{
+    if (findings->abi != ABI_UNKNOWN && changes_identity(program->path)) {
+        findings->obstacle =
+            "is set-user-ID or set-group-ID, so the loader would ignore the layer; "
+            "link it to the layer instead";
+    } else if (findings->abi == ABI_UNKNOWN && contains_mpi(&program->image)) {
+        findings->obstacle = "has its MPI library linked in statically, so its calls cannot go to "
+                             "the layer; link it against a shared MPI";
     } else {
-        close(ends[0]);
+        return;
     }
-    if (error == 0) {
-        waitpid(child, NULL, 0);
-    }
+    snprintf(findings->obstructed_program, PATH_MAX, "%s", program->path);
 }
 
-enum format { FORMAT_OTHER, FORMAT_STATIC, FORMAT_DYNAMIC, FORMAT_SCRIPT };
+enum format { FORMAT_OTHER, FORMAT_STATIC, FORMAT_DYNAMIC };
 
-static enum format read_loader(int file, const ElfW(Ehdr) * header, char loader[PATH_MAX])
+static enum format inspect_binary(const char *path, struct findings *findings)
 {
-    for (size_t i = 0; i < header->e_phnum; i++) {
-        ElfW(Phdr) segment;
-        off_t offset = (off_t) (header->e_phoff + i * header->e_phentsize);
-        if (pread(file, &segment, sizeof segment, offset) != sizeof segment) {
-            return FORMAT_OTHER;
-        }
-        if (segment.p_type == PT_INTERP) {
-            return pread(file, loader, PATH_MAX - 1, (off_t) segment.p_offset) > 0 ? FORMAT_DYNAMIC
-                                                                                   : FORMAT_OTHER;
-        }
-    }
-    return FORMAT_STATIC;
-}
-
-/* `interpreter`, which starts zeroed, gets a program's loader or the rest of a #! line. */
-static enum format read_format(const char *path, char interpreter[PATH_MAX])
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) {
+    struct dependency *program = dependencies_of(path);
+    if (!program) {
         return FORMAT_OTHER;
     }
-    ElfW(Ehdr) header = {0};
-    enum format format = FORMAT_OTHER;
-    ssize_t size = read(file, &header, sizeof header);
-    if (size == sizeof header && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-        header.e_phentsize == sizeof(ElfW(Phdr))) {
-        format = read_loader(file, &header, interpreter);
-    } else if (memcmp(header.e_ident, "#!", 2) == 0 &&
-               pread(file, interpreter, PATH_MAX - 1, 2) > 0) {
-        interpreter[strcspn(interpreter, "\r\n")] = '\0';
-        format = FORMAT_SCRIPT;
+    bool is_dynamic = image_segment(&program->image, PT_INTERP);
+    if (is_dynamic) {
+        note_libraries(program, findings);
     }
-    close(file);
-    return format;
+    if (is_dynamic && findings->abi == ABI_UNKNOWN && fnmatch("python*", basename(path), 0) == 0) {
+        python_add_mpi4py(path, program);
+        note_libraries(program, findings);
+        findings->is_guess = findings->abi != ABI_UNKNOWN;
+    }
+    /* Among the arguments, a library is likelier to be one for a tool to load. */
+    if (is_dynamic || !image_text(&program->image, DT_SONAME)) {
+        note_obstacle(program, findings);
+    }
+    dependencies_free(program);
+    return is_dynamic ? FORMAT_DYNAMIC : FORMAT_STATIC;
 }
 
-static enum format inspect(const char *path, bool follow_script, struct findings *findings)
+/* Every word of a #! line may be a program, as in `#!/usr/bin/env python3`. */
+static void inspect_script(const char *path, struct findings *findings)
 {
-    char interpreter[PATH_MAX] = "", program[PATH_MAX];
-    enum format format = read_format(path, interpreter);
-    if (format == FORMAT_DYNAMIC) {
-        /* The loader knows the search rules, and sees an MPI that only a library depends on. It
-         * takes $ORIGIN from the path it is given, so that must not be a link. */
-        const char *real = realpath(path, program) ? program : path;
-        scan_output_of((const char *[]){interpreter, "--list", real, NULL}, findings);
-        if (findings->abi == ABI_UNKNOWN && fnmatch("python*", file_name(path), 0) == 0) {
-            scan_output_of((const char *[]){path, "-c", python_probe, NULL}, findings);
-        }
-    } else if (format == FORMAT_SCRIPT && follow_script) {
-        char *rest = NULL;
-        for (const char *word = strtok_r(interpreter, " \t", &rest);
-             word && findings->abi == ABI_UNKNOWN; word = strtok_r(NULL, " \t", &rest)) {
-            if (find_program(word, program)) {
-                inspect(program, false, findings);
-            }
+    char line[PATH_MAX] = "", program[PATH_MAX], *rest = NULL;
+    FILE *file = fopen(path, "re");
+    bool is_script = file && fgets(line, sizeof line, file) && strncmp(line, "#!", 2) == 0;
+    if (file) {
+        fclose(file);
+    }
+    for (const char *word = is_script ? strtok_r(line + 2, " \t\r\n", &rest) : NULL;
+         word && findings->abi == ABI_UNKNOWN; word = strtok_r(NULL, " \t\r\n", &rest)) {
+        if (find_program(word, program)) {
+            inspect_binary(program, findings);
         }
     }
-    return format;
 }
 
 void detect_in_command(char *const command[], struct findings *findings)
 {
     *findings = (struct findings){.abi = ABI_UNKNOWN};
     char path[PATH_MAX];
-    for (int i = 0; command[i] && findings->abi == ABI_UNKNOWN; i++) {
-        if (find_program(command[i], path) && inspect(path, true, findings) == FORMAT_STATIC &&
-            i == 0) {
+    for (int i = 0; command[i] && findings->abi == ABI_UNKNOWN && !findings->obstacle; i++) {
+        if (!find_program(command[i], path)) {
+            continue;
+        }
+        enum format format = inspect_binary(path, findings);
+        if (format == FORMAT_OTHER) {
+            inspect_script(path, findings);
+        } else if (format == FORMAT_STATIC && i == 0) {
             snprintf(findings->static_program, sizeof findings->static_program, "%s", path);
         }
     }

@@ -24,6 +24,7 @@ static const char usage[] =
     "Options:\n"
     "  --mpi=ABI         use the layer for 'openmpi', 'mpich' (and its derivatives)\n"
     "                    or 'abi' (the MPI 5 standard ABI); by default, the program's\n"
+    "  --default-mpi=ABI the same, unless the program is linked to another MPI\n"
     "  --report          at MPI_Finalize, print which routes the buffers took\n"
     "  --openmpi-plugin  use the plugin for Open MPI 5, and the layer too only if\n"
     "                    --mpi is given\n"
@@ -88,10 +89,24 @@ static enum abi only_layer(void)
     return count == 1 ? only : ABI_UNKNOWN;
 }
 
-static enum abi choose_abi(enum abi requested, const char *program, const struct findings *found)
+struct options {
+    enum abi abi;
+    enum abi likely_abi; /* if the program shows none */
+    bool dry_run, plugin;
+};
+
+static enum abi choose_abi(const struct options *options, const char *program,
+                           const struct findings *found)
 {
+    if (found->obstacle) {
+        quit(EXIT_REFUSED, "%s %s", found->obstructed_program, found->obstacle);
+    }
+    enum abi requested = options->abi;
+    if (requested == ABI_UNKNOWN && (found->abi == ABI_UNKNOWN || found->is_guess)) {
+        requested = options->likely_abi;
+    }
     if (requested != ABI_UNKNOWN) {
-        if (found->abi != ABI_UNKNOWN && found->abi != requested) {
+        if (found->abi != ABI_UNKNOWN && found->abi != requested && !found->is_guess) {
             quit(EXIT_REFUSED, "--mpi=%s was given, but %s uses %s, whose ABI is '%s'",
                  abi_name(requested), program, found->library, abi_name(found->abi));
         }
@@ -132,6 +147,9 @@ static void preload(const char *sanitizer, const char *layer)
     }
     const char *present = getenv("LD_PRELOAD");
     present = present ? present : "";
+    if (strstr(present, layer) && strstr(present, sanitizer)) {
+        return; /* as when a spawned command names agate-run too */
+    }
     char *list;
     if (asprintf(&list, "%s%s%s%s%s", sanitizer, sanitizer[0] ? ":" : "", present,
                  present[0] ? ":" : "", layer) < 0 ||
@@ -141,28 +159,30 @@ static void preload(const char *sanitizer, const char *layer)
     free(list);
 }
 
-struct options {
-    enum abi abi;
-    bool dry_run, plugin;
-};
+static enum abi read_abi(const char *option, const char *name)
+{
+    enum abi abi = abi_from_name(name);
+    if (abi == ABI_UNKNOWN) {
+        quit(EXIT_REFUSED, "%s takes openmpi, mpich or abi, not '%s'", option, name);
+    }
+    return abi;
+}
 
 static struct options read_options(int argc, char **argv)
 {
-    static const struct option known[] = {{"mpi", required_argument, NULL, 'm'},
-                                          {"report", no_argument, NULL, 'r'},
-                                          {"dry-run", no_argument, NULL, 'n'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {"version", no_argument, NULL, 'V'},
-                                          {"openmpi-plugin", no_argument, NULL, 'p'},
-                                          {0}};
+    static const struct option known[] = {
+        {"mpi", required_argument, NULL, 'm'},      {"default-mpi", required_argument, NULL, 'd'},
+        {"report", no_argument, NULL, 'r'},         {"dry-run", no_argument, NULL, 'n'},
+        {"help", no_argument, NULL, 'h'},           {"version", no_argument, NULL, 'V'},
+        {"openmpi-plugin", no_argument, NULL, 'p'}, {0}};
     struct options options = {.abi = ABI_UNKNOWN};
     for (int option; (option = getopt_long(argc, argv, "+h", known, NULL)) != -1;) {
         switch (option) {
         case 'm':
-            options.abi = abi_from_name(optarg);
-            if (options.abi == ABI_UNKNOWN) {
-                quit(EXIT_REFUSED, "--mpi takes openmpi, mpich or abi, not '%s'", optarg);
-            }
+            options.abi = read_abi("--mpi", optarg);
+            break;
+        case 'd':
+            options.likely_abi = read_abi("--default-mpi", optarg);
             break;
         case 'r':
             setenv("AGATE_MCA_mpi_report", "true", 1);
@@ -217,7 +237,7 @@ static void use_plugin(const struct options *options, const char *program,
 static void use_layer(const struct options *options, const char *program,
                       const struct findings *found)
 {
-    enum abi abi = choose_abi(options->abi, program, found);
+    enum abi abi = choose_abi(options, program, found);
     char layer[PATH_MAX];
     if (!find_layer(abi, "", layer)) {
         quit(EXIT_REFUSED,

@@ -1,72 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "symbols.h"
 
-#include <elf.h>
-#include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-struct exports {
-    ElfW(Sym) * symbols;
-    size_t count;
-    char *names;
-    size_t names_size;
-};
-
-/* Followed by a zero byte. */
-static void *read_part(FILE *file, size_t offset, size_t size)
+static bool any_export_is_missing(const struct image *candidate, const struct image *layer,
+                                  const struct image *library)
 {
-    enum { LARGEST_TABLE = 1 << 28 };
-    void *part = size <= LARGEST_TABLE ? calloc(size + 1, 1) : NULL;
-    if (part && (fseek(file, (long) offset, SEEK_SET) != 0 || fread(part, size, 1, file) != 1)) {
-        free(part);
-        return NULL;
-    }
-    return part;
-}
-
-static struct exports read_exports(const char *path)
-{
-    struct exports exports = {0};
-    FILE *file = fopen(path, "rbe");
-    if (!file) {
-        return exports;
-    }
-    ElfW(Ehdr) header;
-    ElfW(Shdr) *sections = NULL;
-    if (fread(&header, sizeof header, 1, file) == 1 && header.e_shentsize == sizeof *sections) {
-        sections = read_part(file, header.e_shoff, header.e_shnum * sizeof *sections);
-    }
-    for (size_t i = 0; sections && i < header.e_shnum; i++) {
-        if (sections[i].sh_type == SHT_DYNSYM && sections[i].sh_link < header.e_shnum) {
-            const ElfW(Shdr) *names = &sections[sections[i].sh_link];
-            exports.symbols = read_part(file, sections[i].sh_offset, sections[i].sh_size);
-            exports.names = read_part(file, names->sh_offset, names->sh_size);
-            exports.names_size = names->sh_size;
-            exports.count =
-                exports.symbols && exports.names ? sections[i].sh_size / sizeof(ElfW(Sym)) : 0;
-            break;
-        }
-    }
-    free(sections);
-    fclose(file);
-    return exports;
-}
-
-/* "" for a symbol that is only referred to. */
-static const char *name_at(const struct exports *exports, size_t i)
-{
-    const ElfW(Sym) *symbol = &exports->symbols[i];
-    return symbol->st_shndx != SHN_UNDEF && symbol->st_name < exports->names_size
-               ? exports->names + symbol->st_name
-               : "";
-}
-
-static bool has(const struct exports *exports, const char *name)
-{
-    for (size_t i = 0; i < exports->count; i++) {
-        if (strcmp(name_at(exports, i), name) == 0) {
+    for (size_t at = 0; at < candidate->names_size; at += strlen(candidate->names + at) + 1) {
+        const char *name = candidate->names + at;
+        if (strncmp(name, "PMPI", strlen("PMPI")) == 0 && image_export(candidate, name) &&
+            !image_export(layer, name) && image_export(library, name)) {
             return true;
         }
     }
@@ -75,15 +18,54 @@ static bool has(const struct exports *exports, const char *name)
 
 bool covers_more(const char *candidate, const char *layer, const char *library)
 {
-    struct exports files[] = {read_exports(candidate), read_exports(layer), read_exports(library)};
-    bool more = false;
-    for (size_t i = 0; i < files[0].count && !more; i++) {
-        const char *name = name_at(&files[0], i);
-        more = strncmp(name, "PMPI", 4) == 0 && !has(&files[1], name) && has(&files[2], name);
+    const char *const paths[] = {candidate, layer, library};
+    struct image images[3];
+    size_t opened = 0;
+    while (opened < 3 && image_open(paths[opened], &images[opened])) {
+        opened++;
     }
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-        free(files[i].symbols);
-        free(files[i].names);
+    bool more = opened == 3 && any_export_is_missing(&images[0], &images[1], &images[2]);
+    while (opened > 0) {
+        image_close(&images[--opened]);
     }
     return more;
+}
+
+static const void *part_of(const struct image *file, size_t offset, size_t size, size_t alignment)
+{
+    return offset <= file->file_size && size <= file->file_size - offset && offset % alignment == 0
+               ? (const void *) (file->base + offset)
+               : NULL;
+}
+
+static bool table_defines(const struct image *file, const ElfW(Shdr) * table,
+                          const ElfW(Shdr) * strings, const char *name)
+{
+    const ElfW(Sym) *symbols = part_of(file, table->sh_offset, table->sh_size, _Alignof(ElfW(Sym)));
+    const char *names = part_of(file, strings->sh_offset, strings->sh_size, 1);
+    size_t size = strlen(name) + 1;
+    for (size_t i = 0; symbols && names && i < table->sh_size / sizeof *symbols; i++) {
+        if (symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_name + size <= strings->sh_size &&
+            memcmp(names + symbols[i].st_name, name, size) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A program exports little, so its full table is read too, unless that was stripped. A profiler
+ * defines MPI_Finalize, but only a library defines its twin. */
+bool contains_mpi(const struct image *program)
+{
+    const ElfW(Ehdr) *header = program->header;
+    const ElfW(Shdr) *sections =
+        part_of(program, header->e_shoff, header->e_shnum * sizeof *sections, _Alignof(ElfW(Shdr)));
+    for (size_t i = 0; sections && i < header->e_shnum; i++) {
+        if ((sections[i].sh_type == SHT_SYMTAB || sections[i].sh_type == SHT_DYNSYM) &&
+            sections[i].sh_link < header->e_shnum &&
+            table_defines(program, &sections[i], &sections[sections[i].sh_link], "PMPI_Finalize")) {
+            return true;
+        }
+    }
+    return false;
 }

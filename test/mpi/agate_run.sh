@@ -31,12 +31,12 @@ check_newer_library() {
     if [[ $(nm -D "$layer") == *PMPI_Request_get_status_all* ]]; then
         return
     fi
-    local soname=libmpi.so.12
+    local soname=libmpi.so.12 mark=MPIR_Dup_fn
     if [[ $mpi == openmpi ]]; then
-        soname=libmpi.so.40
+        soname=libmpi.so.40 mark=ompi_mpi_comm_world
     fi
     mkdir -p "$scratch/newer"
-    echo 'int PMPI_Request_get_status_all(void) { return 0; }' |
+    printf 'int %s(void) { return 0; }\n' PMPI_Request_get_status_all PMPI_Get_library_version $mark |
         "${compiler[@]}" -shared -fPIC -x c - -o "$scratch/newer/$soname"
     echo 'int main(void) { return 0; }' |
         "${compiler[@]}" -x c - -x none -Wl,--no-as-needed "$scratch/newer/$soname" \
@@ -65,6 +65,7 @@ for mpi in "${mpis[@]}"; do
     compile "$mpi" "$top_srcdir/contrib/examples/heat.c" -o "$heat"
     picks "$mpi" "$agate_run" --dry-run "$heat"
     picks "$mpi" "$agate_run" --dry-run env A=1 nice "$heat"
+    picks "$mpi" "$agate_run" --dry-run --mpi="${mpi^^}" true
     picks "$mpi" env -C "$scratch" "$agate_run" --dry-run "heat-$mpi"
     solves launch "$mpi" 2 "$agate_run" "$heat" 31 9
     if [[ $AGATE_MCA_accelerator == sim ]]; then
@@ -80,17 +81,18 @@ for mpi in "${mpis[@]}"; do
         other=openmpi
     fi
     refused 125 "whose ABI is '$mpi'" "$agate_run" --mpi=$other "$heat"
+    picks "$mpi" "$agate_run" --dry-run --default-mpi=$other "$heat"
     if [[ $mpi == mpich ]]; then
         refused 125 "started by Open MPI's mpirun" env OMPI_COMM_WORLD_SIZE=2 "$agate_run" "$heat"
     fi
 
     # A tree that was moved, and holds the layer for another MPI only.
     rm -rf "$scratch/moved"
-    mkdir -p "$scratch/moved/.libs"
-    cp "$agate_run" "$scratch/moved"
-    touch "$scratch/moved/.libs/libagate-mpi-$other.so.0"
-    refused 125 "needs libagate-mpi-$mpi" "$scratch/moved/agate-run" "$heat"
-    picks $other "$scratch/moved/agate-run" --dry-run true
+    mkdir -p "$scratch"/moved/{run,layer/.libs}
+    cp "$agate_run" "$scratch/moved/run"
+    touch "$scratch/moved/layer/.libs/libagate-mpi-$other.so.0"
+    refused 125 "needs libagate-mpi-$mpi" "$scratch/moved/run/agate-run" "$heat"
+    picks $other "$scratch/moved/run/agate-run" --dry-run true
 
     layer=$("$agate_run" --dry-run "$heat")
     check_newer_library

@@ -12,7 +12,7 @@ harmless='_(get|set)_attr$|_Attr_(get|put)$|_create_keyval$|_Keyval_create$|_err
 ^MPI_Abi_[gs]et_fortran_booleans$|^MPIX_(Op_create_x|Async_.*)$|_Grequest_'
 # These make a request that has no buffer, or hand one on untouched.
 harmless+='
-_(Ibarrier|Barrier_init|Comm_idup|Comm_idup_with_info|Comm_iagree|Cancel)$|_iflush
+_(Ibarrier|Barrier_init|Comm_idup|Comm_idup_with_info|Comm_iagree|Cancel)$|_iflush|_notify_request$
 ^MPI_Request_(c2f|toint)$'
 
 exports() {
@@ -35,14 +35,15 @@ for mpi in "${mpis[@]}"; do
     missing=$(sed 'p; s/^/P/' "$scratch/needed" | sort | comm -23 - <(exports "$layer"))
     [[ -z $missing ]] || fail "$layer neither handles nor refuses:"$'\n'"$missing"
 
-    # Programs take a symbol to mean that the library has the function.
+    # A build system takes a symbol to mean that the library has the function.
     offered=$(grep -oP '^int \KMPIX_\w+' "$top_srcdir/mpi/layer/include/agate/mpix.h" | paste -sd'|')
-    exports "$layer" | comm -23 - <(exports "$library") |
+    exports "${layer/-all.so/.so}" | grep MPI | comm -23 - <(exports "$library") |
         { grep -Ev "(MPIX_(Query_.*_support|.*_init)|($offered)(_c)?)\$" || true; } >"$scratch/invented"
     reject . "$scratch/invented"
 
-    # It may share a process with anything, and must load where there is no MPI.
-    exports "$layer" | { grep -Ev '^P?MPIX?_' || true; } >"$scratch/stray"
+    # It may share a process with anything, and must load where there is no MPI. The two other
+    # names are the hooks of mpi/layer/pmpi.
+    exports "$layer" | { grep -Ev '^(P?MPIX?_|dlsym$|__gmon_start__$)' || true; } >"$scratch/stray"
     reject . "$scratch/stray"
     nm -D --undefined-only "$layer" >"$scratch/imports"
     reject ' (P?MPIX?_|ompi_)' "$scratch/imports"

@@ -8,7 +8,7 @@ python=${AGATE_TEST_PYTHON:-/usr/bin/python3}
 "$python" -c 'import mpi4py' 2>/dev/null ||
     skip "$python has no mpi4py (Debian and Ubuntu: python3-mpi4py)"
 
-# No launcher is here to give a hint, so agate-run has to ask the interpreter.
+# No launcher is here to give a hint, so agate-run has to find its mpi4py.
 script=$scratch/script
 sed "1s|.*|#!$python|" "$top_srcdir/test/mpi/interpreter.py" >"$script"
 chmod +x "$script"

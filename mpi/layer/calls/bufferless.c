@@ -20,6 +20,7 @@ WRAP(MPI_Win_test, BLOCKING, ON_WINDOW(window), (MPI_Win window, int *flag), (wi
 #define NOT_IF_FORKED(name, parameters, arguments)                                                 \
     INTERPOSE(name, parameters, arguments)                                                         \
     {                                                                                              \
+        REQUIRE_IF_LARGE(name, ON_NOTHING)                                                         \
         return REAL(name) arguments;                                                               \
     }
 
@@ -37,14 +38,6 @@ NOT_IF_FORKED(MPI_Comm_connect,
               (const char *port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *made),
               (port, info, root, comm, made))
 NOT_IF_FORKED(MPI_Comm_join, (int fd, MPI_Comm *made), (fd, made))
-NOT_IF_FORKED(MPI_Comm_spawn,
-              (const char *command, char *words[], int count, MPI_Info info, int root,
-               MPI_Comm comm, MPI_Comm *made, int errors[]),
-              (command, words, count, info, root, comm, made, errors))
-NOT_IF_FORKED(MPI_Comm_spawn_multiple,
-              (int kinds, char *commands[], char **words[], const int counts[],
-               const MPI_Info infos[], int root, MPI_Comm comm, MPI_Comm *made, int errors[]),
-              (kinds, commands, words, counts, infos, root, comm, made, errors))
 
 #define WIN_ALLOCATE(name, Count, Displacement, ...)                                               \
     NOT_IF_FORKED(name,                                                                            \

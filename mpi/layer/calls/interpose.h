@@ -10,6 +10,7 @@
 #include "../call.h"
 #include "../deferred.h"
 #include "../fork.h"
+#include "../pmpi/entry.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -21,6 +22,7 @@
 #define INTERPOSE_EVEN_IF_FORKED(name, parameters, arguments)                                      \
     EXPORTED int name parameters;                                                                  \
     EXPORTED int P##name parameters;                                                               \
+    ENTRY_POINT(name);                                                                             \
     int name parameters                                                                            \
     {                                                                                              \
         return ((__typeof__(&P##name)) LOOKED_UP_ONCE(                                             \
@@ -60,6 +62,12 @@
                            "the MPI library in use does not have this function");                  \
     }
 
+/* The same for a function that every library has, but perhaps not in its large-count form. */
+#define REQUIRE_IF_LARGE(name, subject)                                                            \
+    if (#name[sizeof #name - 3] == '_' && #name[sizeof #name - 2] == 'c') {                        \
+        REQUIRE(name, subject)                                                                     \
+    }
+
 /* The whole of a wrapper that has buffers. The last argument is the statements that describe
  * them, and `mode` is how the call completes; NONBLOCKING and PERSISTENT need a parameter
  * `request`. */
@@ -75,6 +83,7 @@
 #define WRAP_EXISTING(name, mode, subject, parameters, arguments, then, ...)                       \
     INTERPOSE(name, parameters, arguments)                                                         \
     {                                                                                              \
+        REQUIRE_IF_LARGE(name, subject)                                                            \
         struct call call = blank_call;                                                             \
         call_name(&call, #name, subject);                                                          \
         call.persistent = mode##_IS_PERSISTENT;                                                    \
@@ -125,14 +134,10 @@
 #define PERSISTENT_PARAMETERS , MPI_Info info, MPI_Request *request
 #define PERSISTENT_ARGUMENTS , info, request
 
-/* Applies `define(name, count type, displacement type, ...)` to a function and, where the ABI has
- * one, to its large-count form. */
-#if MPI_AT_LEAST(4, 0)
+/* Applies `define(name, count type, displacement type, ...)` to a function and to its large-count
+ * form. */
 #define EACH_WIDTH(define, name, ...)                                                              \
     define(name, int, int, __VA_ARGS__) define(name##_c, MPI_Count, MPI_Aint, __VA_ARGS__)
-#else
-#define EACH_WIDTH(define, name, ...) define(name, int, int, __VA_ARGS__)
-#endif
 
 /* Splices a parenthesised list into another. */
 #define LIST(...) __VA_ARGS__

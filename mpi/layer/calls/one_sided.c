@@ -85,6 +85,19 @@ EACH_WIDTH(ACCUMULATE, MPI_Raccumulate, NONBLOCKING)
 EACH_WIDTH(GET_ACCUMULATE, MPI_Get_accumulate, BLOCKING)
 EACH_WIDTH(GET_ACCUMULATE, MPI_Rget_accumulate, NONBLOCKING)
 
+/* Intel MPI's extensions, which also raise a counter at the target. */
+#ifdef MPICH_ABI
+#define NOTIFYING(name, Count, Displacement, Buffer, how)                                          \
+    ONE_SIDED(name, BLOCKING,                                                                      \
+              (Buffer buf, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count), int counter), \
+              (buf, count, type, TARGET_ARGUMENTS, counter),                                       \
+              limit_to_target(stage(&call, OPERAND(buf, count, type), target, how),                \
+                              target_count, target_type))
+
+EACH_WIDTH(NOTIFYING, MPIX_Put_notify, const void *, STAGE_READ)
+EACH_WIDTH(NOTIFYING, MPIX_Get_notify, void *, STAGE_WRITE)
+#endif
+
 ONE_SIDED(MPI_Fetch_and_op, BLOCKING,
           (const void *buf, void *result, MPI_Datatype type, int target, MPI_Aint displacement,
            MPI_Op op),

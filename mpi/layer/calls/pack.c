@@ -112,6 +112,7 @@ static int conclude(struct call *call, const struct packing *packing, MPI_Count 
 #define PACKING(name, subject, datarep, unpacks, parameters, arguments)                            \
     INTERPOSE(name, parameters, arguments)                                                         \
     {                                                                                              \
+        REQUIRE_IF_LARGE(name, subject)                                                            \
         if (!position) {                                                                           \
             return REAL(name) arguments;                                                           \
         }                                                                                          \
@@ -156,10 +157,8 @@ EACH_WIDTH(PACK, MPI_Pack, )
 EACH_WIDTH(UNPACK, MPI_Unpack, )
 PACK_EXTERNAL(MPI_Pack_external, int, MPI_Aint)
 UNPACK_EXTERNAL(MPI_Unpack_external, int, MPI_Aint)
-#if MPI_AT_LEAST(4, 0)
 PACK_EXTERNAL(MPI_Pack_external_c, MPI_Count, MPI_Count)
 UNPACK_EXTERNAL(MPI_Unpack_external_c, MPI_Count, MPI_Count)
-#endif
 
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */

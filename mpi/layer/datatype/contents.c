@@ -3,6 +3,16 @@
 
 #include <stdlib.h>
 
+#if !MPI_AT_LEAST(4, 0)
+/* NOLINTBEGIN(readability-redundant-declaration): some headers of MPI 3.1 have these. */
+int PMPI_Type_get_envelope_c(MPI_Datatype type, MPI_Count *ints, MPI_Count *addresses,
+                             MPI_Count *counts, MPI_Count *types, int *combiner);
+int PMPI_Type_get_contents_c(MPI_Datatype type, MPI_Count most_ints, MPI_Count most_addresses,
+                             MPI_Count most_counts, MPI_Count most_types, int ints[],
+                             MPI_Aint addresses[], MPI_Count counts[], MPI_Datatype types[]);
+/* NOLINTEND(readability-redundant-declaration) */
+#endif
+
 struct envelope {
     MPI_Count ints, addresses, counts, types;
     int combiner;
@@ -11,14 +21,12 @@ struct envelope {
 static struct envelope envelope_of(MPI_Datatype type)
 {
     struct envelope envelope = {.combiner = MPI_COMBINER_NAMED};
-#if MPI_AT_LEAST(4, 0)
-    if (REAL(MPI_Type_get_envelope_c)) {
+    if (LIBRARY_HAS(MPI_Type_get_envelope_c)) {
         REAL(MPI_Type_get_envelope_c)
         (type, &envelope.ints, &envelope.addresses, &envelope.counts, &envelope.types,
          &envelope.combiner);
         return envelope;
     }
-#endif
     int ints = 0, addresses = 0, types = 0;
     REAL(MPI_Type_get_envelope)(type, &ints, &addresses, &types, &envelope.combiner);
     return (struct envelope){ints, addresses, 0, types, envelope.combiner};
@@ -68,13 +76,11 @@ bool type_is_padded_pair(MPI_Datatype type, MPI_Datatype *value, MPI_Aint *index
 
 static int read_contents(MPI_Datatype type, struct envelope envelope, struct contents *contents)
 {
-#if MPI_AT_LEAST(4, 0)
     if (contents->large) {
         return REAL(MPI_Type_get_contents_c)(
             type, envelope.ints, envelope.addresses, envelope.counts, envelope.types,
             contents->ints, contents->addresses, contents->counts, contents->types);
     }
-#endif
     return REAL(MPI_Type_get_contents)(type, (int) envelope.ints, (int) envelope.addresses,
                                        (int) envelope.types, contents->ints, contents->addresses,
                                        contents->types);

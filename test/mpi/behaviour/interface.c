@@ -3,6 +3,7 @@
 #include "behaviour.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <string.h>
 
 static const char supported_key[] = "mpi_memory_alloc_kinds";
@@ -59,9 +60,11 @@ START_TEST(a_failed_delivery_is_the_error_of_the_wait)
 }
 END_TEST
 
+/* By the C library's dlsym(), since the layer's would give the layer's function. */
 static int (*query_in(void *scope, const char *name))(void)
 {
-    return (int (*)(void)) dlsym(scope, name);
+    __typeof__(&dlsym) look_up = dlsym(dlopen(LIBDL_SO, RTLD_LAZY), "dlsym");
+    return (int (*)(void)) look_up(scope, name);
 }
 
 START_TEST(the_support_queries_tell_the_truth)

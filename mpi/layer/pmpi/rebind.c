@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rebind.h"
+
+#include "../abi.h"
+#include "../layer.h"
+#include "../library.h"
+#include "entry.h"
+#include "loaded.h"
+#include "lookup.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static atomic_bool is_on;
+
+bool rebind_is_on(void)
+{
+    return is_on;
+}
+
+struct definition {
+    const char *name;
+    const void *passed_over;
+};
+
+static bool is_self_or_defines(const struct image *object, const void *argument)
+{
+    const struct definition *wanted = argument;
+    const void *address = image_find(object, wanted->name);
+    return loaded_is_self(object) || (address && address != wanted->passed_over);
+}
+
+void *rebind_target(const char *name, const void *theirs, void *ours)
+{
+    struct image first;
+    return loaded_find(is_self_or_defines, &(struct definition){name, theirs}, &first) &&
+                   !loaded_is_self(&first)
+               ? image_find(&first, name)
+               : ours;
+}
+
+/* The loader has made the whole pages of PT_GNU_RELRO read-only. */
+static void store(const struct image *object, _Atomic(void *) *slot, const char *name, void *value)
+{
+    const ElfW(Phdr) *sealed = image_segment(object, PT_GNU_RELRO);
+    uintptr_t page_size = (uintptr_t) getpagesize(), page = (uintptr_t) slot & -page_size;
+    uintptr_t start = sealed ? object->base + sealed->p_vaddr : 0;
+    bool is_sealed =
+        sealed && page >= (start & -page_size) && page < ((start + sealed->p_memsz) & -page_size);
+    if (is_sealed && mprotect((void *) page, page_size, PROT_READ | PROT_WRITE) != 0) {
+        library_give_up("would call %s in %s without the layer, and that cannot be changed: "
+                        "mprotect: %s; put the layer ahead of the MPI library",
+                        name, object->path[0] ? object->path : "its own code", strerror(errno));
+    }
+    atomic_store_explicit(slot, value, memory_order_relaxed);
+    if (is_sealed) {
+        mprotect((void *) page, page_size, PROT_READ);
+    }
+}
+
+static void rebind_slot(const struct image *object, const struct image *library,
+                        const ElfW(Rela) * relocation, bool may_be_lazy)
+{
+    const ElfW(Sym) *symbol = image_symbol(object, ELF64_R_SYM(relocation->r_info));
+    if (!symbol) {
+        return;
+    }
+    const char *name = image_string(object, symbol->st_name);
+    const struct entry_point *entry = entry_point_find(name);
+    _Atomic(void *) *slot = (void *) (object->base + relocation->r_offset);
+    if ((!entry && strcmp(name, "dlsym") != 0) || (uintptr_t) slot % sizeof *slot != 0) {
+        return;
+    }
+    void *ours = entry ? entry_point_named(entry, name) : lookup_own_dlsym();
+    void *theirs = entry ? image_find(library, name) : lookup_libc_dlsym();
+    void *bound = atomic_load_explicit(slot, memory_order_relaxed), *target = bound;
+
+    /* Until its first call a lazy slot leads to the object's own PLT, and nothing tells in which
+     * order the loader will then search. */
+    bool is_unbound = may_be_lazy && symbol->st_shndx == SHN_UNDEF && image_holds(object, bound);
+    if (theirs && (bound == theirs || is_unbound)) {
+        target = rebind_target(name, theirs, ours);
+    } else if (!theirs && entry && entry_point_needs_library(entry) && bound == ours &&
+               !may_be_lazy && ELF64_ST_BIND(symbol->st_info) == STB_WEAK) {
+        target = NULL;
+    }
+    if (target != bound) {
+        store(object, slot, name, target);
+    }
+}
+
+static void rebind_table(const struct image *object, const struct image *library,
+                         ElfW(Sxword) table, ElfW(Sxword) table_size)
+{
+    size_t size = image_number(object, table_size);
+    const ElfW(Rela) *relocations = image_at(object, image_address(object, table), size);
+    /* The relative relocations, which name no symbol and are most of them, come first. */
+    size_t first = table == DT_RELA ? image_number(object, DT_RELACOUNT) : 0;
+    for (size_t i = first; relocations && i < size / sizeof *relocations; i++) {
+        rebind_slot(object, library, &relocations[i], table == DT_JMPREL);
+    }
+}
+
+struct census {
+    unsigned long long loads; /* ever */
+    size_t objects;           /* now */
+};
+
+static int count_object(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    (void) size;
+    struct census *census = argument;
+    census->loads = object->dlpi_adds;
+    census->objects++;
+    return 0;
+}
+
+struct pass {
+    struct image library;
+    size_t to_skip;
+};
+
+static int rebind_object(struct dl_phdr_info *loaded, size_t size, void *argument)
+{
+    (void) size;
+    struct pass *pass = argument;
+    if (pass->to_skip > 0) {
+        pass->to_skip--;
+        return 0;
+    }
+    struct image object = image_of_loaded(loaded);
+    if (!loaded_is_a_layer(&object) && abi_of_library(&object) == ABI_UNKNOWN) {
+        rebind_table(&object, &pass->library, DT_JMPREL, DT_PLTRELSZ);
+        rebind_table(&object, &pass->library, DT_RELA, DT_RELASZ);
+    }
+    return 0;
+}
+
+/* New objects are at the end of the loader's list. The older ones are due when the library is new.
+ */
+static void rebind_new_objects(void)
+{
+    static unsigned long long loads_seen;
+    static uintptr_t library_seen;
+    struct census census = {0};
+    dl_iterate_phdr(count_object, &census);
+    unsigned long long new_objects = census.loads - loads_seen;
+    loads_seen = census.loads;
+
+    struct pass pass = {.to_skip = 0};
+    if (new_objects == 0 || !loaded_find_library(&pass.library)) {
+        return;
+    }
+    if (pass.library.base == library_seen && new_objects < census.objects) {
+        pass.to_skip = census.objects - new_objects;
+    }
+    library_seen = pass.library.base;
+    dl_iterate_phdr(rebind_object, &pass);
+}
+
+/* The start-up code that glibc links into every object calls this, for gprof's sake, if it is
+ * defined. That happens once dlopen() has relocated all that it loads, before any of their
+ * constructors, and under the loader's lock. Wrapping dlopen() instead would lose the caller's
+ * RUNPATH. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) void __gmon_start__(void);
+
+/* A sanitizer's runtime is an object too, and calls this before it is ready. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+UNINSTRUMENTED void __gmon_start__(void)
+{
+    if (atomic_load_explicit(&is_on, memory_order_relaxed)) {
+        rebind_new_objects();
+    }
+}
+
+/* The layer cannot join an MPI that is running: it has missed the start and what was made since. */
+static void refuse_if_too_late(void)
+{
+    struct image library;
+    if (layer.active || !loaded_find_library(&library) || !loaded_before_self(library.entries)) {
+        return;
+    }
+    __typeof__(&PMPI_Initialized) ask = image_find(&library, "PMPI_Initialized");
+    int has_started = 0;
+    if (ask && ask(&has_started) == MPI_SUCCESS && has_started) {
+        library_give_up("started MPI before the layer was loaded, so the layer cannot take its "
+                        "device buffers; start it with agate-run");
+    }
+}
+
+static bool is_a_layer(const struct image *object, const void *unused)
+{
+    (void) unused;
+    return loaded_is_a_layer(object);
+}
+
+__attribute__((constructor)) static void start_rebinding(void)
+{
+    struct image first;
+    if (loaded_find(is_a_layer, NULL, &first) && loaded_is_self(&first)) {
+        refuse_if_too_late();
+        rebind_new_objects();
+        is_on = true;
+    }
+}
