@@ -176,6 +176,42 @@ START_TEST(mapping_belongs_to_the_device_that_opened_it)
 }
 END_TEST
 
+/* An owner that did not answer would be taken for gone, and its memory for freed. */
+START_TEST(owner_answers_though_its_program_has_taken_every_descriptor)
+{
+    enum { LIMIT = 256 };
+    if (!start_child(_i)) {
+        agate_registration_t *registration;
+        struct rlimit limit;
+        int taken[LIMIT], count = 0;
+        offer_pattern(4, &registration);
+        meet();
+        usleep(50000); /* for its thread to be done with the first request */
+        getrlimit(RLIMIT_NOFILE, &limit);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, limit.rlim_max});
+        while ((taken[count] = dup(STDERR_FILENO)) >= 0) {
+            count++;
+        }
+        meet();
+        meet();
+        while (count > 0) {
+            close(taken[--count]);
+        }
+        setrlimit(RLIMIT_NOFILE, &limit);
+        OK(agate_registration_release(registration));
+        return;
+    }
+    OK(agate_mapping_close(open_again(receive_descriptor()).mapping));
+    meet();
+    meet();
+    ck_assert_uint_ge(trim(false), SIZE);
+    ck_assert_uint_ge(trim(false), SIZE);
+    ck_assert_uint_eq(trim(true), 0);
+    meet();
+    expect_child_success();
+}
+END_TEST
+
 /* Under a limit of 3, giving up a descriptor does not help the owner to another. */
 START_TEST(owner_without_descriptors_turns_peers_away_and_serves_them_later)
 {
@@ -542,6 +578,7 @@ void add_sharing_tests(void)
            pool_memory_is_shared_and_unmapped_when_closed, 1);
     ADD_IF(shares && device_count > 1, mapping_belongs_to_the_device_that_opened_it,
            app->vmm_alloc ? 2 : 1);
+    ADD_IF(shares, owner_answers_though_its_program_has_taken_every_descriptor, 1);
     ADD_IF(shares, owner_without_descriptors_turns_peers_away_and_serves_them_later, 1);
     ADD_IF(shares, memory_allocated_again_at_the_same_address_is_never_stale, 1);
     ADD_IF(shares, one_entry_caches_stay_right_with_several_transfers_in_flight, 1);

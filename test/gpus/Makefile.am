@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-gpus_scripts = %D%/buffers.sh %D%/per_rank.sh %D%/suites.sh
-EXTRA_DIST += $(gpus_scripts) %D%/common.sh
+EXTRA_DIST += %D%/buffers.sh %D%/common.sh %D%/per_rank.sh %D%/suites.sh
 gpus_sources = \
 	%D%/buffers.c \
 	%D%/contexts.c \
@@ -13,7 +12,11 @@ gpus_sources = \
 if HAVE_CHECK
 if HAVE_CUDA
 if HAVE_MPI
-TESTS += $(gpus_scripts)
+TESTS += %D%/buffers.sh %D%/per_rank.sh
+# It takes the same code another way, so a build with a sanitizer leaves it out.
+if !SANITIZED
+TESTS += %D%/suites.sh
+endif
 
 # Nothing here depends on the library's ABI, so one MPI is enough.
 if HAVE_MPI_OPENMPI

@@ -28,7 +28,9 @@ START_TEST(the_layers_own_thread_makes_no_primary_context)
     MPI_Request request;
     CU(cuCtxCreate_v2(&own, 0, device));
     if (rank == 0) {
-        int *out = device_ints(LARGE);
+        CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+        int *out = vmm_ints(location); /* so that no allocation leads to the context */
+        vmm_grant(out, location);
         put_ramp(out, LARGE, 5);
         MPI_Send(out, LARGE, MPI_INT, peer, 0, WORLD);
         MPI_Barrier(WORLD);

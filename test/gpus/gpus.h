@@ -29,7 +29,9 @@ bool primary_context_is_active(CUdevice which);
 /* In the current context. Nothing is freed. */
 int *device_ints(size_t count);
 
-/* BUFFER_SIZE bytes of VMM memory at `location`, which nobody has access to yet. */
+/* VMM memory comes in BUFFER_SIZE bytes at `location`, which nobody has access to at first. */
+int *vmm_reserve(size_t buffers);
+int *vmm_map(int *memory, CUmemLocation location);
 int *vmm_ints(CUmemLocation location);
 void vmm_grant(int *memory, CUmemLocation location);
 

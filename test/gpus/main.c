@@ -49,20 +49,30 @@ int *device_ints(size_t count)
     return (int *) memory;
 }
 
-int *vmm_ints(CUmemLocation location)
+int *vmm_reserve(size_t buffers)
 {
     enum { PAGE = 2 << 20 };
+    CUdeviceptr memory;
+    CU(cuMemAddressReserve(&memory, buffers * BUFFER_SIZE, PAGE, 0, 0));
+    return (int *) memory;
+}
+
+int *vmm_map(int *memory, CUmemLocation location)
+{
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
     CUmemGenericAllocationHandle handle;
-    CUdeviceptr memory;
     if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
         properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     }
     CU(cuMemCreate(&handle, BUFFER_SIZE, &properties, 0));
-    CU(cuMemAddressReserve(&memory, BUFFER_SIZE, PAGE, 0, 0));
-    CU(cuMemMap(memory, BUFFER_SIZE, 0, handle, 0));
+    CU(cuMemMap((CUdeviceptr) memory, BUFFER_SIZE, 0, handle, 0));
     CU(cuMemRelease(handle));
-    return (int *) memory;
+    return memory;
+}
+
+int *vmm_ints(CUmemLocation location)
+{
+    return vmm_map(vmm_reserve(1), location);
 }
 
 void vmm_grant(int *memory, CUmemLocation location)

@@ -202,8 +202,8 @@ agate_status_t errand_deliver(struct errand *errand)
     errand->cell->length = 0;
     agate_stream_t *stream = NULL;
     agate_status_t status = agate_stream_create(stage->device, &stream);
-    if (status ==
-        AGATE_ERR_NO_MEMORY) { /* the device is full, and a blocking copy needs no stream */
+    if (status == AGATE_ERR_NO_MEMORY) {
+        /* The device is full, and a blocking copy needs no stream of its own. */
         return region_copy(&stage->user, &stage->host, (struct range){0, length});
     }
     if (status == AGATE_SUCCESS) {
