@@ -31,12 +31,15 @@ START_TEST(plain_memory_is_still_mapped_after_the_pool_was_not)
         reduce((int *) managed, in, LARGE);
         reduce(out, in, LARGE);
         put_ramp(out, LARGE, round);
+        MPI_Request request = MPI_REQUEST_NULL;
         if (rank == 0) {
-            MPI_Ssend(out, LARGE, MPI_INT, peer, 0, WORLD);
+            MPI_Isend(out, LARGE, MPI_INT, peer, 0, WORLD, &request);
         } else {
             MPI_Recv(in, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE);
             assert_ramp(in, LARGE, round);
         }
+        MPI_Barrier(WORLD); /* a sender that waited might move the data out first */
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 }
 END_TEST

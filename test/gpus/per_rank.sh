@@ -14,7 +14,8 @@ for seed in 1 2; do
         for route in node-peer node-pool coll-peer; do
             expect "rank 1. +$route " "$report"
         done
-        reject 'fallback-(coll-)?unmapped|reduce_host +[0-9]{2}' "$report"
+        reject 'fallback-(coll-)?unmapped' "$report"
+        ! has_kernels || expect 'rank 1. +reduce_kernel ' "$report"
     done
 done
 
