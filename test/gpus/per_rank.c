@@ -19,27 +19,66 @@ START_TEST(a_rank_works_on_its_own_gpu_alone)
 }
 END_TEST
 
-/* Managed memory goes through the pool, which is VMM memory. */
-START_TEST(plain_memory_is_still_mapped_after_the_pool_was_not)
+/* From rank 0, which does not wait until the receiver has the data, and so never moves it out. */
+static void send_to_prompt_receiver(int *out, int *in, int first)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0) {
+        put_ramp(out, LARGE, first);
+        MPI_Isend(out, LARGE, MPI_INT, peer, 0, WORLD, &request);
+    } else {
+        MPI_Recv(in, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE);
+        assert_ramp(in, LARGE, first);
+    }
+    MPI_Barrier(WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static int *managed_ints(void)
 {
     CUdeviceptr managed;
-    use_primary_context();
     CU(cuMemAllocManaged(&managed, BUFFER_SIZE, CU_MEM_ATTACH_GLOBAL));
+    return (int *) managed;
+}
+
+/* Managed memory goes through the pool, which is VMM memory at first. */
+START_TEST(data_stays_on_gpus_that_map_only_plain_memory)
+{
+    use_primary_context();
     int *out = device_ints(LARGE), *in = device_ints(LARGE);
+    int *managed_out = managed_ints(), *managed_in = managed_ints();
     for (int round = 0; round < 3; round++) {
-        exchange((int *) managed, in, LARGE);
-        reduce((int *) managed, in, LARGE);
+        reduce(managed_out, in, LARGE);
         reduce(out, in, LARGE);
-        put_ramp(out, LARGE, round);
+        send_to_prompt_receiver(managed_out, managed_in, round);
+        send_to_prompt_receiver(out, in, round);
+    }
+}
+END_TEST
+
+START_TEST(a_message_between_such_gpus_outlives_the_reset_of_the_senders)
+{
+    use_primary_context();
+    send_to_prompt_receiver(managed_ints(), managed_ints(), 0); /* which finds that out */
+    for (int is_late = 0; is_late <= 1; is_late++) {
         MPI_Request request = MPI_REQUEST_NULL;
+        use_primary_context();
+        int *buffer = managed_ints();
+        put_ramp(buffer, LARGE, rank);
+        MPI_Barrier(WORLD);
         if (rank == 0) {
-            MPI_Isend(out, LARGE, MPI_INT, peer, 0, WORLD, &request);
+            MPI_Send(buffer, LARGE, MPI_INT, peer, 0, WORLD);
+            CU(cuDevicePrimaryCtxReset(device));
+        } else if (is_late) {
+            MPI_Irecv(buffer, LARGE, MPI_INT, peer, 0, WORLD, &request);
         } else {
-            MPI_Recv(in, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE);
-            assert_ramp(in, LARGE, round);
+            MPI_Recv(buffer, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE);
         }
-        MPI_Barrier(WORLD); /* a sender that waited might move the data out first */
+        MPI_Barrier(WORLD);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
+        if (rank == 1) {
+            assert_ramp(buffer, LARGE, 0);
+        }
     }
 }
 END_TEST
@@ -57,6 +96,7 @@ END_TEST
 void add_per_rank_cases(Suite *suite)
 {
     add_case(suite, "own-gpu", a_rank_works_on_its_own_gpu_alone);
-    add_case(suite, "plain-only", plain_memory_is_still_mapped_after_the_pool_was_not);
+    add_case(suite, "plain-only", data_stays_on_gpus_that_map_only_plain_memory);
+    add_case(suite, "plain-reset", a_message_between_such_gpus_outlives_the_reset_of_the_senders);
     add_case(suite, "medium", a_medium_reduction_gives_the_sum);
 }

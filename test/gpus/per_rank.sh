@@ -25,13 +25,19 @@ for seen in ordered only; do
     reject ' (node-peer|coll-peer|coll-pool|mapping_hit) ' "$report"
 done
 
-run_case plain-only STANDIN_PER_RANK=only STANDIN_PEERS=legacy
-expect 'rank 1. +node-peer +3 ' "$report"
-expect ' fallback-unmapped ' "$report"
+for case in own-gpu plain-reset; do
+    run_case $case STANDIN_PER_RANK=only STANDIN_PEERS=legacy
+done
 
 has_kernels || exit 0
-expect 'rank 1. +coll-peer +6 ' "$report"
-expect ' fallback-coll-unmapped +6 ' "$report"
+
+# Only the first call falls back.
+run_case plain-only STANDIN_PER_RANK=only STANDIN_PEERS=legacy
+expect 'rank 1. +fallback-coll-unmapped +2 ' "$report"
+expect 'rank 1. +coll-pool +2 ' "$report"
+expect 'rank 1. +node-pool +3 ' "$report"
+expect 'rank 1. +node-peer +3 ' "$report"
+reject ' fallback-unmapped ' "$report"
 
 run_case medium STANDIN_PER_RANK=only
 expect 'rank 0. +coll-pool +2 ' "$report"

@@ -24,7 +24,7 @@ run_suites() {
     run_suite "$mpi" "$ranks" behaviour CK_RUN_CASE=coll-random
     run_suite "$mpi" "$ranks" behaviour CK_RUN_CASE=coll-each AGATE_MCA_mpi_node_route=peer
     run_suite "$mpi" 2 streams
-    if [[ ${STANDIN_PEERS:-all} == all ]]; then
+    if [[ ${STANDIN_PEERS:-all} != none ]]; then
         expect ' stream-node ' "$report"
     fi
     reject 'fallback-stream-blocking' "$report"

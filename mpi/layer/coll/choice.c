@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "choice.h"
 
-#include "../node/gpu.h"
-
 enum {
     /* Up to here, two trips over PCIe cost no more than one launch. */
     CHEAPER_THAN_A_LAUNCH = 1 << 10,
@@ -52,17 +50,17 @@ static struct choice choose_freely(const struct plan *plan, const struct team *t
         plan->size <= (is_shared ? SMALL : CHEAPER_THAN_A_LAUNCH)) {
         return (struct choice){.is_ring = true};
     }
-    struct choice choice = {0};
-    enum reach reach = reach_of_team(team);
+    struct choice choice = {.reach = reach_of_team(team)};
     bool needs_pool = false;
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         const struct side *side = plan->sides[direction];
         if (plan_uses(plan, team->seat, direction)) {
-            choice.is_mapped[direction] = may_be_mapped(side) && is_worth_mapping(side, reach);
+            choice.is_mapped[direction] =
+                may_be_mapped(side) && is_worth_mapping(side, choice.reach);
             needs_pool |= !choice.is_mapped[direction];
         }
     }
-    choice.is_out_of_reach = needs_pool && reach < REACH_VMM;
+    choice.is_out_of_reach = choice.reach == REACH_NONE;
     choice.is_ring = choice.is_out_of_reach ||
                      (needs_pool && plan->size <= (is_shared ? CHEAPER_THAN_TURNS : SMALL));
     return choice;
@@ -76,6 +74,7 @@ struct choice choose_windows(const struct plan *plan, const struct team *team)
     }
     bool is_peer = layer.node_route == NODE_ROUTE_PEER;
     return (struct choice){.is_ring = layer.node_route == NODE_ROUTE_RING,
+                           .reach = reach_of_team(team),
                            .is_mapped = {is_peer && may_be_mapped(plan->sides[INPUT]),
                                          is_peer && may_be_mapped(plan->sides[OUTPUT])}};
 }

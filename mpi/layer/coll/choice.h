@@ -3,11 +3,13 @@
 #ifndef AGATE_MPI_COLL_CHOICE_H
 #define AGATE_MPI_COLL_CHOICE_H
 
+#include "../node/gpu.h"
 #include "plan.h"
 #include "team.h"
 
 struct choice {
     bool is_ring;               /* if any rank would like the ring, all take it */
+    enum reach reach;           /* of all the others */
     bool is_out_of_reach;       /* the ring only because a mapping has failed lately */
     bool is_mapped[DIRECTIONS]; /* the buffer itself, not a copy in the pool */
 };

@@ -71,33 +71,33 @@ static bool export_buffer(struct windows *windows, enum direction direction,
 
 /* Takes room for as large a piece as there is, and returns its size or 0. Half of the pool is left
  * to messages and other threads. */
-static size_t take_from_pool(struct windows *windows, size_t pieces)
+static size_t take_from_pool(struct windows *windows, size_t pieces, enum reach reach)
 {
     size_t whole = whole_units(plan_longest_block(windows->plan) + PIECE_UNIT - 1);
     size_t most = whole_units(layer.device_limit / 2 / pieces);
     size_t piece = whole < most ? whole : most;
     size_t least = whole < SMALLEST_POOL_PIECE ? whole : SMALLEST_POOL_PIECE;
     if (piece >= least) {
-        pool_grow(windows->plan->device, piece * pieces);
+        pool_grow(windows->plan->device, piece * pieces, reach);
     }
     for (; piece >= least; piece = whole_units(piece / 2)) {
-        if (pool_take(windows->plan->device, piece * pieces, &windows->pool_block)) {
+        if (pool_take(windows->plan->device, piece * pieces, reach, &windows->pool_block)) {
             return piece;
         }
     }
     return 0;
 }
 
-static bool offer_copies(struct windows *windows, struct offer *offer)
+static bool offer_copies(struct windows *windows, struct offer *offer, enum reach reach)
 {
     struct window *own = windows->own;
     struct arrangement places = arrange(windows->plan, own[INPUT].is_copy, own[OUTPUT].is_copy);
-    offer->piece = places.total > 0 ? take_from_pool(windows, places.total) : SIZE_MAX;
+    offer->piece = places.total > 0 ? take_from_pool(windows, places.total, reach) : SIZE_MAX;
     for (enum direction direction = INPUT; offer->piece > 0 && direction <= OUTPUT; direction++) {
         struct offered_window *offered = &offer->windows[direction];
         if (own[direction].is_copy) {
             offered->offset = direction == OUTPUT ? places.output_start * offer->piece : 0;
-            offered->reach = REACH_VMM;
+            offered->reach = pool_reach_needed(&windows->pool_block);
             own[direction].memory = windows->pool_block.memory + offered->offset;
             if (pool_export(&windows->pool_block, &offered->descriptor) != AGATE_SUCCESS) {
                 return false;
@@ -107,7 +107,7 @@ static bool offer_copies(struct windows *windows, struct offer *offer)
     return offer->piece > 0;
 }
 
-bool windows_offer(struct windows *windows, const bool *is_mapped)
+bool windows_offer(struct windows *windows, const bool *is_mapped, enum reach reach)
 {
     const struct plan *plan = windows->plan;
     int seat = windows->team->seat;
@@ -120,7 +120,7 @@ bool windows_offer(struct windows *windows, const bool *is_mapped)
                            (!is_mapped[direction] || !export_buffer(windows, direction, offered));
         windows->own[direction].is_copy = offered->is_copy;
     }
-    return offer_copies(windows, offer);
+    return offer_copies(windows, offer, reach);
 }
 
 /* Processes that share a GPU take turns on it, which is slow, or at best run side by side, which
@@ -149,8 +149,8 @@ static bool map(struct windows *windows, int seat, enum direction direction)
         if (agate_mapping_open(windows->plan->device, &offered->descriptor,
                                sizeof offered->descriptor, &window->mapping) != AGATE_SUCCESS ||
             agate_mapping_get_range(window->mapping, &memory, NULL) != AGATE_SUCCESS) {
-            /* Most likely it could not map such memory of ours either. */
-            gpu_note_mapping_failure(windows->team->peers->local[seat].member, offered->reach);
+            gpu_note_mapping_failure(windows->team->peers->local[seat].member, node.rank,
+                                     offered->reach);
             return false;
         }
         window->memory = (char *) memory + offered->offset;
@@ -163,15 +163,17 @@ bool windows_open(struct windows *windows)
 {
     choose_workers(windows);
     size_t piece = SIZE_MAX;
+    bool all_mapped = true;
     for (int seat = 0; seat < windows->plan->seats; seat++) {
         size_t fits = offer_of(windows, seat)->piece;
         piece = fits < piece ? fits : piece;
+        /* It goes on after a failure, so that every owner learns of it in one call. */
         if (windows->is_worker && !(map(windows, seat, INPUT) && map(windows, seat, OUTPUT))) {
-            return false;
+            all_mapped = false;
         }
     }
     set_piece(windows, piece);
-    return true;
+    return all_mapped;
 }
 
 static struct window ring_window(const struct windows *windows, struct desk *desk, int seat,

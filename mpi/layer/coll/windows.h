@@ -35,8 +35,8 @@ struct windows {
 
 /* Puts this rank's windows on the device, and describes them on its desk: the buffers themselves
  * where `is_mapped` says so and they can be exported. Returns false if the
- * pool has no room for the copies. */
-bool windows_offer(struct windows *windows, const bool *is_mapped);
+ * pool has no room for the copies. `reach` is the others'. */
+bool windows_offer(struct windows *windows, const bool *is_mapped, enum reach reach);
 
 /* Once all have offered theirs. Returns false if one cannot be mapped. */
 bool windows_open(struct windows *windows);

@@ -29,7 +29,8 @@ static unsigned start(struct windows *windows)
     if (choice.is_ring) {
         start_on_ring(windows);
         news = NEWS_WANTS_RING;
-    } else if (call->error == MPI_SUCCESS && !windows_offer(windows, choice.is_mapped)) {
+    } else if (call->error == MPI_SUCCESS &&
+               !windows_offer(windows, choice.is_mapped, choice.reach)) {
         news |= NEWS_POOL_FULL;
     }
     news = team_meet(call, windows->team, news);

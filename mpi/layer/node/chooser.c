@@ -36,7 +36,7 @@ static enum way choose_freely(const struct traits *traits)
     if (traits->is_mappable && (traits->is_familiar || size >= WORTH_MAPPING)) {
         return WAY_PEER;
     }
-    if (!traits->peer_maps_pool) {
+    if (traits->reach == REACH_NONE) {
         return size <= layer.ring_size / 2 ? WAY_RING : WAY_NONE;
     }
     return suits_ring ? WAY_RING : WAY_POOL;
@@ -50,8 +50,9 @@ enum way choose_way(const struct traits *traits)
     if (layer.node_route == NODE_ROUTE_PEER && traits->is_mappable) {
         return WAY_PEER;
     }
-    return layer.node_route == NODE_ROUTE_AUTO || !traits->peer_maps_pool ? choose_freely(traits)
-                                                                          : WAY_POOL;
+    return layer.node_route == NODE_ROUTE_AUTO || traits->reach == REACH_NONE
+               ? choose_freely(traits)
+               : WAY_POOL;
 }
 
 bool choose_allows(enum way way)

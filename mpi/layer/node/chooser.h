@@ -3,16 +3,17 @@
 #ifndef AGATE_MPI_NODE_CHOOSER_H
 #define AGATE_MPI_NODE_CHOOSER_H
 
+#include "gpu.h"
 #include "ticket.h"
 
 struct traits {
     size_t size;
-    bool needs_kernel;   /* strided or managed, which a copy engine does not take alone */
-    bool is_mappable;    /* one block, of memory that the receiver can map */
-    bool is_familiar;    /* its allocation has been sent from before, and may be again */
-    bool is_alone;       /* a blocking send, which has no others to be batched with */
-    bool takes_turns;    /* the two ranks share a time-sliced GPU */
-    bool peer_maps_pool; /* the receiver has not failed to map such memory */
+    bool needs_kernel; /* strided or managed, which a copy engine does not take alone */
+    bool is_mappable;  /* one block, of memory that the receiver can map */
+    bool is_familiar;  /* its allocation has been sent from before, and may be again */
+    bool is_alone;     /* a blocking send, which has no others to be batched with */
+    bool takes_turns;  /* the two ranks share a time-sliced GPU */
+    enum reach reach;  /* the receiver's, as far as its failures have shown */
 };
 
 /* WAY_NONE means that the message is better staged through the library. */

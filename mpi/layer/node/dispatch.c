@@ -7,29 +7,36 @@
 /* A piece costs a round trip and two waits, so much smaller ones are slower than a spill. */
 enum { MOST_HALVINGS_OF_A_STORE = 3 };
 
+/* The program may reset the device once its send is complete, which plain memory would not survive.
+ * So a receiver that maps no other gets the pool only while it is there to take the data, and the
+ * send lasts until it has. */
+static bool needs_host_memory(const struct job *job)
+{
+    const struct outgoing *outgoing = job->outgoing;
+    return job->was_asked
+               ? outgoing->traits.reach == REACH_NONE || outgoing->ticket->wish.needs_host_memory
+               : outgoing->traits.reach < REACH_VMM;
+}
+
 /* The way for data that the receiver cannot or will not read where it is. */
 static enum way way_out(const struct job *job)
 {
-    const struct outgoing *outgoing = job->outgoing;
-    struct traits traits = outgoing->traits;
+    struct traits traits = job->outgoing->traits;
     traits.is_mappable = false;
-    bool needs_host = job->was_asked && outgoing->ticket->wish.needs_host_memory;
-    return needs_host || choose_way(&traits) != WAY_POOL ? WAY_RING : WAY_POOL;
+    return needs_host_memory(job) || choose_way(&traits) != WAY_POOL ? WAY_RING : WAY_POOL;
 }
 
 static bool may_go_by(const struct job *job, enum way way)
 {
-    const struct outgoing *outgoing = job->outgoing;
-    bool needs_host = !outgoing->traits.peer_maps_pool ||
-                      (job->was_asked && outgoing->ticket->wish.needs_host_memory);
-    return needs_host ? way == WAY_RING : choose_allows(way);
+    return needs_host_memory(job) ? way == WAY_RING : choose_allows(way);
 }
 
 static bool take_room(struct job *job, enum way way, size_t size)
 {
     job->parcel.way = way;
     job->parcel.size = size;
-    job->target = store_take(&job->outgoing->store, job->outgoing->source.device, &job->parcel);
+    job->target = store_take(&job->outgoing->store, job->outgoing->source.device,
+                             job->outgoing->traits.reach, &job->parcel);
     return job->target != NULL;
 }
 
@@ -53,7 +60,7 @@ static bool find_room(struct job *job, size_t size, enum store_thread thread)
             continue;
         }
         if (thread == STORE_ON_CALLER) {
-            store_prepare(ways[i], job->outgoing->source.device, size);
+            store_prepare(ways[i], job->outgoing->source.device, size, job->outgoing->traits.reach);
         }
         if (take_room(job, ways[i], size) || (job->was_asked && take_piece(job, ways[i], size))) {
             return true;
@@ -95,8 +102,9 @@ static void learn_from_wish(const struct outgoing *outgoing)
     enum way way = ticket->parcel.way;
     if (ticket->wish.needs_host_memory && (way == WAY_PEER || way == WAY_POOL) &&
         !node.members[outgoing->peer].is_host_only) {
-        gpu_note_mapping_failure(outgoing->peer,
-                                 way == WAY_PEER ? outgoing->source.reach : REACH_VMM);
+        gpu_note_mapping_failure(node.rank, outgoing->peer,
+                                 way == WAY_PEER ? outgoing->source.reach
+                                                 : pool_reach_needed(&outgoing->store.block));
     }
 }
 
@@ -150,7 +158,7 @@ static void report_detour(const struct job *job)
     }
     if (job->was_asked && outgoing->ticket->wish.needs_host_memory) {
         report_count(ROUTE_UNMAPPED, size);
-    } else if (outgoing->way == WAY_PEER) {
+    } else if (outgoing->way == WAY_PEER || (outgoing->is_offered_in_place && !job->was_asked)) {
         report_count(ROUTE_LATE, size);
     }
     if (job->parcel.way != best ||
@@ -184,7 +192,9 @@ static void hand_on(struct job *job, agate_status_t status)
     if (!outgoing->is_released) {
         report_detour(job);
         outgoing->way = parcel->way;
-        if (is_last && parcel->way == WAY_POOL) {
+        if (parcel->way == WAY_POOL && outgoing->traits.reach < REACH_VMM) {
+            is_last = false; /* see needs_host_memory() */
+        } else if (is_last && parcel->way == WAY_POOL) {
             adopt_block(outgoing, parcel);
         }
         outgoing->is_released = is_last || state == TICKET_FAILED;

@@ -54,9 +54,9 @@ bool gpu_export(agate_device_t *device, const void *buffer, size_t size,
            agate_registration_export(*registration, buffer, size, descriptor) == AGATE_SUCCESS;
 }
 
-void gpu_note_mapping_failure(int member, enum reach reach)
+void gpu_note_mapping_failure(int owner, int mapper, enum reach reach)
 {
-    atomic_int *left = &node_link(node.rank, member)->sends_without_mapping;
+    atomic_int *left = &node_link(owner, mapper)->sends_without_mapping;
     bool has_none = *left >= ONE_SEND && *left % ONE_SEND == REACH_NONE;
     *left = SENDS_BEFORE_RETRY * ONE_SEND + (has_none ? REACH_NONE : (int) reach - 1);
 }

@@ -38,7 +38,7 @@ bool gpu_export(agate_device_t *device, const void *buffer, size_t size,
                 agate_registration_t **registration, agate_descriptor_t *descriptor);
 
 /* What a member can map of another's device memory. Each includes those before it: a driver may
- * refuse VMM memory, which the pool is made of, from a GPU whose plain allocations it maps. */
+ * refuse VMM memory from a GPU whose plain allocations it maps. */
 enum reach { REACH_NONE, REACH_PLAIN, REACH_VMM };
 
 static inline enum reach gpu_reach_for(agate_memory_origin_t origin)
@@ -46,8 +46,8 @@ static inline enum reach gpu_reach_for(agate_memory_origin_t origin)
     return origin == AGATE_ORIGIN_PLAIN ? REACH_PLAIN : REACH_VMM;
 }
 
-/* Has this member offer the other no memory that needs `reach` for a while. */
-void gpu_note_mapping_failure(int member, enum reach reach);
+/* Has the member `owner` offer `mapper` no memory that needs `reach` for a while. */
+void gpu_note_mapping_failure(int owner, int mapper, enum reach reach);
 
 /* Once for each message or collective: what the other member is thought able to map. */
 enum reach gpu_reach_of(int member);

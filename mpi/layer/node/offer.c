@@ -14,7 +14,7 @@ static struct traits traits_of(const struct site *site, int member, struct gpu g
                            .is_familiar = gpu_buffer_is_familiar(site->buffer_id),
                            .is_alone = is_alone,
                            .takes_turns = gpu_takes_turns(gpu, member, node.members[member].gpu),
-                           .peer_maps_pool = reach == REACH_VMM};
+                           .reach = reach};
 }
 
 /* A rank needs no mapping to reach its own memory. */
@@ -36,7 +36,7 @@ static enum way choose_and_prepare(struct outgoing *outgoing, const struct site 
     }
     if (way == WAY_NONE) {
         report_count(ROUTE_UNMAPPED, traits->size);
-    } else if (!store_prepare(way, site->device, traits->size)) {
+    } else if (!store_prepare(way, site->device, traits->size, traits->reach)) {
         report_count(way == WAY_RING ? ROUTE_NO_SHARED : ROUTE_POOL_FULL, traits->size);
         return WAY_NONE;
     }
@@ -66,13 +66,18 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
     }
     outgoing->peer = member;
     outgoing->traits = traits_of(site, member, gpu, manner != OFFER_AMONG_OTHERS);
-    outgoing->traits.is_mappable &= manner != OFFER_COPY;
+    if (manner == OFFER_COPY) {
+        outgoing->traits.is_mappable = false;
+        outgoing->traits.reach = outgoing->traits.reach == REACH_VMM ? REACH_VMM : REACH_NONE;
+    }
     outgoing->way = choose_and_prepare(outgoing, site);
     if (outgoing->way == WAY_NONE) {
         offer_withdraw(outgoing);
         return AGATE_SUCCESS;
     }
-    outgoing->is_offered_in_place = outgoing->way == WAY_PEER;
+    outgoing->is_offered_in_place =
+        outgoing->way == WAY_PEER ||
+        (outgoing->way == WAY_POOL && outgoing->traits.reach < REACH_VMM);
     outgoing->source = *site;
     site->region.layout = NULL;
 
@@ -80,7 +85,7 @@ agate_status_t offer_make(struct delivery *buffer, int member, enum offer_manner
     ticket->size = ticket->parcel.size = site->region.size;
     ticket->gpu = gpu.name;
     ticket->parcel.first = 0;
-    ticket->parcel.way = outgoing->is_offered_in_place ? WAY_PEER : WAY_NONE;
+    ticket->parcel.way = outgoing->way == WAY_PEER ? WAY_PEER : WAY_NONE;
     ticket->wish.needs_host_memory = false;
     bool is_busy = manner == OFFER_ALONE && outgoing->is_offered_in_place;
     atomic_store_explicit(&ticket->readiness, is_busy ? BUFFER_BUSY : BUFFER_READY,

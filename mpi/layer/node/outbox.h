@@ -19,7 +19,7 @@ struct outgoing {
     int index; /* of the ticket */
     int peer;
     struct traits traits;
-    bool is_offered_in_place;
+    bool is_offered_in_place; /* the data stays in the buffer unless the receiver is late */
     bool awaits_follow_up;
     enum way way;                       /* the last one that it took */
     agate_registration_t *registration; /* of the buffer, if that was offered */

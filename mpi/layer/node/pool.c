@@ -16,6 +16,7 @@ struct pool_slab {
     agate_registration_t *registration;
     struct arena arena;
     bool is_durable;
+    bool is_plain_on_purpose;
     uint64_t buffer_id; /* of one that is not */
 };
 
@@ -36,7 +37,7 @@ static void slab_destroy(struct pool_slab *slab)
     free(slab);
 }
 
-static struct pool_slab *slab_create(agate_device_t *device, size_t size)
+static struct pool_slab *slab_create(agate_device_t *device, size_t size, enum reach reach)
 {
     struct pool_slab *slab = calloc(1, sizeof *slab);
     if (!slab) {
@@ -47,7 +48,9 @@ static struct pool_slab *slab_create(agate_device_t *device, size_t size)
     options.kind = AGATE_MEMORY_DEVICE;
     options.flags = AGATE_ALLOC_DURABLE;
     void *memory = NULL;
-    slab->is_durable = agate_mem_alloc_with(device, size, &options, &memory) == AGATE_SUCCESS;
+    slab->is_plain_on_purpose = reach < REACH_VMM;
+    slab->is_durable = !slab->is_plain_on_purpose &&
+                       agate_mem_alloc_with(device, size, &options, &memory) == AGATE_SUCCESS;
     bool allocated = slab->is_durable || agate_mem_alloc(device, size, &memory) == AGATE_SUCCESS;
     slab->memory = memory;
 
@@ -77,11 +80,17 @@ static bool slab_is_usable(struct pool_slab *slab)
     return slab->device != NULL;
 }
 
-bool pool_take(agate_device_t *device, size_t size, struct pool_block *block)
+static bool slab_suits(const struct pool_slab *slab, const agate_device_t *device, enum reach reach)
+{
+    return slab->device == device &&
+           !(reach < REACH_VMM ? slab->is_durable : slab->is_plain_on_purpose);
+}
+
+bool pool_take(agate_device_t *device, size_t size, enum reach reach, struct pool_block *block)
 {
     pthread_mutex_lock(&lock);
     struct pool_slab *slab = slabs;
-    while (slab && !(slab->device == device && slab_is_usable(slab) &&
+    while (slab && !(slab_suits(slab, device, reach) && slab_is_usable(slab) &&
                      arena_take(&slab->arena, size, &block->span))) {
         slab = slab->next;
     }
@@ -116,10 +125,10 @@ static size_t reserve(size_t wanted)
     return size;
 }
 
-void pool_grow(agate_device_t *device, size_t size)
+void pool_grow(agate_device_t *device, size_t size, enum reach reach)
 {
     struct pool_block block;
-    if (pool_take(device, size, &block)) {
+    if (pool_take(device, size, reach, &block)) {
         pool_return(&block);
         return;
     }
@@ -127,7 +136,7 @@ void pool_grow(agate_device_t *device, size_t size)
     if (reserved == 0) {
         return;
     }
-    struct pool_slab *slab = slab_create(device, reserved);
+    struct pool_slab *slab = slab_create(device, reserved, reach);
     pthread_mutex_lock(&lock);
     /* Smallest first, so that small blocks leave the large slabs whole. */
     struct pool_slab **link = &slabs;
@@ -141,6 +150,11 @@ void pool_grow(agate_device_t *device, size_t size)
         held -= reserved;
     }
     pthread_mutex_unlock(&lock);
+}
+
+enum reach pool_reach_needed(const struct pool_block *block)
+{
+    return block->slab->is_durable ? REACH_VMM : REACH_PLAIN;
 }
 
 agate_status_t pool_export(const struct pool_block *block, agate_descriptor_t *descriptor)

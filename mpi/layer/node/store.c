@@ -27,10 +27,10 @@ static bool has_ring(void)
     return outbox->ring != 0;
 }
 
-bool store_prepare(enum way way, agate_device_t *device, size_t size)
+bool store_prepare(enum way way, agate_device_t *device, size_t size, enum reach reach)
 {
     if (way == WAY_POOL) {
-        pool_grow(device, size);
+        pool_grow(device, size, reach);
         return pool_size() > 0;
     }
     if (way == WAY_RING) {
@@ -54,7 +54,8 @@ static void *take_from_ring(struct store *store, struct parcel *parcel)
     return store->in_ring ? (char *) ring.memory + parcel->offset : NULL;
 }
 
-void *store_take(struct store *store, agate_device_t *device, struct parcel *parcel)
+void *store_take(struct store *store, agate_device_t *device, enum reach reach,
+                 struct parcel *parcel)
 {
     if (parcel->way == WAY_RING) {
         return take_from_ring(store, parcel);
@@ -64,7 +65,7 @@ void *store_take(struct store *store, agate_device_t *device, struct parcel *par
         parcel->offset = store->spill.offset;
         return made ? store->spill.memory : NULL;
     }
-    if (pool_take(device, parcel->size, &store->block) &&
+    if (pool_take(device, parcel->size, reach, &store->block) &&
         pool_export(&store->block, &parcel->descriptor) != AGATE_SUCCESS) {
         pool_return(&store->block);
     }

@@ -20,11 +20,12 @@ struct store {
 };
 
 /* Sets up what a parcel of `size` bytes would need. Returns whether that way exists at all. */
-bool store_prepare(enum way way, agate_device_t *device, size_t size);
+bool store_prepare(enum way way, agate_device_t *device, size_t size, enum reach reach);
 
 /* Finds room for `parcel->size` bytes by `parcel->way`, and fills in how the receiver gets there.
  * Returns where to write them, or NULL. */
-void *store_take(struct store *store, agate_device_t *device, struct parcel *parcel);
+void *store_take(struct store *store, agate_device_t *device, enum reach reach,
+                 struct parcel *parcel);
 
 void store_release_host_memory(struct store *store);
 void store_release(struct store *store);

@@ -100,20 +100,22 @@ static bool clear_counts(void *memory)
     return agate_stream_destroy(stream) == AGATE_SUCCESS && queued;
 }
 
-static bool take_memory(struct channel *channel, agate_descriptor_t *descriptor)
+static bool take_memory(struct channel *channel, struct channel_offer *offer)
 {
     agate_device_t *device = channel->binding->stream->device;
     size_t size = COUNTS_SIZE + SLOTS * slot_size(channel->user.size);
     if (size > layer.device_limit) {
         return false;
     }
-    pool_grow(device, size);
-    if (!pool_take(device, size, &channel->block)) {
+    enum reach reach = gpu_reach_of(channel->member);
+    pool_grow(device, size, reach);
+    if (!pool_take(device, size, reach, &channel->block)) {
         return false;
     }
+    offer->reach = pool_reach_needed(&channel->block);
     channel->memory = channel->block.memory;
     channel->ends = ends_take(device, &channel->name);
-    return channel->ends && pool_export(&channel->block, descriptor) == AGATE_SUCCESS &&
+    return channel->ends && pool_export(&channel->block, &offer->slots) == AGATE_SUCCESS &&
            clear_counts(channel->memory);
 }
 
@@ -124,7 +126,7 @@ struct channel *channel_offer(struct binding *binding, const struct arguments *m
     if (!channel) {
         return NULL;
     }
-    if (!take_memory(channel, &offer->slots) || !connect_either_way(channel, true)) {
+    if (!take_memory(channel, offer) || !connect_either_way(channel, true)) {
         channel_destroy(channel);
         return NULL;
     }
@@ -140,6 +142,9 @@ static bool map_memory(struct channel *channel, const struct channel_offer *offe
     bool mapped = agate_mapping_open(device, &offer->slots, sizeof offer->slots,
                                      &channel->mapping) == AGATE_SUCCESS &&
                   agate_mapping_get_range(channel->mapping, &memory, NULL) == AGATE_SUCCESS;
+    if (!mapped) {
+        gpu_note_mapping_failure(channel->member, node.rank, offer->reach);
+    }
     channel->memory = memory;
     channel->ends = mapped ? ends_open(device, offer->ends) : NULL;
     return channel->ends != NULL;
