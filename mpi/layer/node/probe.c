@@ -75,17 +75,21 @@ static int probe_once(struct call *call, struct peers *peers, int source, int ta
 int probe_locally(struct call *call, struct peers *peers, int source, int tag, int *flag,
                   MPI_Message *message, MPI_Status *status)
 {
-    MPI_Status own_status;
+    MPI_Status own_status = {0};
+    status = status == MPI_STATUS_IGNORE ? &own_status : status;
+    int error_field = status ? status->MPI_ERROR : 0; /* which MPICH's MPI_Iprobe overwrites */
     int found = 0, error;
     for (struct wait wait = {0};; wait_pause(&wait)) {
         operations_lock();
-        error = probe_once(call, peers, source, tag, &found, message,
-                           status == MPI_STATUS_IGNORE ? &own_status : status);
+        error = probe_once(call, peers, source, tag, &found, message, status);
         operations_unlock();
         traffic_progress();
         if (error != MPI_SUCCESS || found || flag) {
             break;
         }
+    }
+    if (status) {
+        status->MPI_ERROR = error_field;
     }
     if (flag) {
         *flag = found;
