@@ -32,6 +32,8 @@ mpi_layer_sources = \
 	%D%/calls/support.c \
 	%D%/coll/across.c \
 	%D%/coll/across.h \
+	%D%/coll/agreement.c \
+	%D%/coll/agreement.h \
 	%D%/coll/between.c \
 	%D%/coll/between.h \
 	%D%/coll/candidate.c \
@@ -44,6 +46,8 @@ mpi_layer_sources = \
 	%D%/coll/directory.h \
 	%D%/coll/everywhere.c \
 	%D%/coll/everywhere.h \
+	%D%/coll/network.c \
+	%D%/coll/network.h \
 	%D%/coll/nodes.c \
 	%D%/coll/nodes.h \
 	%D%/coll/operators.c \
@@ -161,6 +165,10 @@ mpi_layer_sources = \
 	%D%/node/wait.h \
 	%D%/plain_memory.c \
 	%D%/plain_memory.h \
+	%D%/pmpi/gpu_support.c \
+	%D%/pmpi/gpu_support.h \
+	%D%/pmpi/ucx.c \
+	%D%/pmpi/ucx.h \
 	%D%/quirks.c \
 	%D%/quirks.h \
 	%D%/region.c \
@@ -169,6 +177,8 @@ mpi_layer_sources = \
 	%D%/remote.h \
 	%D%/report.c \
 	%D%/report.h \
+	%D%/repost.c \
+	%D%/repost.h \
 	%D%/requests.c \
 	%D%/requests.h \
 	%D%/reserve.c \

@@ -4,11 +4,19 @@
 #include "error.h"
 #include "node/gate.h"
 #include "node/receive.h"
+#include "repost.h"
+#include "requests.h"
 
 #include <stdio.h>
 
-/* How long finalize waits for the message of a freed receive. None may ever come. */
-static const double grace_seconds = 1;
+enum {
+    /* How long finalize waits for the message of a freed receive. None may ever come, and a later
+     * one depends on the library, as with host memory: MPICH receives nothing while it finalizes.
+     */
+    GRACE_NS = 1000000000,
+    /* After this many, a finalize that waits for another message says so. */
+    SECONDS_TO_EXPLAIN = 10,
+};
 
 struct queue {
     struct transfer *head;
@@ -28,6 +36,10 @@ static struct queue receives = {.tail = &receives.head};
 static struct queue host_receives = {.tail = &host_receives.head};
 static struct queue sends = {.tail = &sends.head};
 static struct queue concluded = {.tail = &concluded.head};
+
+/* A pending request that the layer knows nothing of was freed, perhaps a receive that was posted
+ * after a staged one. */
+static atomic_bool has_unknown_pending;
 
 static void push(struct queue *queue, struct transfer *transfer)
 {
@@ -63,6 +75,23 @@ void abandoned_add(struct transfer *transfer)
     pthread_mutex_unlock(&lock);
 }
 
+void abandoned_note_unstaged(MPI_Request request)
+{
+    int done = 1;
+    if ((requests_any() || abandoned_count > 0) && !has_unknown_pending &&
+        request != MPI_REQUEST_NULL) {
+        REAL(MPI_Request_get_status)(request, &done, MPI_STATUS_IGNORE);
+    }
+    if (!done) {
+        has_unknown_pending = true;
+    }
+}
+
+static void say(const char *reason)
+{
+    fprintf(stderr, "agate: an operation whose request was freed has failed: %s\n", reason);
+}
+
 /* No call is left to return it from. */
 static void say_failure(int error)
 {
@@ -70,8 +99,17 @@ static void say_failure(int error)
     int length;
     if (error != MPI_SUCCESS && error_class_of(error) != MPI_ERR_TRUNCATE &&
         error_string(error, text, &length) == MPI_SUCCESS) {
-        fprintf(stderr, "agate: an operation whose request was freed has failed: %s\n", text);
+        say(text);
     }
+}
+
+static void free_request(struct transfer *transfer)
+{
+    if (transfer->request != MPI_REQUEST_NULL) {
+        operation_destroy(operation_of(&transfer->request));
+        REAL(MPI_Request_free)(&transfer->request);
+    }
+    abandoned_count--;
 }
 
 static void finish(struct transfer *transfer, int error, const MPI_Status *status)
@@ -79,12 +117,20 @@ static void finish(struct transfer *transfer, int error, const MPI_Status *statu
     agate_status_t result = transfer_deliver(transfer, error, status);
     say_failure(result == AGATE_SUCCESS ? error
                                         : transfer_raise(transfer, "MPI_Request_free", result));
-    if (transfer->request != MPI_REQUEST_NULL) {
-        operation_destroy(operation_of(&transfer->request));
-        REAL(MPI_Request_free)(&transfer->request);
-    }
+    free_request(transfer);
     transfer_destroy(transfer);
-    abandoned_count--;
+}
+
+static bool is_over(struct transfer *transfer, int *error, MPI_Status *status)
+{
+    int done = 0;
+    *error = gate_complete(&(struct completion){.call = "MPI_Request_free",
+                                                .is_abandoned = true,
+                                                .count = 1,
+                                                .requests = &transfer->request,
+                                                .statuses = status,
+                                                .flag = &done});
+    return done || *error != MPI_SUCCESS;
 }
 
 /* Finishes the first of a queue, or sends it to the back. */
@@ -94,15 +140,9 @@ static bool test_first(struct queue *queue)
     if (!transfer) {
         return false;
     }
-    int done = 0;
+    int error;
     MPI_Status status;
-    int error = gate_complete(&(struct completion){.call = "MPI_Request_free",
-                                                   .is_abandoned = true,
-                                                   .count = 1,
-                                                   .requests = &transfer->request,
-                                                   .statuses = &status,
-                                                   .flag = &done});
-    if (!done && error == MPI_SUCCESS) {
+    if (!is_over(transfer, &error, &status)) {
         push(queue, transfer);
         return false;
     }
@@ -207,28 +247,112 @@ static void give_back(struct transfer *transfer)
     abandoned_count--;
 }
 
+static void take_what_comes_in_time(void)
+{
+    struct wait wait = {0};
+    while ((receives.head || host_receives_may_need_data()) && wait.now - wait.started < GRACE_NS) {
+        wait_rest(&wait);
+        wait_pause(&wait);
+        abandoned_test();
+    }
+}
+
+static bool may_take_same_message(const struct transfer *receive, const struct transfer *on_host)
+{
+    const struct operation *other = operation_of(&on_host->request);
+    int source = receive->envelope.source, tag = receive->envelope.tag;
+    return !other ||
+           (other->peers->comm == receive->subject.comm &&
+            (other->rank == source || other->rank == MPI_ANY_SOURCE || source == MPI_ANY_SOURCE) &&
+            (other->tag == tag || other->tag == MPI_ANY_TAG || tag == MPI_ANY_TAG));
+}
+
+/* Posted again, a receive stands behind all that stay posted. */
+static bool all_may_be_reposted(void)
+{
+    for (const struct transfer *each = receives.head; each; each = each->next) {
+        if (has_unknown_pending || !repost_is_possible(each)) {
+            return false;
+        }
+        for (const struct transfer *other = host_receives.head; other; other = other->next) {
+            if (may_take_same_message(each, other)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static void await_those_that_must_stay(void)
+{
+    bool has_explained = false;
+    for (struct wait wait = {0}; !all_may_be_reposted(); wait_rest(&wait)) {
+        abandoned_test();
+        test_each(&host_receives);
+        wait_pause(&wait);
+        if (!has_explained && (wait.now - wait.started) / 1000000000 >= SECONDS_TO_EXPLAIN) {
+            fprintf(stderr, "agate: MPI_Finalize is waiting for data for a device buffer whose "
+                            "request was freed; if none is to come, cancel that receive first\n");
+            has_explained = true;
+        }
+    }
+}
+
+static struct transfer *pop_latest(struct queue *queue)
+{
+    uint64_t latest = 0;
+    for (const struct transfer *each = queue->head; each; each = each->next) {
+        latest = each->envelope.order > latest ? each->envelope.order : latest;
+    }
+    while (queue->head && queue->head->envelope.order != latest) {
+        push(queue, pop(queue));
+    }
+    return pop(queue);
+}
+
+/* The latest is cancelled first and posted last, so that a message finds the same one throughout.
+ */
+static void repost_all(void)
+{
+    struct transfer *cancelled = NULL;
+    for (struct transfer *receive; (receive = pop_latest(&receives));) {
+        int error, is_cancelled = 0;
+        MPI_Status status;
+        const struct operation *operation = operation_of(&receive->request);
+        if (!operation || !operation->is_consumed) {
+            REAL(MPI_Cancel)(&receive->request);
+        }
+        for (struct wait wait = {0}; !is_over(receive, &error, &status);) {
+            wait_pause(&wait);
+        }
+        if (error == MPI_SUCCESS) {
+            REAL(MPI_Test_cancelled)(&status, &is_cancelled);
+        }
+        if (is_cancelled) {
+            free_request(receive);
+            receive->next = cancelled;
+            cancelled = receive;
+        } else {
+            finish(receive, error, &status);
+        }
+    }
+    for (struct transfer *next; cancelled; cancelled = next) {
+        next = cancelled->next;
+        if (repost(cancelled) != AGATE_SUCCESS) {
+            say(agate_error_detail());
+        }
+        push(&concluded, cancelled);
+    }
+}
+
 void abandoned_conclude(void)
 {
     pthread_mutex_lock(&lock);
-    if (receives.head || host_receives.head) {
-        double deadline = REAL(MPI_Wtime)() + grace_seconds;
-        while ((receives.head || host_receives_may_need_data()) && REAL(MPI_Wtime)() < deadline) {
-            abandoned_test();
-        }
-    }
+    take_what_comes_in_time();
+    await_those_that_must_stay();
+    repost_all();
     for (struct transfer *transfer; (transfer = pop(&host_receives));) {
         give_back(transfer);
-    }
-    for (struct transfer *transfer; (transfer = pop(&receives));) {
-        MPI_Status status;
-        if (transfer->is_receive) {
-            /* It stays posted, as on host memory: cancelled, it would hang a late sender. */
-            fprintf(stderr, "agate: MPI_Finalize: a receive whose request was freed is still "
-                            "pending; its message will not reach the device buffer\n");
-            give_back(transfer);
-        } else {
-            finish(transfer, REAL(MPI_Wait)(&transfer->request, &status), &status);
-        }
     }
     for (struct transfer *transfer; (transfer = pop(&sends));) {
         if (transfer->is_companion) {
@@ -245,8 +369,12 @@ void abandoned_stop(void)
     struct queue *const queues[] = {&concluded, &sends, &receives, &host_receives};
     for (size_t i = 0; i < sizeof queues / sizeof(struct queue *); i++) {
         for (struct transfer *transfer; (transfer = pop(queues[i]));) {
+            if (transfer_store_if_changed(transfer) != AGATE_SUCCESS) {
+                say(agate_error_detail());
+            }
             transfer_destroy(transfer);
         }
     }
     abandoned_count = survivors = 0;
+    has_unknown_pending = false;
 }

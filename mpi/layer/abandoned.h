@@ -12,6 +12,9 @@ extern atomic_size_t abandoned_count;
 /* Takes over an unlisted transfer and its `request`. */
 void abandoned_add(struct transfer *transfer);
 
+/* Before a request that has no transfer is freed. */
+void abandoned_note_unstaged(MPI_Request request);
+
 /* After adding one: lets go of those that are complete, now and then. */
 void abandoned_collect(void);
 
@@ -32,7 +35,8 @@ void abandoned_wait_on(MPI_Comm comm);
 /* Before the library's finalize: delivers what it can, and gives the requests back. */
 void abandoned_conclude(void);
 
-/* After it: releases the staging memory that the library was still using. */
+/* After it: delivers what came meanwhile, and releases the staging memory that the library was
+ * still using. */
 void abandoned_stop(void);
 
 #endif

@@ -20,10 +20,28 @@ static MPI_Datatype handle_at(const struct blocks *blocks, int i)
     return blocks->types ? (*blocks->types)[i] : *blocks->operand.type;
 }
 
+static MPI_Count count_at(const struct blocks *blocks, int i)
+{
+    return blocks->displacements ? number_at(blocks->counts, i) : blocks->operand.count;
+}
+
+static MPI_Count displacement_at(const struct blocks *blocks, int i)
+{
+    return blocks->displacements
+               ? number_at((struct numbers){*blocks->displacements, blocks->displacement_width}, i)
+               : i * blocks->operand.count;
+}
+
+static bool has_arrays(const struct blocks *blocks)
+{
+    return (!blocks->types || *blocks->types) &&
+           (!blocks->displacements || (*blocks->displacements && blocks->counts.values));
+}
+
 /* Returns false if the arguments make no sense, which is for the library to say. */
 static bool read_block(struct call *call, const struct blocks *blocks, int i, struct block *block)
 {
-    MPI_Count count = blocks->displacements ? number_at(blocks->counts, i) : blocks->operand.count;
+    MPI_Count count = count_at(blocks, i);
     MPI_Datatype handle = handle_at(blocks, i);
     *block = (struct block){.count = count};
     if (count <= 0 || !handle || handle == MPI_DATATYPE_NULL) {
@@ -33,11 +51,9 @@ static bool read_block(struct call *call, const struct blocks *blocks, int i, st
     if (!type) {
         return call_out_of_memory(call);
     }
-    MPI_Count displacement =
-        blocks->displacements
-            ? number_at((struct numbers){*blocks->displacements, blocks->displacement_width}, i)
-            : i * count;
-    block->user_offset = blocks->types ? displacement : displacement * type->extent;
+    if (type->size > 0) { /* an empty block may have any displacement */
+        block->user_offset = displacement_at(blocks, i) * (blocks->types ? 1 : type->extent);
+    }
     block->type = type->size > 0 ? type : NULL;
     return !__builtin_mul_overflow(count, type->size, &block->size);
 }
@@ -217,38 +233,22 @@ static void stage_list(struct call *call, const struct blocks *blocks, struct pa
          !make_region(call, &stage->host, stage->staging.memory, list, partners.count, true))) {
         return;
     }
-    if (how & STAGE_READ) {
-        stage->load.size = stage->user.size;
-    } else if (partners.own != NO_BLOCK) {
-        stage->load = (struct range){list[partners.own].host_offset, list[partners.own].size};
-    }
+    stage->load.size = how & STAGE_READ ? stage->user.size : 0;
     stage->store.size = how & STAGE_WRITE ? stage->user.size : 0;
     rewrite_arguments(call, blocks, stage, list, partners.count);
-}
-
-/* Blocks that are alike and adjacent are just more elements. */
-static void stage_uniform(struct call *call, struct operand operand, struct partners partners,
-                          unsigned how)
-{
-    if (__builtin_mul_overflow(operand.count, partners.count, &operand.count)) {
-        return;
-    }
-    struct stage *stage = call_stage(call, &operand, how);
-    if (stage && !(how & STAGE_READ) && partners.own != NO_BLOCK) {
-        size_t size = stage->user.size / partners.count;
-        stage->load = (struct range){partners.own * size, size};
-    }
 }
 
 void call_stage_blocks(struct call *call, const struct blocks *blocks, struct partners partners,
                        unsigned how)
 {
-    if (!blocks->displacements && !partners.absent) {
-        stage_uniform(call, blocks->operand, partners, how);
+    if (!blocks->displacements && !partners.absent) { /* they are just more elements */
+        struct operand all = blocks->operand;
+        if (!__builtin_mul_overflow(all.count, partners.count, &all.count)) {
+            call_stage(call, &all, how);
+        }
         return;
     }
-    if (!call_may_have_device_buffers(call) || (blocks->types && !*blocks->types) ||
-        (blocks->displacements && (!*blocks->displacements || !blocks->counts.values))) {
+    if (!call_may_have_device_buffers(call) || !has_arrays(blocks)) {
         return;
     }
     agate_device_t *device = locate(call, blocks, partners);
@@ -262,4 +262,66 @@ void call_stage_blocks(struct call *call, const struct blocks *blocks, struct pa
         call_out_of_memory(call);
     }
     free(list);
+}
+
+/* Returns whether they were on a device. */
+static bool stage_if_on_device(struct call *call, const struct blocks *blocks,
+                               struct partners partners, unsigned how)
+{
+    const void *address = *blocks->operand.address;
+    call_stage_blocks(call, blocks, partners, how);
+    return *blocks->operand.address != address && call->error == MPI_SUCCESS;
+}
+
+bool call_stage_blocks_with_own(struct call *call, const struct blocks *blocks,
+                                struct partners partners, unsigned how, const struct operand *own,
+                                int rank)
+{
+    bool is_alike = has_arrays(blocks) && own->count > 0 && own->count == count_at(blocks, rank) &&
+                    *own->type == *blocks->operand.type;
+    const void *base = *blocks->operand.address;
+    MPI_Count displacement = is_alike ? displacement_at(blocks, rank) : 0;
+    if (!stage_if_on_device(call, blocks, partners, how) || !is_alike) {
+        return false;
+    }
+    /* MPICH steps by the size, so with gaps it finds only a block at the start. */
+    MPI_Count size = type_size(*own->type);
+    if (*own->address != address_plus(base, displacement * size) ||
+        (displacement != 0 && type_extent(*own->type) != size)) {
+        return false;
+    }
+    *own->address = address_plus(*blocks->operand.address, displacement_at(blocks, rank) * size);
+    *own->type = *blocks->operand.type;
+    return true;
+}
+
+static bool are_the_same(const struct blocks *a, const struct blocks *b, int count)
+{
+    bool are_same = *a->operand.address == *b->operand.address && has_arrays(a) && has_arrays(b) &&
+                    (!a->types || *a->types == *b->types);
+    for (int i = 0; are_same && i < count; i++) {
+        are_same = count_at(a, i) == count_at(b, i) && handle_at(a, i) == handle_at(b, i) &&
+                   displacement_at(a, i) == displacement_at(b, i);
+    }
+    return are_same;
+}
+
+bool call_stage_blocks_with_alias(struct call *call, const struct blocks *blocks,
+                                  struct partners partners, unsigned how,
+                                  const struct blocks *alias)
+{
+    bool are_same = are_the_same(blocks, alias, partners.count);
+    if (!stage_if_on_device(call, blocks, partners, how) || !are_same) {
+        return false;
+    }
+    *alias->operand.address = *blocks->operand.address;
+    if (blocks->displacements) {
+        *alias->displacements = *blocks->displacements;
+    }
+    if (blocks->types) {
+        *alias->types = *blocks->types;
+    } else {
+        *alias->operand.type = *blocks->operand.type;
+    }
+    return true;
 }

@@ -16,16 +16,23 @@ struct blocks {
     const MPI_Datatype **types;
 };
 
-enum { NO_BLOCK = -1 };
-
 struct partners {
     int count;
-    int own;            /* a block to read although the rest are only written, or NO_BLOCK */
     const bool *absent; /* blocks that the library leaves alone; may be NULL */
 };
 
 /* As call_stage(). The host copy holds the blocks packed, in order of peer. */
 void call_stage_blocks(struct call *call, const struct blocks *blocks, struct partners partners,
                        unsigned how);
+
+/* Some libraries refuse a call whose input and output are the same bytes, so staging keeps them so.
+ * Each of these stages `blocks`, and returns true if it has pointed the other argument there too.
+ * In the first that is one block, the `rank`th; in the second it is all of them. */
+bool call_stage_blocks_with_own(struct call *call, const struct blocks *blocks,
+                                struct partners partners, unsigned how, const struct operand *own,
+                                int rank);
+bool call_stage_blocks_with_alias(struct call *call, const struct blocks *blocks,
+                                  struct partners partners, unsigned how,
+                                  const struct blocks *alias);
 
 #endif

@@ -113,6 +113,7 @@ bool call_take_staging(struct call *call, struct stage *stage, agate_device_t *d
               : staging_take(device, size, &stage->staging))) {
         return call_out_of_memory(call);
     }
+    stage->staging_size = size;
     stage->device = device;
     stage->host.base = stage->staging.memory;
     stage->host.size = stage->user.size;
@@ -185,11 +186,11 @@ void call_defer(struct call *call, int target)
 }
 
 /* Operations that complete at once may all get one and the same handle, which could not tell
- * their transfers apart. A receive has a status to keep, and so a handle of its own. */
+ * their transfers apart. A receive or a read has a status to keep, and so a handle of its own. */
 static bool is_complete_already(const struct transfer *transfer, MPI_Request request)
 {
     int done = 0;
-    return !transfer->persistent && !transfer->is_receive &&
+    return !transfer->persistent && !transfer->is_receive && !transfer->is_file_read &&
            REAL(MPI_Request_get_status)(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done;
 }
 

@@ -29,11 +29,12 @@ struct call {
     struct subject subject;
     int error;
     bool persistent;
-    bool is_served;    /* the layer has done the work itself */
-    bool has_passed;   /* a collective that its team expects in the library; see coll/team.h */
-    bool is_alone;     /* a send that is waited for before any other is made */
-    bool is_uncounted; /* it only asks where a buffer is, for no report */
-    bool may_be_local; /* a blocking receive, into `original`, that a member may send to */
+    bool is_served;     /* the layer has done the work itself */
+    bool concerns_team; /* a collective of a kind that its team counts; see coll/team.h */
+    bool has_passed;    /* and that the team expects in the library */
+    bool is_alone;      /* a send that is waited for before any other is made */
+    bool is_uncounted;  /* it only asks where a buffer is, for no report */
+    bool may_be_local;  /* a blocking receive, into `original`, that a member may send to */
     struct original original;
     struct operation *operation; /* of a persistent request that may take the node-local route */
     struct transfer *transfer;   /* NULL while every buffer is in host memory */

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Libraries let an output block be longer than what is sent to it, and nothing says how much came.
+ * So the host copy starts from the block's present contents. */
+enum { STAGE_OUTPUT = STAGE_READ | STAGE_WRITE };
+
 struct group {
     bool inter;
     int rank;
@@ -48,28 +52,30 @@ static bool in_place(const struct operand *operand)
 
 static struct partners all_of(struct group group)
 {
-    return (struct partners){group.peers, NO_BLOCK, NULL};
+    return (struct partners){group.peers, NULL};
 }
 
 void collective_bcast(struct call *call, const struct operand *buffer, int root)
 {
     struct group group;
     if (group_of(call, &group) && (is_root(group, root) || has_part(group, root))) {
-        call_stage(call, buffer, is_root(group, root) ? STAGE_READ : STAGE_WRITE);
+        call_stage(call, buffer, is_root(group, root) ? STAGE_READ : STAGE_OUTPUT);
     }
 }
 
-static void gather(struct call *call, const struct blocks *send, const struct blocks *receive,
-                   struct group group, bool sends, bool receives)
+/* Stages a block for each peer if this rank `has_all`, and the one that it `has_own`. */
+static void stage_all_and_own(struct call *call, struct group group, const struct blocks *all,
+                              unsigned all_how, bool has_all, const struct operand *own,
+                              bool has_own)
 {
-    struct partners partners = all_of(group);
-    if (sends && in_place(&send->operand)) {
-        partners.own = group.inter ? NO_BLOCK : group.rank;
-    } else if (sends) {
-        call_stage(call, &send->operand, STAGE_READ);
+    has_own &= !in_place(own);
+    if (has_all && has_own && !group.inter) {
+        has_own = !call_stage_blocks_with_own(call, all, all_of(group), all_how, own, group.rank);
+    } else if (has_all) {
+        call_stage_blocks(call, all, all_of(group), all_how);
     }
-    if (receives) {
-        call_stage_blocks(call, receive, partners, STAGE_WRITE);
+    if (has_own) {
+        call_stage(call, own, all_how == STAGE_READ ? STAGE_OUTPUT : STAGE_READ);
     }
 }
 
@@ -78,7 +84,8 @@ void collective_gather(struct call *call, const struct blocks *send, const struc
 {
     struct group group;
     if (group_of(call, &group)) {
-        gather(call, send, receive, group, has_part(group, root), is_root(group, root));
+        stage_all_and_own(call, group, receive, STAGE_OUTPUT, is_root(group, root), &send->operand,
+                          has_part(group, root));
     }
 }
 
@@ -88,7 +95,7 @@ void collective_allgather(struct call *call, const struct blocks *send,
     (void) root;
     struct group group;
     if (group_of(call, &group)) {
-        gather(call, send, receive, group, true, true);
+        stage_all_and_own(call, group, receive, STAGE_OUTPUT, true, &send->operand, true);
     }
 }
 
@@ -96,14 +103,9 @@ void collective_scatter(struct call *call, const struct blocks *send, const stru
                         int root)
 {
     struct group group;
-    if (!group_of(call, &group)) {
-        return;
-    }
-    if (is_root(group, root)) {
-        call_stage_blocks(call, send, all_of(group), STAGE_READ);
-    }
-    if (has_part(group, root) && !in_place(&receive->operand)) {
-        call_stage(call, &receive->operand, STAGE_WRITE);
+    if (group_of(call, &group)) {
+        stage_all_and_own(call, group, send, STAGE_READ, is_root(group, root), &receive->operand,
+                          has_part(group, root));
     }
 }
 
@@ -112,14 +114,10 @@ void collective_alltoall(struct call *call, const struct blocks *send, const str
 {
     (void) root;
     struct group group;
-    if (!group_of(call, &group)) {
-        return;
-    }
-    if (in_place(&send->operand)) {
-        call_stage_blocks(call, receive, all_of(group), STAGE_READ | STAGE_WRITE);
-    } else {
+    if (group_of(call, &group) &&
+        !call_stage_blocks_with_alias(call, receive, all_of(group), STAGE_OUTPUT, send) &&
+        !in_place(&send->operand)) {
         call_stage_blocks(call, send, all_of(group), STAGE_READ);
-        call_stage_blocks(call, receive, all_of(group), STAGE_WRITE);
     }
 }
 
@@ -190,7 +188,7 @@ static void stage_neighbors(struct call *call, const struct blocks *blocks, cons
         absent[i] = true;
     }
     if (count > 0) {
-        call_stage_blocks(call, blocks, (struct partners){count, NO_BLOCK, absent}, how);
+        call_stage_blocks(call, blocks, (struct partners){count, absent}, how);
     }
     free(absent);
 }
@@ -212,7 +210,7 @@ static void neighbor_exchange(struct call *call, const struct blocks *send,
     } else if (neighbors.destinations > 0) {
         call_stage(call, &send->operand, STAGE_READ);
     }
-    stage_neighbors(call, receive, neighbors.ranks, neighbors.sources, STAGE_WRITE);
+    stage_neighbors(call, receive, neighbors.ranks, neighbors.sources, STAGE_OUTPUT);
     free(neighbors.ranks);
 }
 

@@ -67,16 +67,16 @@ static bool same_owner(struct subject a, struct subject b)
     return a.kind == b.kind && (a.kind == SUBJECT_FILE ? a.file == b.file : a.window == b.window);
 }
 
-void *deferred_buffer(struct subject file, const void *own)
+struct transfer *deferred_on_file(struct subject file)
 {
     pthread_mutex_lock(&lock);
     const struct deferred *deferred = TAILQ_FIRST(&pending);
     while (deferred && !same_owner(deferred->owner, file)) {
         deferred = TAILQ_NEXT(deferred, link);
     }
-    void *buffer = deferred ? deferred->transfer->stages[0].host.base : (void *) own;
+    struct transfer *transfer = deferred ? deferred->transfer : NULL;
     pthread_mutex_unlock(&lock);
-    return buffer;
+    return transfer;
 }
 
 agate_status_t deferred_complete(struct subject owner, int target, uint64_t mark)

@@ -19,8 +19,8 @@ void deferred_list(struct transfer *transfer, bool has_request);
 /* Takes an entry off the list, if it is there. NULL is ignored. */
 void deferred_destroy(struct deferred *deferred);
 
-/* What the library was given in place of the buffer of a file's split collective, or else `own`. */
-void *deferred_buffer(struct subject file, const void *own);
+/* That of the file's split collective, or NULL if it is not staged. */
+struct transfer *deferred_on_file(struct subject file);
 
 /* Taken before a synchronisation: another thread's later operations are not completed by it. */
 uint64_t deferred_mark(void);

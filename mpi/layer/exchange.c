@@ -106,6 +106,7 @@ static void run_halves(struct call *call, const struct exchange *exchange, struc
         local = receive_create(call, receive, peers);
     } else if (receive->peer != MPI_PROC_NULL && call_stage(call, &receive->operand, STAGE_WRITE)) {
         call->transfer->is_receive = true;
+        message_note_envelope(call, receive);
     }
     struct call sending = {.name = call->name, .subject = call->subject, .is_alone = true};
     MPI_Request sent = MPI_REQUEST_NULL, received = MPI_REQUEST_NULL;

@@ -8,6 +8,7 @@
 #include "live_comms.h"
 #include "node/meeting.h"
 #include "node/node.h"
+#include "node/traffic.h"
 #include "remote.h"
 #include "report.h"
 #include "staging.h"
@@ -113,6 +114,7 @@ static int leave(int error, bool world)
     pthread_mutex_lock(&life_lock);
     if (world) {
         layer.has_world = false;
+        traffic_serve_to_the_end();
     }
     if (--users == 0 && layer.active) {
         layer.active = layer.inspects_buffers = false;

@@ -7,30 +7,40 @@
 #include "node/probe.h"
 #include "node/receive.h"
 #include "node/send.h"
+#include "pmpi/gpu_support.h"
 #include "remote.h"
-#include "vendor.h"
+
+static const void *first_byte(const struct operand *operand, struct place place)
+{
+    return address_plus(*operand->address, place.type->true_lower);
+}
 
 /* A GPU-aware library may reach the network straight from the device, which staging cannot. */
 __attribute__((noinline)) static bool
 goes_direct(const struct call *call, const struct operand *operand, struct place place, int peer)
 {
     if (layer.direct == SETTING_OFF || peer == PEER_MATCHED ||
-        (layer.direct == SETTING_AUTO && !device_known_to_library(place.device)) ||
-        !rank_is_remote(call->subject.comm, peer)) {
+        !rank_is_remote(call->subject.comm, peer) ||
+        (layer.direct == SETTING_AUTO && !transport_takes_device(place.device))) {
         return false;
     }
-    bool contiguous = datatype_is_contiguous(place.type, operand->count);
-    report_count(contiguous ? ROUTE_DIRECT : ROUTE_NOT_DIRECT, operand->count * place.type->size);
-    return contiguous;
+    size_t size = operand->count * place.type->size;
+    enum route route =
+        !datatype_is_contiguous(place.type, operand->count) ? ROUTE_NOT_DIRECT
+        : layer.direct == SETTING_ON || transport_takes_buffer(first_byte(operand, place), size)
+            ? ROUTE_DIRECT
+            : ROUTE_ALLOCATOR;
+    report_count(route, size);
+    return route == ROUTE_DIRECT;
 }
 
 /* A network card waits for no stream, and the route must not change what a program means. */
-__attribute__((noinline)) static void order_direct(struct call *call, agate_device_t *device)
+__attribute__((noinline)) static void order_direct(struct call *call, const void *buffer)
 {
     if (!call->persistent) {
-        call_check(call, follow_default_stream(device));
+        call_check(call, agate_stream_sync_default(buffer));
     } else if (call_add_transfer(call)) {
-        call->transfer->direct_device = device;
+        call->transfer->direct_buffer = buffer;
     }
 }
 
@@ -41,7 +51,7 @@ static inline struct stage *route(struct call *call, const struct operand *opera
         return NULL;
     }
     if (goes_direct(call, operand, place, peer)) {
-        order_direct(call, place.device);
+        order_direct(call, first_byte(operand, place));
         return NULL;
     }
     return call_stage_at(call, operand, place, how);
@@ -90,6 +100,15 @@ void message_receive(struct call *call, const struct operand *operand, int sourc
 {
     if (route(call, operand, locate(call, operand, source), source, STAGE_WRITE)) {
         call->transfer->is_receive = true;
+    }
+}
+
+void message_note_envelope(struct call *call, const struct half *half)
+{
+    if (call->transfer && call->transfer->stage_count > 0) {
+        call->transfer->envelope.is_known = true;
+        call->transfer->envelope.source = half->peer;
+        call->transfer->envelope.tag = half->tag;
     }
 }
 
@@ -159,6 +178,7 @@ bool message_receive_later(struct call *call, const struct half *half, MPI_Reque
     struct peers *peers = operation_peers(call->subject.comm);
     if (!operation_may_be_local(peers, half->peer)) {
         message_receive(call, &half->operand, half->peer);
+        message_note_envelope(call, half);
         return false;
     }
     receive_post(call, half, receive_create(call, half, peers), request);
@@ -173,6 +193,7 @@ void message_persistent_receive(struct call *call, const struct half *half)
         call->operation = receive_create(call, half, peers);
     } else {
         message_receive(call, &half->operand, half->peer);
+        message_note_envelope(call, half);
     }
 }
 

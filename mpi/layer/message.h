@@ -49,6 +49,9 @@ void message_persistent_receive(struct call *call, const struct half *half);
 /* For a receive that a member may send to. Returns the device that its buffer is on, or NULL. */
 agate_device_t *message_receive_from_member(struct call *call, const struct operand *operand);
 
+/* For a receive that has a request, once its buffer is staged; see repost.h. */
+void message_note_envelope(struct call *call, const struct half *half);
+
 /* For one buffer that is sent and then received into. */
 void message_replace(struct call *call, const struct operand *operand, int destination, int source);
 

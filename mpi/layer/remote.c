@@ -3,7 +3,7 @@
 
 #include "comm.h"
 #include "layer.h"
-#include "node/job.h"
+#include "node/node.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -30,25 +30,10 @@ void remotes_start(void)
     REAL(MPI_Comm_create_keyval)(comm_attribute_stays, on_free, &keyval, NULL);
 }
 
-/* By default a launcher gives a node consecutive ranks. */
-static void node_ranks(int *first, int *count)
-{
-    int rank, size, pretend = layer.pretend_node_size;
-    REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
-    REAL(MPI_Comm_size)(MPI_COMM_WORLD, &size);
-    struct job_place place =
-        pretend > 0 ? (struct job_place){rank % pretend, pretend} : job_place();
-    if (place.index > rank) {
-        place = (struct job_place){0, 1};
-    }
-    *first = rank - place.index;
-    *count = place.count < size - *first ? place.count : size - *first;
-}
-
 static struct neighbours *find_neighbours(MPI_Comm comm)
 {
-    int first, count, inter, peer_count;
-    node_ranks(&first, &count);
+    const int *world_ranks;
+    int count = node_world_ranks(&world_ranks), inter, peer_count;
     struct neighbours *found = calloc(1, sizeof *found + count * sizeof *found->ranks);
     if (!found) {
         return NULL;
@@ -58,9 +43,9 @@ static struct neighbours *find_neighbours(MPI_Comm comm)
     REAL(MPI_Comm_test_inter)(comm, &inter);
     (inter ? REAL(MPI_Comm_remote_group) : REAL(MPI_Comm_group))(comm, &peers);
     REAL(MPI_Group_size)(peers, &peer_count);
-    for (int rank = first; rank < first + count; rank++) {
+    for (int i = 0; i < count; i++) {
         int *peer = &found->ranks[found->count];
-        REAL(MPI_Group_translate_ranks)(world, 1, &rank, peers, peer);
+        REAL(MPI_Group_translate_ranks)(world, 1, &world_ranks[i], peers, peer);
         found->count += *peer != MPI_UNDEFINED;
     }
     found->are_all = found->count == peer_count;

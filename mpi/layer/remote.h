@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which ranks of a communicator seem to be on other nodes. This is the launcher's word, so those
- * ranks need not run the layer, and only speed may depend on it. */
+/* Which ranks of a communicator are beyond this node's members: on other nodes, or without the
+ * layer. Only the library can reach those. */
 #ifndef AGATE_MPI_REMOTE_H
 #define AGATE_MPI_REMOTE_H
 
@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-/* For MPI_ANY_SOURCE, whether some rank does. */
+/* For MPI_ANY_SOURCE, whether some rank is. */
 bool rank_is_remote(MPI_Comm comm, int rank);
 
 void remotes_start(void);

@@ -48,6 +48,8 @@ static struct {
                           .description = "pageable staging: the driver would not pin memory"},
     [ROUTE_NOT_DIRECT] = {.name = "fallback-strided",
                           .description = "staged, not direct: the buffer is not contiguous"},
+    [ROUTE_ALLOCATOR] = {.name = "fallback-allocator",
+                         .description = "staged, not direct: the library may not take this memory"},
     [ROUTE_COLL_UNMAPPED] = {.name = "fallback-coll-unmapped",
                              .description = "ring: a rank could not map another's memory"},
     [ROUTE_COLL_POOL_FULL] = {.name = "fallback-coll-pool",

@@ -3,8 +3,10 @@
 
 #include "deferred.h"
 #include "live_comms.h"
+#include "node/digest.h"
 #include "reserve.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,21 +78,11 @@ agate_status_t transfer_load(const struct transfer *transfer)
     return AGATE_SUCCESS;
 }
 
-agate_status_t follow_default_stream(agate_device_t *device)
-{
-    agate_stream_t *stream;
-    agate_status_t status = agate_stream_default(device, &stream);
-    if (status == AGATE_SUCCESS) {
-        status = agate_stream_sync(stream);
-        agate_stream_destroy(stream);
-    }
-    return status;
-}
-
 agate_status_t transfer_start(struct transfer *transfer)
 {
-    agate_status_t status = transfer->direct_device ? follow_default_stream(transfer->direct_device)
-                                                    : transfer_load(transfer);
+    agate_status_t status = transfer->direct_buffer
+                                ? agate_stream_sync_default(transfer->direct_buffer)
+                                : transfer_load(transfer);
     if (status != AGATE_SUCCESS) {
         return status;
     }
@@ -102,6 +94,11 @@ agate_status_t transfer_start(struct transfer *transfer)
     }
     if (transfer->partition_count > 0) {
         memset(transfer->partition_delivered, 0, transfer->partition_count * sizeof(bool));
+    }
+    if (transfer->envelope.is_known) {
+        static _Atomic uint64_t receives_started;
+        transfer->envelope.order =
+            atomic_fetch_add_explicit(&receives_started, 1, memory_order_relaxed);
     }
     transfer->in_flight = true;
     return AGATE_SUCCESS;
@@ -138,6 +135,40 @@ size_t bytes_received(const MPI_Status *status)
         REAL(MPI_Get_elements_x)(status, MPI_BYTE, &bytes);
     }
     return bytes > 0 ? (size_t) bytes : 0;
+}
+
+static uint64_t digest_of(const struct stage *stage)
+{
+    return digest_add_bytes(0, stage->staging.memory, stage->staging_size);
+}
+
+agate_status_t transfer_watch_output(struct transfer *transfer)
+{
+    const struct stage *output = output_of(transfer);
+    agate_status_t status =
+        output ? region_copy(&output->host, &output->user, output->store) : AGATE_SUCCESS;
+    transfer->is_watched = output && status == AGATE_SUCCESS;
+    transfer->digest = transfer->is_watched ? digest_of(output) : 0;
+    return status;
+}
+
+agate_status_t transfer_store_if_changed(struct transfer *transfer)
+{
+    const struct stage *output = output_of(transfer);
+    bool has_changed = transfer->is_watched && digest_of(output) != transfer->digest;
+    transfer->is_watched = false;
+    return has_changed ? region_copy(&output->user, &output->host, output->store) : AGATE_SUCCESS;
+}
+
+/* Some libraries keep the count of a read in an int. */
+void transfer_limit_to_read(struct transfer *transfer, const MPI_Status *status)
+{
+    struct range *store = &transfer->stages[0].store;
+    MPI_Count bytes = -1;
+    if (transfer->is_file_read && status && store->size <= INT_MAX &&
+        REAL(MPI_Get_elements_x)(status, MPI_BYTE, &bytes) == MPI_SUCCESS && bytes >= 0) {
+        range_limit(store, (size_t) bytes);
+    }
 }
 
 static agate_status_t store(const struct transfer *transfer, size_t at_most)
@@ -192,6 +223,7 @@ static agate_status_t deliver(struct transfer *transfer, int error, const MPI_St
     if (error != MPI_SUCCESS || !transfer_has_output(transfer)) {
         return AGATE_SUCCESS;
     }
+    transfer_limit_to_read(transfer, status);
     return transfer->partition_count > 0 ? store_partitions(transfer, 0, transfer->partition_count)
                                          : store(transfer, SIZE_MAX);
 }

@@ -17,6 +17,7 @@ struct stage {
     struct region user;
     struct region host;
     struct staging staging;
+    size_t staging_size;
     agate_device_t *device;
     struct range load;  /* copied to the host when the operation starts */
     struct range store; /* copied back when it completes */
@@ -37,13 +38,23 @@ struct transfer {
     int stage_count;
     bool is_receive;    /* the status says how much of `store` arrived */
     bool may_go_unused; /* by a message of the node-local route, so it is counted only if used */
+    bool is_file_read;  /* the status says how much of `store` was read, or more */
     bool persistent;
-    agate_device_t *direct_device; /* of a persistent message that is not staged at all */
-    bool is_companion;             /* the user takes it for complete once the receive half is */
+    const void *direct_buffer; /* of a persistent message that is not staged at all */
+    bool is_companion;         /* the user takes it for complete once the receive half is */
     struct subject subject;
 
     pthread_mutex_t lock; /* held while delivering, so no thread returns ahead of the data */
     bool in_flight;       /* started, and not yet delivered */
+
+    /* Of a receive with a request. `order` grows with each that is started. */
+    struct {
+        bool is_known;
+        int source, tag;
+        uint64_t order;
+    } envelope;
+    bool is_watched; /* see transfer_watch_output() */
+    uint64_t digest;
 
     int partition_count; /* 0 unless partitioned */
     bool *partition_delivered;
@@ -66,9 +77,6 @@ int transfer_raise(const struct transfer *transfer, const char *call, agate_stat
 /* Copies the operation's input to the host. */
 agate_status_t transfer_load(const struct transfer *transfer);
 
-/* Waits for the work on the device's default stream, which a copy would have followed. */
-agate_status_t follow_default_stream(agate_device_t *device);
-
 /* Does what transfer_load() does, and has the next completion deliver. */
 agate_status_t transfer_start(struct transfer *transfer);
 
@@ -79,6 +87,14 @@ agate_status_t transfer_deliver(struct transfer *transfer, int error, const MPI_
 /* The same for a call that leaves the request as it is. If it fails, the next tries again. */
 agate_status_t transfer_deliver_early(struct transfer *transfer, int error,
                                       const MPI_Status *status);
+
+/* For when no status says whether the library has written any output. The first loads the output
+ * from the user's buffer, and the second copies it back whole if it has changed since. */
+agate_status_t transfer_watch_output(struct transfer *transfer);
+agate_status_t transfer_store_if_changed(struct transfer *transfer);
+
+/* Spares the part of a read's buffer that lies past the end of the file. */
+void transfer_limit_to_read(struct transfer *transfer, const MPI_Status *status);
 
 size_t bytes_received(const MPI_Status *status);
 

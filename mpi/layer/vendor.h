@@ -17,8 +17,4 @@ bool vendor_is_live(enum vendor vendor);
 /* Its name among the memory allocation kinds of MPI 4.1. */
 const char *vendor_memory_kind(enum vendor vendor);
 
-/* Whether the library underneath says that it takes this vendor's, or this device's, memory. */
-bool vendor_known_to_library(enum vendor vendor);
-bool device_known_to_library(const agate_device_t *device);
-
 #endif

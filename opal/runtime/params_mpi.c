@@ -13,7 +13,7 @@ static const agate_param_spec_t specs[] = {
      .type = AGATE_PARAM_TRISTATE,
      .default_text = "auto",
      .help = "Hand contiguous device buffers bound for other nodes straight to the MPI library. "
-             "\"auto\" does so if the library says that it is GPU-aware."},
+             "\"auto\" does so if the library's transport is known to take them."},
     {.name = "mpi_node_route",
      .type = AGATE_PARAM_CHOICE,
      .default_text = "auto",
@@ -66,8 +66,7 @@ static const agate_param_spec_t specs[] = {
     {.name = "mpi_everywhere_timeout_ms",
      .type = AGATE_PARAM_INT,
      .default_text = "120000",
-     .help =
-         "With mpi_everywhere=true, how long MPI_Init waits for the other ranks before it fails.",
+     .help = "How long MPI_Init waits for the other ranks to say that they run the layer.",
      .min = 1,
      .max = INT32_MAX},
     {.name = "mpi_node_first_size",

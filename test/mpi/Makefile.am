@@ -4,6 +4,7 @@ mpi_differential_sources = \
 	%D%/differential/collectives.c \
 	%D%/differential/completion.c \
 	%D%/differential/differential.h \
+	%D%/differential/fringe.c \
 	%D%/differential/main.c \
 	%D%/differential/messages.c \
 	%D%/differential/storage.c \
@@ -19,9 +20,11 @@ mpi_behaviour_sources = \
 	%D%/behaviour/main.c \
 	%D%/behaviour/matching.c \
 	%D%/behaviour/node.c \
+	%D%/behaviour/refusals.c \
 	%D%/behaviour/requests.c \
 	%D%/behaviour/routes.c \
 	%D%/behaviour/spied.c \
+	%D%/behaviour/storage.c \
 	%D%/behaviour/stress.c \
 	%D%/behaviour/threads.c \
 	%D%/behaviour/trial.c \
@@ -58,16 +61,18 @@ mpi_test_scripts = \
 	%D%/behaviour.sh \
 	%D%/collectives.sh \
 	%D%/differential.sh \
+	%D%/ending.sh \
 	%D%/faults.sh \
 	%D%/node.sh \
 	%D%/soak.sh \
 	%D%/streams.sh \
 	%D%/threads.sh
 # These take the same code another way, so a build with a sanitizer leaves them out.
-mpi_further_scripts = %D%/coverage.sh %D%/forced.sh %D%/fortran.sh %D%/python.sh %D%/routes.sh
+mpi_further_scripts = %D%/coverage.sh %D%/forced.sh %D%/fortran.sh %D%/python.sh \
+	%D%/roll_call.sh %D%/routes.sh
 EXTRA_DIST += $(mpi_further_scripts)
 EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/cuda.sh %D%/interpreter.py \
-	%D%/faults/one_run.sh %D%/profiler.c %D%/spy.c %D%/streams/unmodified.c
+	%D%/faults/one_run.sh %D%/name_service.c %D%/profiler.c %D%/spy.c %D%/streams/unmodified.c
 mpi_built =
 mpi_settings =
 # Linked by its soname alone, so that the environment chooses between it and the real driver.
@@ -97,5 +102,5 @@ EXTRA_DIST += %D%/each_mpi.am.in
 # What configure found, for common.sh.
 %D%/settings: Makefile
 	$(AM_V_GEN)$(MKDIR_P) %D% && printf "%s='%s'\n" built_mpis '$(mpi_built)' \
-		$(mpi_settings) >$@
+		cuda_cppflags '$(CUDA_CPPFLAGS)' $(mpi_settings) >$@
 CLEANFILES += %D%/settings

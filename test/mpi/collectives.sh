@@ -149,6 +149,9 @@ for mpi in "${mpis[@]}"; do
     expect_routes coll-across coll-peer coll-pool
 
     run_case in-step 2 "${apart[@]}"
+    reject ' fallback-coll-mixed ' "$report"
+    run_case refused 2 "${apart[@]}"
+    [[ $ranks == 2 ]] || run_case refused 3 "${in_pairs[@]}"
 
     run_case operators 2
     expect_routes coll-ring staged fallback-coll-unsuited

@@ -1,33 +1,39 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash disable=SC2034 # the variables are for the tests
-# Sourced by the MPI tests. AGATE_TEST_COMPONENT names the component to test on (default: sim), and
-# AGATE_TEST_MPIS the layers (default: all that were built).
+# Sourced by the MPI tests. AGATE_TEST_COMPONENT names the component to test on (sim, unless it is
+# set; `default` leaves the choice to Agate), and AGATE_TEST_MPIS the layers (all that were built).
 set -euo pipefail
 
 : "${top_srcdir:?run this through make check}" "${top_builddir:?}"
 # shellcheck source=/dev/null
 . "$top_builddir/test/mpi/settings"
 
-agate_run=$top_builddir/mpi/run/agate-run
+agate_run=${AGATE_TEST_RUN:-$top_builddir/mpi/run/agate-run}
 programs=$top_builddir/test/mpi
 agate_libs=(-L"$top_builddir/opal/.libs" "-Wl,-rpath,$top_builddir/opal/.libs" -lagate)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-export AGATE_MCA_accelerator=${AGATE_TEST_COMPONENT:-sim}
+if [[ ${AGATE_TEST_COMPONENT:-} != default ]]; then
+    export AGATE_MCA_accelerator=${AGATE_TEST_COMPONENT:-sim}
+fi
 read -ra mpis <<<"${AGATE_TEST_MPIS:-$built_mpis}"
 
-# Shared memory and loopback only, however many cores there are and whoever is running this.
+# Shared memory and loopback only, unless the test has made a network and a launcher for it.
+if [[ ! -v AGATE_TEST_LAUNCHER ]]; then
+    export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_oob_tcp_if_include=lo
+    export UCX_TLS=self,sm HYDRA_IFACE=lo FI_PROVIDER=shm,tcp FI_TCP_IFACE=lo
+fi
+# However many cores there are, and whoever is running this.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
-export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_mpi_yield_when_idle=1
-export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_vader_single_copy_mechanism=none
+export OMPI_MCA_mpi_yield_when_idle=1 UCX_LOG_LEVEL=error
+export OMPI_MCA_btl_vader_single_copy_mechanism=none
 # Past this limit, Open MPI 4.1 garbles some strided host messages from a rank to itself.
 export OMPI_MCA_btl_self_eager_limit=262144 OMPI_MCA_btl_self_max_send_size=262144
 # Its treematch component now and then hangs in MPI_Dist_graph_create.
 export OMPI_MCA_topo=basic
-export UCX_TLS=self,sm UCX_LOG_LEVEL=error HYDRA_IFACE=lo FI_PROVIDER=shm,tcp FI_TCP_IFACE=lo
 # hwloc's plugins probe displays and OpenCL drivers, which is slow, and fatal under ASan.
 export HWLOC_PLUGINS_PATH=$scratch/none
 # The libraries leak, and leave too few frames to tell their leaks from the layer's.
@@ -62,8 +68,13 @@ setting() {
 
 # launch MPI RANKS COMMAND...
 launch() {
-    timeout -k 5 "${AGATE_TEST_TIMEOUT:-200}" "$(setting "$1" exec)" -n "$2" "${@:3}" </dev/null
+    timeout -k 5 "${AGATE_TEST_TIMEOUT:-200}" ${AGATE_TEST_LAUNCHER:+"$AGATE_TEST_LAUNCHER" "$1"} \
+        "$(setting "$1" exec)" -n "$2" "${@:3}" </dev/null
 }
+
+# After agate-run, `"${after_layer[@]}" LIBRARY COMMAND...` preloads that library behind the layer.
+# shellcheck disable=SC2016 # for the shell that it starts
+after_layer=(sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec "$@"')
 
 # expect PATTERN FILE
 expect() {

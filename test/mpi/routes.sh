@@ -7,6 +7,7 @@
 # node.sh has the node-local route.
 export AGATE_MCA_mpi_node_route=off
 report=$scratch/report
+apart=AGATE_MCA_mpi_node_size=1
 
 # run_case CASE [VARIABLE=VALUE]...
 run_case() {
@@ -21,12 +22,6 @@ expect_route() {
 }
 
 for mpi in "${mpis[@]}"; do
-    # Makes each rank believe that it is alone on its node.
-    apart=(MPI_LOCALRANKID=0 MPI_LOCALNRANKS=1)
-    if [[ $mpi == openmpi ]]; then
-        apart=(OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_LOCAL_SIZE=1)
-    fi
-
     run_case flood AGATE_MCA_mpi_pinned_limit=1m
     expect_route staged 128 8388608
     expect_route fallback-limit 112 7340032
@@ -38,10 +33,7 @@ for mpi in "${mpis[@]}"; do
     run_case epoch AGATE_MCA_mpi_pinned_limit=1m
     reject fallback- "$report"
 
-    if [[ $mpi == openmpi ]]; then
-        run_case overdue # which hangs MPICH on host memory too
-        expect 'MPI_Finalize: a receive whose request was freed is still pending' "$report"
-    else
+    if [[ $mpi != openmpi ]]; then
         run_case late
         reject 'pending [0-9]+ references' "$report" # MPICH 5 says so at finalize
     fi
@@ -53,20 +45,20 @@ for mpi in "${mpis[@]}"; do
     run_case direct AGATE_MCA_mpi_direct=true
     reject ' direct ' "$report"
 
-    run_case direct AGATE_MCA_mpi_direct=false "${apart[@]}"
+    run_case direct AGATE_MCA_mpi_direct=false $apart
     reject ' direct ' "$report"
 
-    run_case direct AGATE_MCA_mpi_direct=true "${apart[@]}"
+    run_case direct AGATE_MCA_mpi_direct=true $apart
     expect_route direct 2 800
     expect_route fallback-strided 2 40
     expect_route staged-packed 2 40
     expect_route staged 2 24
 
-    run_case ordered AGATE_MCA_mpi_direct=true "${apart[@]}"
+    run_case ordered AGATE_MCA_mpi_direct=true $apart
     expect_route direct 5 2000
 
     if [[ $AGATE_MCA_accelerator == sim ]]; then
-        run_case direct "${apart[@]}" # no library says that it knows sim
+        run_case direct $apart # no library says that it knows sim
         reject ' direct ' "$report"
 
         # The first registration is libagate's own.

@@ -5,12 +5,24 @@
 
 #include "../coll/coll.h"
 
-/* MPICH reads some inputs of a persistent collective when it is made, not only at each start. */
+/* Libraries do some of the work of a persistent collective when it is made, and not at each start:
+ * MPICH reads some inputs, and Open MPI copies a rank's own block. */
 static void load_if_persistent(struct call *call)
 {
-    if (call->persistent && call->transfer && call->error == MPI_SUCCESS) {
-        call_check(call, transfer_load(call->transfer));
+    if (call->persistent && call->transfer && call->error == MPI_SUCCESS &&
+        call_check(call, transfer_load(call->transfer))) {
+        call_check(call, transfer_watch_output(call->transfer));
     }
+}
+
+static inline void conclude(struct call *call, MPI_Request *request)
+{
+    if (call->persistent && call->transfer && call->error == MPI_SUCCESS &&
+        !call_check(call, transfer_store_if_changed(call->transfer))) {
+        REAL(MPI_Request_free)(request);
+        call_skip(call);
+    }
+    coll_conclude(call);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
@@ -51,7 +63,7 @@ static void load_if_persistent(struct call *call)
 
 #define DEFINE(name, mode, parameters, arguments, description)                                     \
     WRAP_THEN(name, mode, ON_COMM(comm), (LIST parameters MPI_Comm comm mode##_PARAMETERS),        \
-              (LIST arguments comm mode##_ARGUMENTS), coll_conclude(&call, is_made),               \
+              (LIST arguments comm mode##_ARGUMENTS), conclude(&call, mode##_REQUEST),               \
               description; load_if_persistent(&call))
 
 #define BCAST(name, Count, Displacement, mode, describe, Root)                                     \

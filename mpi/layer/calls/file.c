@@ -6,8 +6,33 @@
 
 /* At the end of a file, libraries count bytes in the status that they never read. So a read starts
  * from the buffer's present contents, which costs little beside the I/O. */
-#define READ_ACCESS (STAGE_READ | STAGE_WRITE)
-#define WRITE_ACCESS STAGE_READ
+static void stage_READ(struct call *call, const struct operand *operand)
+{
+    if (call_stage(call, operand, STAGE_READ | STAGE_WRITE)) {
+        call->transfer->is_file_read = true;
+    }
+}
+
+static void stage_WRITE(struct call *call, const struct operand *operand)
+{
+    call_stage(call, operand, STAGE_READ);
+}
+
+/* The standard lets a library do all the work in this call, so it gets the host copy too. */
+static int end_split(struct call *call, int (*end)(MPI_File, void *, MPI_Status *), void *buffer,
+                     MPI_Status *status)
+{
+    uint64_t mark = deferred_mark();
+    struct transfer *transfer = deferred_on_file(call->subject);
+    status = transfer && status == MPI_STATUS_IGNORE ? &call->own_status : status;
+    call->error =
+        end(call->subject.file, transfer ? transfer->stages[0].host.base : buffer, status);
+    if (transfer && call->error == MPI_SUCCESS) {
+        transfer_limit_to_read(transfer, status);
+        call_check(call, deferred_complete(call->subject, EVERY_TARGET, mark));
+    }
+    return call_end(call);
+}
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
 /* clang-format off */
@@ -26,10 +51,11 @@
          (MPI_File file, Where##_PARAMETERS Direction##_BUFFER, Count count, MPI_Datatype type     \
           LIST parameters),                                                                        \
          (file, Where##_ARGUMENTS buf, count, type LIST arguments),                                \
-         call_stage(&call, &OPERAND(buf, count, type), Direction##_ACCESS); __VA_ARGS__)
+         stage_##Direction(&call, &OPERAND(buf, count, type)); __VA_ARGS__)
 
 #define AT_ONCE(name, Count, Displacement, Direction, Where)                                       \
-    ACCESS(name, Count, BLOCKING, Direction, Where, (, MPI_Status *status), (, status), )
+    ACCESS(name, Count, BLOCKING, Direction, Where, (, MPI_Status *status), (, status),            \
+           call_watch_status(&call, &status))
 
 #define POSTED(name, Count, Displacement, Direction, Where)                                        \
     ACCESS(name, Count, NONBLOCKING, Direction, Where, (, MPI_Request *request), (, request),       \
@@ -38,12 +64,15 @@
 #define BEGUN(name, Count, Displacement, Direction, Where)                                         \
     ACCESS(name, Count, BLOCKING, Direction, Where, (), (), call_defer(&call, EVERY_TARGET))
 
-/* The standard lets a library do all the work in the second call. */
 #define SPLIT(name, Direction, Where)                                                              \
     EACH_WIDTH(BEGUN, name##_begin, Direction, Where)                                              \
-    SYNCHRONIZATION(name##_end, ON_FILE(file), EVERY_TARGET,                                       \
-                    (MPI_File file, Direction##_BUFFER, MPI_Status *status),                       \
-                    (file, deferred_buffer(ON_FILE(file), buf), status))
+    INTERPOSE(name##_end, (MPI_File file, Direction##_BUFFER, MPI_Status *status),                 \
+              (file, buf, status))                                                                 \
+    {                                                                                              \
+        return end_split(&CALL(name##_end, ON_FILE(file)),                                         \
+                         (int (*)(MPI_File, void *, MPI_Status *)) REAL(name##_end),               \
+                         (void *) buf, status);                                                    \
+    }
 
 #define FILE_CALLS(verb, Direction)                                                                \
     EACH_WIDTH(AT_ONCE, MPI_File_##verb, Direction, HERE)                                          \

@@ -32,6 +32,7 @@ static int free_in_library(MPI_Request *request)
 {
     struct transfer *transfer = requests_find(*request);
     if (!transfer) {
+        abandoned_note_unstaged(*request);
         return REAL(MPI_Request_free)(request);
     }
     requests_remove(transfer);

@@ -2,7 +2,7 @@
 /* The queries by which applications detect a GPU-aware MPI. They work before MPI_Init too. */
 #include "interpose.h"
 
-#include "../vendor.h"
+#include "../pmpi/gpu_support.h"
 
 /* With no device of a vendor's, no buffer of theirs would be recognised. */
 static bool has_device_of(enum vendor vendor)
@@ -26,7 +26,7 @@ static bool has_device_of(enum vendor vendor)
 /* Memory that the layer does not recognise goes to the library, which may. */
 static int supports(enum vendor vendor)
 {
-    return has_device_of(vendor) || vendor_known_to_library(vendor);
+    return has_device_of(vendor) || library_claims(vendor);
 }
 
 #define QUERY(name, vendor)                                                                        \
@@ -43,13 +43,13 @@ QUERY(MPIX_Query_ze_support, VENDOR_ZE)
 #ifdef MPICH_ABI
 INTERPOSE(MPIX_GPU_query_support, (int type, int *supported), (type, supported))
 {
-    REQUIRE(MPIX_GPU_query_support, ON_NOTHING);
-    /* In the order of MPIX_GPU_SUPPORT_CUDA, _ZE and _HIP. */
-    static const enum vendor vendors[] = {VENDOR_CUDA, VENDOR_ZE, VENDOR_ROCM};
-    int error = REAL(MPIX_GPU_query_support)(type, supported);
-    if (error == MPI_SUCCESS && type >= 0 && (size_t) type < sizeof vendors / sizeof *vendors) {
-        *supported = *supported || has_device_of(vendors[type]);
+    enum vendor vendor = vendor_of_mpich_type(type);
+    if (vendor == VENDOR_COUNT || !supported) {
+        return error_raise(ON_NOTHING, "MPIX_GPU_query_support", MPI_ERR_ARG,
+                           supported ? "there is no such type of GPU"
+                                     : "a pointer argument is null");
     }
-    return error;
+    *supported = supports(vendor);
+    return MPI_SUCCESS;
 }
 #endif

@@ -6,29 +6,29 @@
 
 enum { LEADER = 0 }; /* its seat */
 
-enum objection {
-    NOT_ASSEMBLED = 1 << 0,
-    NO_ROOM = 1 << 1,
-    FAILED = 1 << 2,
-};
+static unsigned library_failed(struct call *call, int error)
+{
+    call_fail(call, error_class_of(error), "the MPI library failed between the nodes");
+    return OBJECTION_FAILED;
+}
 
 /* Returns the bitwise or of every rank's objections. */
-static uint64_t vote(struct call *call, const struct team *team, uint64_t objections,
-                     uint64_t signature)
+static unsigned vote(struct call *call, struct team *team, unsigned objections, uint64_t signature)
 {
-    uint64_t words[] = {objections | (call->error != MPI_SUCCESS ? FAILED : 0), signature,
-                        ~signature};
-    int error =
-        REAL(MPI_Allreduce)(MPI_IN_PLACE, words, 3, MPI_UINT64_T, MPI_BOR, team->peers->comm);
+    objections |= call->error != MPI_SUCCESS ? OBJECTION_FAILED : 0;
+    objections |= team_is_retired(team) ? OBJECTION_OUT_OF_STEP : 0;
+    int error = agreement_reach(&team->agreement, team->peers, signature, &objections);
     if (error != MPI_SUCCESS) {
-        call->error = error;
-        return FAILED;
+        return library_failed(call, error);
     }
-    return words[0] | (words[1] & words[2] ? NOT_ASSEMBLED : 0);
+    if (objections & OBJECTION_OUT_OF_STEP) {
+        team_retire(team);
+    }
+    return objections;
 }
 
 /* Wrong data must not pass for a result on another node. */
-static bool all_is_well(struct call *call, const struct team *team)
+static bool all_is_well(struct call *call, struct team *team)
 {
     return !team->is_broken && (vote(call, team, 0, 0) == 0 || team_share_failure(call));
 }
@@ -103,18 +103,19 @@ static void run(struct call *call, struct team *team, const struct pattern *patt
 }
 
 /* A program with only host buffers never gets as far as to ask where the others are. */
-static uint64_t find_nodes(struct call *call, struct team *team, bool is_assembled,
+static unsigned find_nodes(struct call *call, struct team *team, bool is_assembled,
                            uint64_t signature)
 {
     struct nodes *nodes = is_assembled ? nodes_create(team->peers) : NULL;
-    uint64_t own = !is_assembled ? NOT_ASSEMBLED : !nodes ? NO_ROOM : 0;
-    uint64_t objections = vote(call, team, own, signature);
+    unsigned own = !is_assembled ? OBJECTION_NO_MATCH : !nodes ? OBJECTION_NO_ROOM : 0;
+    unsigned objections = vote(call, team, own, signature);
     if (nodes && objections == 0) {
-        call->error = nodes_discover(nodes, team->peers);
-        if (call->error == MPI_SUCCESS) {
+        int error = nodes_discover(nodes, team->peers);
+        if (error == MPI_SUCCESS) {
             team->nodes = nodes;
             return objections;
         }
+        objections = library_failed(call, error);
     }
     nodes_destroy(nodes);
     return objections;
@@ -123,13 +124,14 @@ static uint64_t find_nodes(struct call *call, struct team *team, bool is_assembl
 bool across_run(struct call *call, struct team *team, const struct pattern *pattern,
                 uint64_t signature, enum route *fallback)
 {
-    uint64_t objections = team->nodes ? 0 : find_nodes(call, team, pattern != NULL, signature);
+    unsigned objections = team->nodes ? 0 : find_nodes(call, team, pattern != NULL, signature);
     bool has_run = false;
     if (team->nodes) {
         struct freight freight = {0};
-        uint64_t own = !pattern ? NOT_ASSEMBLED
-                       : freight_prepare(&freight, pattern, team->peers, team->nodes) ? 0
-                                                                                      : NO_ROOM;
+        unsigned own = !pattern ? OBJECTION_NO_MATCH
+                       : freight_prepare(&freight, pattern, team->peers, team->nodes)
+                           ? 0
+                           : OBJECTION_NO_ROOM;
         objections |= vote(call, team, own, signature);
         has_run = pattern && objections == 0;
         if (has_run) {
@@ -137,11 +139,13 @@ bool across_run(struct call *call, struct team *team, const struct pattern *patt
         }
         freight_release(&freight);
     }
-    if (objections & FAILED) {
-        team_share_failure(call); /* that rank will not come to the library */
+    /* A rank that has failed will not come to the library. Out of step, not all ranks hear of it.
+     */
+    if ((objections & (OBJECTION_FAILED | OBJECTION_OUT_OF_STEP)) == OBJECTION_FAILED) {
+        team_share_failure(call);
     }
     if (pattern) {
-        *fallback = objections & NO_ROOM ? ROUTE_COLL_TOO_LARGE : ROUTE_COLL_MIXED;
+        *fallback = objections & OBJECTION_NO_ROOM ? ROUTE_COLL_TOO_LARGE : ROUTE_COLL_MIXED;
     }
     return has_run;
 }

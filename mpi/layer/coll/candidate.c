@@ -4,6 +4,7 @@
 #include "../node/digest.h"
 #include "across.h"
 #include "everywhere.h"
+#include "network.h"
 #include "shared.h"
 #include "within.h"
 #include "workspace.h"
@@ -22,6 +23,7 @@ void candidates_stop(void)
 {
     workspaces_stop();
     shared_stop();
+    network_stop();
     across_size = NEVER_ACROSS;
 }
 
@@ -68,8 +70,10 @@ static bool describe_sides(struct call *call, const struct candidate *candidate,
             return false;
         }
     }
-    return candidate->is_in_place || sides[INPUT].region.size == 0 ||
-           sides[OUTPUT].region.size == 0 || !overlap(&sides[INPUT].region, &sides[OUTPUT].region);
+    const struct buffer *input = &candidate->buffers[INPUT], *output = &candidate->buffers[OUTPUT];
+    bool is_aliased = input->address == output->address && input->type == output->type;
+    return candidate->is_in_place || input->count == 0 || output->count == 0 ||
+           !(is_aliased || overlap(&sides[INPUT].region, &sides[OUTPUT].region));
 }
 
 /* Ranks that disagree on these have made a mistake, which is the library's to report. */
@@ -156,12 +160,11 @@ bool candidate_try(struct call *call, struct peers *peers, const struct candidat
     if (!team) {
         return false;
     }
-    call->has_passed = true;
-    if (team->owes_a_call) {
-        team->owes_a_call = false;
+    if (team_is_retired(team)) {
         *fallback = ROUTE_COLL_MIXED;
         return true;
     }
+    call->has_passed = true;
     agate_device_t *devices[DIRECTIONS] = {NULL};
     bool is_asked = call_may_have_device_buffers(call);
     if (is_asked) {

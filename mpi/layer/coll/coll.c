@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reads the arguments. The ranks count their candidates, so whether a call is one may depend only
- * on what they must all pass alike. But a call that every library refuses out of hand has no effect
- * on the others, so that is no candidate either. */
+ * on what they must all pass alike. But a call that every library refuses out of hand is no
+ * candidate either; see team.h for how the others learn of it. */
 #include "coll.h"
 
 #include "candidate.h"
@@ -20,6 +20,7 @@ struct attempt {
 static bool begin(struct attempt *attempt, struct call *call, int from, int to)
 {
     attempt->call = call;
+    call->concerns_team = true;
     attempt->peers = node.size > 0 ? peers_of(call->subject.comm) : NULL;
     attempt->fallback = node.size == 0   ? NO_FALLBACK
                         : attempt->peers ? ROUTE_COLL_UNSUITED
@@ -208,16 +209,11 @@ HOST_PATH void coll_reduce_scatter(struct call *call, struct reduction reduction
     }
 }
 
-/* These come of a library's checks of the arguments, before it has sent anything. */
-static bool is_refusal(int error_class)
+void coll_conclude_failure(struct call *call)
 {
-    return error_class == MPI_ERR_BUFFER || error_class == MPI_ERR_TYPE ||
-           error_class == MPI_ERR_COUNT || error_class == MPI_ERR_OP || error_class == MPI_ERR_ARG;
-}
-
-void coll_conclude_failure(const struct call *call, bool is_made)
-{
-    if (!is_made || is_refusal(error_class_of(call->error))) {
-        team_retire(peers_of(call->subject.comm)->team);
+    struct peers *peers = peers_of(call->subject.comm);
+    struct team *team = peers ? team_of(call, peers) : NULL;
+    if (team) {
+        team_note_refusal(team, call->has_passed);
     }
 }

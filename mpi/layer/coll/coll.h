@@ -12,13 +12,13 @@ exchange_function coll_allgather, coll_alltoall;
 
 reduction_function coll_reduce, coll_allreduce, coll_reduce_scatter;
 
-__attribute__((cold)) void coll_conclude_failure(const struct call *call, bool is_made);
+__attribute__((cold)) void coll_conclude_failure(struct call *call);
 
-/* Follows any collective, and the library's call if that `is_made`. */
-static inline void coll_conclude(const struct call *call, bool is_made)
+/* Follows any collective. */
+static inline void coll_conclude(struct call *call)
 {
-    if (call->error != MPI_SUCCESS && call->has_passed) {
-        coll_conclude_failure(call, is_made);
+    if (call->error != MPI_SUCCESS && call->concerns_team && !call->is_served) {
+        coll_conclude_failure(call);
     }
 }
 

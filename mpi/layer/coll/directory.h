@@ -9,8 +9,9 @@
 /* What one rank shows the others; see team.c. Only it writes here, and as processors fetch cache
  * lines in pairs it has two to itself. */
 struct seat {
-    alignas(2 * CACHE_LINE) _Atomic uint64_t call; /* the latest that it has reached */
-    _Atomic uint64_t joined; /* the latest that it offered to run on the node */
+    alignas(2 * CACHE_LINE) _Atomic uint64_t position; /* the latest that it has reached */
+    _Atomic uint64_t joined;   /* that of the latest call that it offered to run on the node */
+    _Atomic uint64_t refusals; /* a digest of the positions of its refused calls */
     uint64_t signature;
     uint64_t workspace;
     _Atomic uint64_t meeting;

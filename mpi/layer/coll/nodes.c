@@ -1,41 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "nodes.h"
 
-#include "../comm.h"
+#include "agreement.h"
+#include "network.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 enum { INT_ARRAYS = 4 };
 
-static MPI_Comm network; /* errors return */
-static int largest_tag;
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, nodes) all = LIST_HEAD_INITIALIZER(all);
 static int last_tag;
-
-/* It follows the program's own callbacks, which may still make collectives. */
-static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
-{
-    (void) comm, (void) key, (void) value, (void) extra;
-    return REAL(MPI_Comm_free)(&network);
-}
-
-bool nodes_start(void)
-{
-    int *bound, found, keyval;
-    if (REAL(MPI_Comm_split)(MPI_COMM_WORLD, 0, 0, &network) != MPI_SUCCESS) {
-        return false;
-    }
-    REAL(MPI_Comm_set_errhandler)(network, MPI_ERRORS_RETURN);
-    REAL(MPI_Comm_get_attr)(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &found);
-    largest_tag = *bound;
-    REAL(MPI_Comm_create_keyval)(comm_attribute_stays, on_finalize, &keyval, NULL);
-    REAL(MPI_Comm_set_attr)(MPI_COMM_SELF, keyval, NULL);
-    REAL(MPI_Comm_free_keyval)(&keyval);
-    return true;
-}
 
 static bool is_in_use(int tag)
 {
@@ -51,7 +27,7 @@ static void take_tag(struct nodes *nodes)
 {
     pthread_mutex_lock(&lock);
     do {
-        nodes->tag = last_tag = last_tag < largest_tag ? last_tag + 1 : 0;
+        nodes->tag = last_tag = last_tag < network.last_tag ? last_tag + 1 : network.first_tag;
     } while (is_in_use(nodes->tag));
     LIST_INSERT_HEAD(&all, nodes, link);
     pthread_mutex_unlock(&lock);
@@ -77,21 +53,47 @@ struct nodes *nodes_create(const struct peers *peers)
     return nodes;
 }
 
-int nodes_discover(struct nodes *nodes, const struct peers *peers)
+/* The leaders found so far are few beside the ranks, and the latest is the likeliest. */
+static int find_node(const struct nodes *nodes, int world_rank)
 {
-    struct address own = {peers->local[0].rank, node_self()->world_rank, nodes->tag};
-    int error = REAL(MPI_Allgather)(&own, sizeof own, MPI_BYTE, nodes->leaders, sizeof own,
-                                    MPI_BYTE, peers->comm);
-    for (int rank = 0; error == MPI_SUCCESS && rank < peers->size; rank++) {
-        struct address address = nodes->leaders[rank];
-        if (address.leader == rank) {
-            nodes->of_rank[rank] = nodes->count;
-            nodes->leaders[nodes->count++] = address;
+    int found = nodes->count - 1;
+    while (found >= 0 &&
+           network.node_of[nodes->leaders[found].world_rank] != network.node_of[world_rank]) {
+        found--;
+    }
+    return found;
+}
+
+static void find_leaders(struct nodes *nodes, const struct peers *peers)
+{
+    int *ranks = nodes->counts, *world_ranks = nodes->offsets;
+    for (int rank = 0; rank < peers->size; rank++) {
+        ranks[rank] = rank;
+    }
+    peers_world_ranks(peers, peers->size, ranks, world_ranks);
+    for (int rank = 0; rank < peers->size; rank++) {
+        int found = find_node(nodes, world_ranks[rank]);
+        if (found < 0) {
+            found = nodes->count++;
+            nodes->leaders[found].world_rank = world_ranks[rank];
         }
-        nodes->of_rank[rank] = nodes->of_rank[address.leader];
+        nodes->of_rank[rank] = found;
     }
     nodes->own = nodes->of_rank[peers->rank];
-    nodes->is_leader = own.leader == peers->rank;
+    nodes->is_leader = peers->local[0].rank == peers->rank;
+}
+
+int nodes_discover(struct nodes *nodes, const struct peers *peers)
+{
+    find_leaders(nodes, peers);
+    int error = MPI_SUCCESS;
+    for (int step = 1; nodes->is_leader && step < nodes->count && error == MPI_SUCCESS; step++) {
+        const struct address *to = &nodes->leaders[(nodes->own + step) % nodes->count];
+        struct address *from = &nodes->leaders[(nodes->own + nodes->count - step) % nodes->count];
+        uint64_t tag = (uint64_t) nodes->tag;
+        error = agreement_shift(peers, to->world_rank, from->world_rank, &tag);
+        from->tag = (int) tag;
+    }
     return error;
 }
 
@@ -101,11 +103,11 @@ int nodes_begin_exchange(struct nodes *nodes, int other, struct parcel out, stru
     int error = MPI_SUCCESS;
     if (in.size > 0) {
         error = REAL(MPI_Irecv)(in.memory, in.size, MPI_BYTE, address.world_rank, nodes->tag,
-                                network, &nodes->requests[other]);
+                                network.comm, &nodes->requests[other]);
     }
     if (out.size > 0 && error == MPI_SUCCESS) {
         error = REAL(MPI_Isend)(out.memory, out.size, MPI_BYTE, address.world_rank, address.tag,
-                                network, &nodes->requests[nodes->count + other]);
+                                network.comm, &nodes->requests[nodes->count + other]);
     }
     return error;
 }

@@ -2,9 +2,9 @@
 /* The nodes that a communicator spans. Each is led by its lowest rank, and they are numbered in the
  * order of their leaders.
  *
- * The leaders send each other messages, on one private copy of MPI_COMM_WORLD. A communicator of
- * their own would have to be made inside the program's collective, where it can deadlock with an
- * MPI_Comm_idup, and would be one fewer for the program. */
+ * The leaders send each other messages on the network, under tags of their own choice. A
+ * communicator for them would have to be made inside the program's collective, where it can
+ * deadlock with an MPI_Comm_idup, and would be one fewer for the program. */
 #ifndef AGATE_MPI_COLL_NODES_H
 #define AGATE_MPI_COLL_NODES_H
 
@@ -12,9 +12,8 @@
 
 #include <sys/queue.h>
 
-/* Where a rank takes the messages of this communicator. */
+/* Where a leader takes the messages of this communicator. */
 struct address {
-    int leader; /* of its node, in the communicator */
     int world_rank;
     int tag;
 };
@@ -34,13 +33,10 @@ struct nodes {
     LIST_ENTRY(nodes) link;
 };
 
-/* Inside MPI_Init, on every rank. */
-bool nodes_start(void);
-
 /* NULL if memory ran out. */
 struct nodes *nodes_create(const struct peers *peers);
 
-/* Collective over the communicator. Returns the library's error, which it has raised. */
+/* Every rank calls this, after an agreement. Returns the library's error. */
 int nodes_discover(struct nodes *nodes, const struct peers *peers);
 
 /* Bytes that pass between this leader and another; none if `size` is 0. */

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ranks use the launcher's name service. Each publishes its number. Rank 0 publishes that it
- * is counting, then looks for the others, and publishes that all are present if it found them.
- *
- * A rank that tires of waiting for rank 0 takes its number back, and then looks once more. Either
- * it finds that the count has begun, and abides by the verdict, or its number will be missed. So
- * timing may turn a yes into a no, but never for only some of the ranks. */
+/* The ranks use the launcher's name service. Rank 0 publishes that it is counting. A rank that sees
+ * this publishes its number, and is then bound by the verdict: yes if rank 0 publishes that all are
+ * present, and no if it stops counting. A rank that never sees the count begin publishes nothing,
+ * and is missed. So timing may turn a yes into a no, but never for only some of the ranks. */
 #include "roll_call.h"
 
 #include "../node/job.h"
@@ -20,6 +18,9 @@ enum {
     PATIENCE_NS = 2000000000,
     FIRST_NAP_NS = 100000,
     LONGEST_NAP_NS = 50000000,
+    /* A failure of the service looks like a name that is not there, so one answer decides nothing.
+     */
+    ATTEMPTS = 3,
 };
 
 enum { COUNTING = -1, ALL_PRESENT = -2 }; /* the subjects that are not ranks */
@@ -38,20 +39,35 @@ static struct name name_of(int subject)
     return name;
 }
 
-static bool publish(int subject)
-{
-    return REAL(MPI_Publish_name)(name_of(subject).text, MPI_INFO_NULL, port) == MPI_SUCCESS;
-}
-
-static void withdraw(int subject)
-{
-    REAL(MPI_Unpublish_name)(name_of(subject).text, MPI_INFO_NULL, port);
-}
-
 static bool is_published(int subject)
 {
     char found[MPI_MAX_PORT_NAME];
     return REAL(MPI_Lookup_name)(name_of(subject).text, MPI_INFO_NULL, found) == MPI_SUCCESS;
+}
+
+static bool is_absent(int subject)
+{
+    int attempt = 0;
+    while (attempt < ATTEMPTS && !is_published(subject)) {
+        attempt++;
+    }
+    return attempt == ATTEMPTS;
+}
+
+/* A call that fails may yet have taken effect. */
+static bool publish(int subject)
+{
+    return REAL(MPI_Publish_name)(name_of(subject).text, MPI_INFO_NULL, port) == MPI_SUCCESS ||
+           !is_absent(subject);
+}
+
+static void withdraw(int subject)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (REAL(MPI_Unpublish_name)(name_of(subject).text, MPI_INFO_NULL, port) == MPI_SUCCESS) {
+            return;
+        }
+    }
 }
 
 static void nap(long *length)
@@ -71,83 +87,91 @@ static bool appears(int subject)
     return true;
 }
 
-static bool take_the_count(int size)
+/* It takes at most half of the time, so that the others are still waiting for a yes. */
+static bool take_the_count(int size, uint64_t timeout)
 {
+    uint64_t deadline = wait_clock() + timeout / 2;
     if (!publish(COUNTING)) {
         return false;
     }
     int rank = 1;
-    while (rank < size && appears(rank)) {
+    while (rank < size && appears(rank) && wait_clock() < deadline) {
         rank++;
     }
     bool all_present = rank == size && publish(ALL_PRESENT);
-    if (all_present) {
-        REAL(MPI_Barrier)(MPI_COMM_WORLD);
-        withdraw(ALL_PRESENT);
+    if (!all_present) {
+        withdraw(COUNTING);
     }
-    withdraw(COUNTING);
     return all_present;
 }
 
-/* A count that ends without a verdict is a no. */
-static bool await_verdict(void)
+/* The rank's own name shows whether the service still answers. */
+static bool await_verdict(int rank, uint64_t timeout)
 {
+    uint64_t deadline = wait_clock() + timeout;
     for (long length = FIRST_NAP_NS; !is_published(ALL_PRESENT); nap(&length)) {
-        if (!is_published(COUNTING)) {
+        if ((is_absent(COUNTING) && is_published(rank) && is_absent(COUNTING)) ||
+            wait_clock() > deadline) {
             return false;
         }
     }
     return true;
 }
 
-static bool be_counted(int rank)
+static bool be_counted(int rank, uint64_t timeout)
 {
-    if (!publish(rank)) {
+    if (!appears(COUNTING) || !publish(rank)) {
         return false;
     }
-    bool is_late = !appears(COUNTING);
-    if (is_late) {
-        withdraw(rank);
-    }
-    bool all_present = await_verdict();
-    if (all_present) {
-        REAL(MPI_Barrier)(MPI_COMM_WORLD);
-    }
-    if (!is_late) {
-        withdraw(rank);
-    }
+    bool all_present = await_verdict(rank, timeout);
+    withdraw(rank);
     return all_present;
 }
 
-static MPI_Errhandler let_errors_return(MPI_Comm comm)
+/* A name that is not there is an error, on one or the other, by the version of MPI. */
+struct handlers {
+    MPI_Errhandler of_world, of_self;
+};
+
+static struct handlers let_errors_return(void)
 {
-    MPI_Errhandler handler;
-    REAL(MPI_Comm_get_errhandler)(comm, &handler);
-    REAL(MPI_Comm_set_errhandler)(comm, MPI_ERRORS_RETURN);
-    return handler;
+    struct handlers before;
+    REAL(MPI_Comm_get_errhandler)(MPI_COMM_WORLD, &before.of_world);
+    REAL(MPI_Comm_get_errhandler)(MPI_COMM_SELF, &before.of_self);
+    REAL(MPI_Comm_set_errhandler)(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    REAL(MPI_Comm_set_errhandler)(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    return before;
 }
 
-static void restore_handler(MPI_Comm comm, MPI_Errhandler handler)
+static void restore(struct handlers before)
 {
-    REAL(MPI_Comm_set_errhandler)(comm, handler);
-    REAL(MPI_Errhandler_free)(&handler);
+    REAL(MPI_Comm_set_errhandler)(MPI_COMM_WORLD, before.of_world);
+    REAL(MPI_Comm_set_errhandler)(MPI_COMM_SELF, before.of_self);
+    REAL(MPI_Errhandler_free)(&before.of_world);
+    REAL(MPI_Errhandler_free)(&before.of_self);
 }
 
-bool roll_call(void)
+bool roll_call(uint64_t timeout)
 {
-    int rank, size;
-    REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
+    int rank = node_self()->world_rank, size;
     REAL(MPI_Comm_size)(MPI_COMM_WORLD, &size);
     job = job_name_everywhere();
-    bool neighbour_is_absent = layer.pretend_node_size == 0 && job_place().count > node.size;
+    bool neighbour_is_absent = layer.pretend_node_size == 0 && job_local_size() > node.size;
     if (job == 0 || size > MAX_RANKS || neighbour_is_absent) {
         return false;
     }
-    /* A name that is not there is an error, on one or the other, by the version of MPI. */
-    MPI_Errhandler of_world = let_errors_return(MPI_COMM_WORLD);
-    MPI_Errhandler of_self = let_errors_return(MPI_COMM_SELF);
-    bool all_present = rank == 0 ? take_the_count(size) : be_counted(rank);
-    restore_handler(MPI_COMM_SELF, of_self);
-    restore_handler(MPI_COMM_WORLD, of_world);
+    struct handlers handlers = let_errors_return();
+    bool all_present = rank == 0 ? take_the_count(size, timeout) : be_counted(rank, timeout);
+    restore(handlers);
     return all_present;
+}
+
+void roll_call_end(void)
+{
+    if (node_self()->world_rank == 0) {
+        struct handlers handlers = let_errors_return();
+        withdraw(ALL_PRESENT);
+        withdraw(COUNTING);
+        restore(handlers);
+    }
 }

@@ -5,9 +5,14 @@
 #define AGATE_MPI_COLL_ROLL_CALL_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Inside MPI_Init. The answer is yes on every rank or on none. If some never call this, it is no,
- * after a wait of two seconds. */
-bool roll_call(void);
+/* Inside MPI_Init. While the name service works, the answer is yes on every rank or on none. If
+ * some never call this, it is no, after a wait of two seconds. It is no after `timeout` nanoseconds
+ * too. */
+bool roll_call(uint64_t timeout);
+
+/* After a yes, once every rank is known to have heard it. */
+void roll_call_end(void);
 
 #endif

@@ -3,13 +3,14 @@
 
 #include "../node/digest.h"
 #include "../node/wait.h"
+#include "network.h"
 #include "nodes.h"
 #include "shared.h"
 #include "workspace.h"
 
 #include <stdlib.h>
 
-static const uint64_t retired = UINT64_C(1) << 62; /* a count of calls that no rank reaches */
+static const uint64_t retired = UINT64_C(1) << 63; /* a position that no rank reaches */
 
 struct team *team_create(struct call *call, struct peers *peers)
 {
@@ -82,12 +83,20 @@ unsigned team_meet(struct call *call, struct team *team, unsigned news)
     return news;
 }
 
-/* A rank that has gone on to a later call either passed, or saw another pass. */
-static bool all_have_joined(struct call *call, struct team *team)
+/* A rank that has gone on to a later call either passed, or saw another pass. `before` is the
+ * position from which this rank came to the call. */
+static bool all_have_joined(struct call *call, struct team *team, uint64_t before)
 {
     const struct seat *seats = team->record->seats;
     for (int i = 0; i < team->peers->count; i++) {
-        if (!await(call, team, i, &seats[i].call, team->calls) || seats[i].joined != team->calls) {
+        if (!await(call, team, i, &seats[i].position, before + 1)) {
+            return false;
+        }
+        if (seats[i].refusals != seats[team->seat].refusals) {
+            team_retire(team);
+            return false;
+        }
+        if (seats[i].joined != team->position) {
             return false;
         }
     }
@@ -116,28 +125,51 @@ static unsigned inspect_seats(struct call *call, struct team *team, uint64_t sig
     return news;
 }
 
+bool team_is_retired(const struct team *team)
+{
+    return team->position >= retired;
+}
+
 void team_retire(struct team *team)
 {
-    team->calls = retired;
-    team->owes_a_call = true;
+    team->position = retired;
     team_pass(team);
+}
+
+void team_note_refusal(struct team *team, bool has_passed)
+{
+    if (team_is_retired(team)) {
+        return;
+    }
+    bool retires = has_passed || ++team->position % CALL_STEP == CALL_STEP - 1;
+    if (team->record) {
+        struct seat *own = &team->record->seats[team->seat];
+        own->refusals = digest_add(own->refusals, team->position);
+        own->position = team->position;
+    }
+    if (retires) {
+        team_retire(team);
+    }
+    if (network.is_open && team->peers->count < team->peers->size) {
+        agreement_note_refusal(&team->agreement, team->peers, retires);
+    }
 }
 
 bool team_assemble(struct call *call, struct team *team, uint64_t signature, enum route *fallback)
 {
-    if (!team->record || team->calls >= retired) {
-        *fallback = team->record ? ROUTE_COLL_MIXED : ROUTE_COLL_NO_SHARED;
+    if (!team->record) {
+        *fallback = ROUTE_COLL_NO_SHARED;
         return false;
     }
     struct seat *own = &team->record->seats[team->seat];
     team->workspace = workspace_take();
     own->workspace = team->workspace ? team->workspace->extent.offset : 0;
     own->signature = signature;
-    atomic_store_explicit(&own->joined, ++team->calls, memory_order_release);
-    atomic_store_explicit(&own->call, team->calls, memory_order_release);
-
+    uint64_t before = team->position;
+    atomic_store_explicit(&own->joined, team_count_call(team), memory_order_release);
+    atomic_store_explicit(&own->position, team->position, memory_order_release);
     unsigned news =
-        all_have_joined(call, team) ? inspect_seats(call, team, signature) : NEWS_NO_MATCH;
+        all_have_joined(call, team, before) ? inspect_seats(call, team, signature) : NEWS_NO_MATCH;
     *fallback = news & NEWS_NO_DESK ? ROUTE_COLL_NO_SHARED : ROUTE_COLL_MIXED;
     return news == 0;
 }

@@ -5,27 +5,32 @@
  * store and no wait, or assembles, which waits until all have assembled or one has passed. So a
  * program with only host buffers never waits here.
  *
- * A rank that has passed and whose call is then refused cannot take that back: another may have
- * seen it, and be waiting in the library. Nor can it know whether the others counted that call. So
- * it retires, which is to pass for ever. */
+ * A call that is refused before it is counted moves the rank's position too, and ends the wait of
+ * any rank for which that call was good. Ranks whose refusals differ cannot tell whose calls go
+ * together, so they retire, which is to pass for ever. A rank that has passed and whose call is
+ * then refused retires at once: another may have seen it pass, and be waiting in the library. */
 #ifndef AGATE_MPI_COLL_TEAM_H
 #define AGATE_MPI_COLL_TEAM_H
 
 #include "../call.h"
 #include "../node/peers.h"
 #include "../report.h"
+#include "agreement.h"
 #include "directory.h"
+
+/* A position is this many times the calls counted, plus the refusals since the last of them. */
+enum { CALL_STEP = 1 << 16 };
 
 /* The ranks take their seats in order of rank. */
 struct team {
     const struct peers *peers;
     int seat;
     struct record *record; /* NULL, on all of them, if there was no shared memory for it */
-    uint64_t calls;
+    uint64_t position;
     uint64_t meetings;
-    bool owes_a_call;    /* to the library: the ranks have voted for it, and it was refused */
     bool is_broken;      /* one of them has died */
     struct nodes *nodes; /* see nodes.h; NULL until a call has needed it */
+    struct agreement agreement;
 
     struct workspace *workspace; /* while the team is assembled */
     bool all_know_desks;         /* every rank has mapped those below */
@@ -46,15 +51,24 @@ static inline struct team *team_of(struct call *call, struct peers *peers)
 /* NULL is ignored. */
 void team_destroy(struct team *team);
 
+static inline uint64_t team_count_call(struct team *team)
+{
+    return team->position = (team->position / CALL_STEP + 1) * CALL_STEP;
+}
+
 static inline void team_pass(struct team *team)
 {
     if (team->record) {
-        atomic_store_explicit(&team->record->seats[team->seat].call, ++team->calls,
+        atomic_store_explicit(&team->record->seats[team->seat].position, team_count_call(team),
                               memory_order_release);
     }
 }
 
+/* Tells the others, on every node, that a call has failed on this rank without them. */
+void team_note_refusal(struct team *team, bool has_passed);
+
 void team_retire(struct team *team);
+bool team_is_retired(const struct team *team);
 
 /* True on all the ranks or on none; if not, `fallback` says why. They must give the same
  * `signature`. Pairs with team_disband() either way. */

@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* The finaliser of SplitMix64, over the digest so far and one more number. */
 static inline uint64_t digest_add(uint64_t digest, uint64_t number)
@@ -17,8 +18,10 @@ static inline uint64_t digest_add(uint64_t digest, uint64_t number)
 
 static inline uint64_t digest_add_bytes(uint64_t digest, const void *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
-        digest = digest_add(digest, ((const unsigned char *) bytes)[i]);
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *) bytes + at, size - at < sizeof word ? size - at : sizeof word);
+        digest = digest_add(digest, word);
     }
     return digest_add(digest, size);
 }

@@ -3,7 +3,6 @@
 
 #include "digest.h"
 
-#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,29 +89,9 @@ uint64_t job_name_everywhere(void)
     return known ? name : 0;
 }
 
-static bool read_number(const char *variable, int *number)
+int job_local_size(void)
 {
-    const char *text = getenv(variable);
-    char *end;
-    long value = text ? strtol(text, &end, 10) : -1;
-    *number = (int) value;
-    return value >= 0 && value <= INT_MAX && end != text && *end == '\0';
-}
-
-struct job_place job_place(void)
-{
-    static const char *const variables[][2] = {
-        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-        {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
-        {"SLURM_LOCALID", "SLURM_NTASKS_PER_NODE"},
-    };
-    struct job_place place;
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        if (read_number(variables[i][0], &place.index) &&
-            read_number(variables[i][1], &place.count) && place.index < place.count) {
-            return place;
-        }
-    }
-    return (struct job_place){0, 1};
+    const char *size = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    size = size ? size : getenv("MPI_LOCALNRANKS");
+    return size ? (int) strtol(size, NULL, 10) : 0;
 }

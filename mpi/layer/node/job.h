@@ -13,11 +13,7 @@ uint64_t job_name(void);
  * MPI's or Hydra. */
 uint64_t job_name_everywhere(void);
 
-/* Which of how many ranks on this machine it is. If the launcher does not say, the only one. */
-struct job_place {
-    int index, count;
-};
-
-struct job_place job_place(void);
+/* How many ranks those two launchers have started on this machine; 0 under any other. */
+int job_local_size(void);
 
 #endif

@@ -16,7 +16,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MAX_ATTENDEES = 1024, ARRIVAL_ATTEMPTS = 100, ARRIVAL_PAUSE_US = 1000 };
+enum { ARRIVAL_ATTEMPTS = 100, ARRIVAL_PAUSE_US = 1000 };
 
 struct welcome {
     uint64_t roster;
@@ -127,13 +127,13 @@ static bool is_worth_holding(struct attendee *attendees, int count)
     qsort(attendees, count, sizeof *attendees, by_rank);
     bool any_devices = false;
     for (int i = 0; i < count; i++) {
-        if (!attendees[i].is_willing || attendees[i].world_size != attendees[0].world_size ||
+        if (attendees[i].world_size != attendees[0].world_size ||
             (i > 0 && attendees[i].world_rank == attendees[i - 1].world_rank)) {
             return false;
         }
         any_devices |= attendees[i].may_have_devices;
     }
-    return any_devices;
+    return any_devices && attendees[0].world_size > 1;
 }
 
 static bool chair(const int *guests, int guest_count, struct attendee *attendees,

@@ -9,11 +9,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { MAX_ATTENDEES = 1024 };
+
 struct attendee {
     int world_rank;
     int world_size;
-    bool is_willing;       /* one that is not ends the meeting for all */
-    bool may_have_devices; /* so does a meeting in which none may */
+    bool wants_route;      /* one that does not turns the node-local route off for all */
+    bool may_have_devices; /* if none may, the meeting ends at once */
 };
 
 struct agenda {

@@ -14,6 +14,7 @@
 /* Everyone on the machine, which pretend nodes divide. A square of links follows. */
 struct roster {
     int64_t pretend_size;
+    bool is_route_off;
     struct member members[];
 };
 
@@ -25,6 +26,16 @@ static struct extent roster_extent;
 static int roster_count;
 static int first_member; /* of this node, in the roster */
 static int world_rank;
+
+/* Unlike `node`, these are known when the route is off too. */
+static int local_ranks[MAX_ATTENDEES];
+static int local_count;
+
+int node_world_ranks(const int **ranks)
+{
+    *ranks = local_count > 0 ? local_ranks : &world_rank;
+    return local_count > 0 ? local_count : 1;
+}
 
 static size_t roster_size(size_t count)
 {
@@ -61,6 +72,7 @@ static uint64_t write_roster(const struct attendee *attendees, int count)
     roster->pretend_size = layer.pretend_node_size;
     for (int i = 0; i < count; i++) {
         roster->members[i].world_rank = attendees[i].world_rank;
+        roster->is_route_off |= !attendees[i].wants_route;
     }
     uint64_t offset = extent.offset;
     segment_unmap(&extent);
@@ -84,7 +96,8 @@ static bool read_roster(uint64_t offset, int count)
     }
     node.members = &roster->members[first_member];
     node.is_crowded = count > sysconf(_SC_NPROCESSORS_ONLN);
-    return segment_hold_mark(first_member + node.rank) && peers_start() && traffic_start();
+    return roster->is_route_off ||
+           (segment_hold_mark(first_member + node.rank) && peers_start() && traffic_start());
 }
 
 /* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, and the oldest last. So this runs
@@ -109,12 +122,15 @@ void node_start(void)
     if (layer.active) {
         agate_device_memory_possible(&may_have_devices);
     }
-    const struct attendee self = {
-        .world_rank = world_rank,
-        .world_size = world_size,
-        .is_willing = layer.active && layer.node_route != NODE_ROUTE_OFF && world_size > 1,
-        .may_have_devices = may_have_devices};
-    if (!meeting_hold(&self, &agenda)) {
+    const struct attendee self = {.world_rank = world_rank,
+                                  .world_size = world_size,
+                                  .wants_route = layer.active && layer.node_route != NODE_ROUTE_OFF,
+                                  .may_have_devices = may_have_devices};
+    bool has_met = meeting_hold(&self, &agenda);
+    for (local_count = 0; has_met && local_count < node.size; local_count++) {
+        local_ranks[local_count] = node.members[local_count].world_rank;
+    }
+    if (!has_met || ((const struct roster *) roster_extent.memory)->is_route_off) {
         node_stop();
         return;
     }

@@ -34,7 +34,7 @@ struct member {
 struct node {
     int size; /* 0 if the node-local route is off; a member may be alone */
     int rank;
-    bool is_open;     /* messages take the route: until every member has reached finalize */
+    bool is_open;     /* messages take the route: until this member finalizes */
     bool is_threaded; /* the library gave MPI_THREAD_MULTIPLE */
     bool is_crowded;  /* there are more members than cores */
     struct member *members;
@@ -58,6 +58,10 @@ struct link {
 };
 
 struct link *node_link(int from, int to);
+
+/* The ranks in MPI_COMM_WORLD of those that have met on this node, this one included, whether or
+ * not the route is on. Returns how many. */
+int node_world_ranks(const int **ranks);
 
 /* Whether a member has ended without finalizing. A system call. */
 bool node_peer_died(int member);

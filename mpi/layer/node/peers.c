@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "peers.h"
 
+#include "../coll/network.h"
 #include "../coll/team.h"
 #include "../live_comms.h"
 #include "digest.h"
@@ -9,7 +10,7 @@
 #include <stdlib.h>
 
 enum { WORLD_ID = 1, CACHE_SLOTS = 4 };
-enum descent { COPY, CHILD, NAMED_BY_MEMBER };
+enum descent { COPY, CHILD, NAMED_BY_RANK };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int keyval = MPI_KEYVAL_INVALID;
@@ -113,6 +114,16 @@ int peers_member(const struct peers *peers, int rank)
     return peer ? peer->member : NO_MEMBER;
 }
 
+void peers_world_ranks(const struct peers *peers, int count, const int *ranks, int *world_ranks)
+{
+    MPI_Group world, group;
+    REAL(MPI_Comm_group)(MPI_COMM_WORLD, &world);
+    REAL(MPI_Comm_group)(peers->comm, &group);
+    REAL(MPI_Group_translate_ranks)(group, count, ranks, world, world_ranks);
+    REAL(MPI_Group_free)(&group);
+    REAL(MPI_Group_free)(&world);
+}
+
 static uint64_t derive(uint64_t parent, uint64_t way, uint64_t number)
 {
     uint64_t id = digest_add(digest_add(parent, way), number);
@@ -126,13 +137,15 @@ uint64_t peers_next_id(MPI_Comm parent)
 }
 
 /* Threads may make these in any order, and a count for each group and tag would grow for ever. So
- * the first member names it, in the first message on it, which none of the program's can pass. */
-uint64_t peers_agree_on_id(MPI_Comm parent, MPI_Comm comm, MPI_Group group)
+ * one rank names it, in the first messages on it, which none of the program's can pass. */
+static uint64_t new_name(void)
 {
     static _Atomic uint64_t named;
-    if (!attached_to(parent)) {
-        return 0;
-    }
+    return derive((uint64_t) node_self()->world_rank, NAMED_BY_RANK, named++);
+}
+
+static uint64_t name_among_members(MPI_Comm comm, MPI_Group group)
+{
     MPI_Group world;
     REAL(MPI_Comm_group)(MPI_COMM_WORLD, &world);
     int first = 0;
@@ -144,7 +157,7 @@ uint64_t peers_agree_on_id(MPI_Comm parent, MPI_Comm comm, MPI_Group group)
         REAL(MPI_Recv)
         (&id, 1, MPI_UINT64_T, rank_in(group, world, first), 0, comm, MPI_STATUS_IGNORE);
     } else {
-        id = derive((uint64_t) first, NAMED_BY_MEMBER, named++);
+        id = new_name();
         for (int member = first + 1; member < node.size; member++) {
             int rank = rank_in(group, world, member);
             if (rank != MPI_UNDEFINED) {
@@ -154,6 +167,32 @@ uint64_t peers_agree_on_id(MPI_Comm parent, MPI_Comm comm, MPI_Group group)
     }
     REAL(MPI_Group_free)(&world);
     return id;
+}
+
+/* Down a binary tree. */
+static uint64_t name_among_all(MPI_Comm comm)
+{
+    int rank, size;
+    REAL(MPI_Comm_rank)(comm, &rank);
+    REAL(MPI_Comm_size)(comm, &size);
+    uint64_t id = 0;
+    if (rank == 0) {
+        id = new_name();
+    } else {
+        REAL(MPI_Recv)(&id, 1, MPI_UINT64_T, (rank - 1) / 2, 0, comm, MPI_STATUS_IGNORE);
+    }
+    for (int64_t child = 2 * (int64_t) rank + 1; child < size && (child - 1) / 2 == rank; child++) {
+        REAL(MPI_Send)(&id, 1, MPI_UINT64_T, (int) child, 0, comm);
+    }
+    return id;
+}
+
+/* Control messages between nodes carry the id, so there all the ranks must have the same. */
+uint64_t peers_agree_on_id(MPI_Comm parent, MPI_Comm comm, MPI_Group group)
+{
+    return !attached_to(parent) ? 0
+           : network.is_open    ? name_among_all(comm)
+                                : name_among_members(comm, group);
 }
 
 bool peers_set_id(MPI_Comm comm, uint64_t id)

@@ -34,6 +34,9 @@ struct peers *peers_of(MPI_Comm comm);
 /* NO_MEMBER for a rank on another node or without the layer, and for what is no rank at all. */
 int peers_member(const struct peers *peers, int rank);
 
+/* Translates ranks of the communicator, which must not have been freed. */
+void peers_world_ranks(const struct peers *peers, int count, const int *ranks, int *world_ranks);
+
 void peers_retain(struct peers *peers);
 void peers_release(struct peers *peers);
 

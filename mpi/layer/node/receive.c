@@ -26,6 +26,7 @@ struct operation *receive_create(struct call *call, const struct half *half, str
 {
     struct original buffer = original_of(&half->operand);
     agate_device_t *device = message_receive_from_member(call, &half->operand);
+    message_note_envelope(call, half);
     struct operation *receive =
         call->error == MPI_SUCCESS ? operation_create(peers, half->peer, half->tag) : NULL;
     if (!receive) {

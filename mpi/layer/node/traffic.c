@@ -25,29 +25,43 @@ bool traffic_start(void)
     return queues_start() && inboxes_start();
 }
 
-static void await_all(enum leaving stage)
+static void await_last_sends(void)
 {
-    node_self()->leaving = stage;
     for (int member = 0; member < node.size; member++) {
         struct wait wait = {0};
-        while (node.members[member].leaving < stage && wait_step(&wait, member)) {
+        while (abandoned_count > 0 && node.members[member].leaving < LEAVING_SENDS_NO_MORE &&
+               wait_step(&wait, member)) {
             abandoned_progress();
             wait_rest(&wait);
         }
     }
 }
 
-/* Twice, because a receive whose request was freed may be the last to need its sender. */
+/* Only a rank with freed requests drives the library here. Over UCX's TCP, MPICH 4.0 hangs in a
+ * rank that makes progress after a peer has begun to finalize, and before it begins itself. */
 void traffic_conclude(void)
 {
-    await_all(LEAVING_SENDS_NO_MORE);
+    node_self()->leaving = LEAVING_SENDS_NO_MORE;
+    await_last_sends();
     abandoned_conclude();
-    await_all(LEAVING_RECEIVES_NO_MORE);
+    node_self()->leaving = LEAVING_RECEIVES_NO_MORE;
     node.is_open = false;
     sends_stop();
     matches_stop();
     probes_stop();
     operations_stop();
+}
+
+void traffic_serve_to_the_end(void)
+{
+    for (int member = 0; member < node.size; member++) {
+        struct wait wait = {0};
+        while (outbox_is_busy() && node.members[member].leaving < LEAVING_RECEIVES_NO_MORE &&
+               !(wait_pause(&wait) && node_peer_died(member))) {
+            outbox_serve(STORE_ON_CALLER);
+            wait_rest(&wait);
+        }
+    }
     outbox_stop();
 }
 

@@ -10,9 +10,11 @@ void traffic_progress(void);
 
 bool traffic_start(void);
 
-/* Waits until every member has reached finalize, since until then any of them may need this one's
- * outbox, and closes the route. The library still works. */
+/* Closes the route, while the library still works. The outbox stays, and the courier serves it. */
 void traffic_conclude(void);
+
+/* After the library's MPI_Finalize: closes the outbox, once no member can need it. */
+void traffic_serve_to_the_end(void);
 
 void traffic_stop(void);
 

@@ -52,6 +52,8 @@ void add_thread_cases(Suite *suite);
 void add_interface_cases(Suite *suite);
 void add_route_cases(Suite *suite);
 void add_collective_cases(Suite *suite);
+void add_refusal_cases(Suite *suite);
+void add_storage_cases(Suite *suite);
 void add_uncommitted_cases(Suite *suite);
 
 #endif

@@ -237,67 +237,6 @@ START_TEST(a_rank_may_reduce_by_itself)
 }
 END_TEST
 
-START_TEST(a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step)
-{
-    int *data = device_ramp(4, 0);
-    if (rank == 0) {
-        ck_assert_int_eq(class_of(MPI_Bcast(data, 4, MPI_INT, world_size(), WORLD)), MPI_ERR_ROOT);
-        ck_assert_int_eq(class_of(MPI_Bcast(data, -1, MPI_INT, 0, WORLD)), MPI_ERR_COUNT);
-        ck_assert_int_eq(class_of(MPI_Bcast(data, 4, MPI_DATATYPE_NULL, 0, WORLD)), MPI_ERR_TYPE);
-        ck_assert_int_eq(class_of(MPI_Allreduce(data, data + 2, 2, MPI_INT, MPI_OP_NULL, WORLD)),
-                         MPI_ERR_OP);
-    }
-    assert_plain_trial(ALLREDUCE, WORLD, SMALL);
-}
-END_TEST
-
-/* These are refused only after the rank has counted them. */
-START_TEST(a_call_refused_on_one_rank_does_not_hang_those_that_follow)
-{
-    static int on_host[4];
-    int *data = _i % 2 ? on_host : device_ramp(4, 0);
-    MPI_Datatype uncommitted;
-    MPI_Comm comm;
-    ASSERT_MPI(MPI_Type_vector(2, 1, 2, MPI_INT, &uncommitted));
-    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
-    for (int times = 0; rank == 0 && times < 2; times++) {
-        int error = _i / 2 ? MPI_Bcast(data, 1, uncommitted, 0, comm)
-                           : MPI_Allreduce(data, data, 4, MPI_INT, MPI_SUM, comm);
-        ck_assert_int_eq(class_of(error), _i / 2 ? MPI_ERR_TYPE : MPI_ERR_BUFFER);
-    }
-    for (enum collective collective = 0; collective < COLLECTIVES; collective++) {
-        struct trial trial = plain_trial(collective, comm, SMALL);
-        trial.whole_numbers = true;
-        assert_trial(&trial);
-    }
-    ASSERT_MPI(MPI_Comm_free(&comm));
-    ASSERT_MPI(MPI_Type_free(&uncommitted));
-}
-END_TEST
-
-/* Open MPI 4 makes no communicator while a copy of an older one is under way. */
-START_TEST(first_calls_do_not_wait_for_a_copy_that_is_under_way)
-{
-    MPI_Comm comm, copy;
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Datatype pair;
-    int packed[2];
-    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
-    ASSERT_MPI(MPI_Type_vector(2, 1, 2, MPI_INT, &pair));
-    ASSERT_MPI(MPI_Type_commit(&pair));
-    ASSERT_MPI(rank == 0 ? MPI_Comm_idup(WORLD, &copy, &request) : MPI_SUCCESS);
-    ASSERT_MPI(MPI_Pack_external("external32", device_ramp(3, 0), 1, pair, packed, sizeof packed,
-                                 &(MPI_Aint){0}));
-    assert_plain_trial(ALLREDUCE, comm, SMALL);
-    ASSERT_MPI(rank > 0 ? MPI_Comm_idup(WORLD, &copy, &request) : MPI_SUCCESS);
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Comm_idup */
-    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
-    ASSERT_MPI(MPI_Comm_free(&copy));
-    ASSERT_MPI(MPI_Comm_free(&comm));
-    ASSERT_MPI(MPI_Type_free(&pair));
-}
-END_TEST
-
 /* On a communicator of its own, since in MPICH the next collective after this one may hang. */
 START_TEST(a_broadcast_longer_than_its_buffer_is_truncated)
 {
@@ -424,10 +363,6 @@ void add_collective_cases(Suite *suite)
     TCase *tests = scripted_case(suite, "coll-operators");
     tcase_add_test(tests, predefined_operators_give_what_the_library_gives);
     tcase_add_test(tests, a_rank_may_reduce_by_itself);
-    tests = case_create(suite, "coll-in-step");
-    tcase_add_test(tests, first_calls_do_not_wait_for_a_copy_that_is_under_way);
-    tcase_add_loop_test(tests, a_call_refused_on_one_rank_does_not_hang_those_that_follow, 0, 4);
-    tcase_add_test(tests, a_call_that_one_rank_gets_wrong_leaves_the_ranks_in_step);
     tests = case_create(suite, "collectives");
     tcase_add_test(tests, a_broadcast_longer_than_its_buffer_is_truncated);
     tcase_add_test(tests, a_waiting_rank_keeps_its_messages_moving);

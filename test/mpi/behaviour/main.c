@@ -17,6 +17,8 @@ static void add_cases(Suite *suite)
     add_interface_cases(suite);
     add_route_cases(suite);
     add_collective_cases(suite);
+    add_storage_cases(suite);
+    add_refusal_cases(suite);
     add_uncommitted_cases(suite);
 }
 

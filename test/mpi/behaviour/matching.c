@@ -191,6 +191,12 @@ static void make_communicators(MPI_Comm *made)
     ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
     ASSERT_MPI(MPI_Comm_split(WORLD, 0, -rank, &made[3]));
     ASSERT_MPI(MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, info, &made[4]));
+    int on_node;
+    ASSERT_MPI(MPI_Comm_size(made[4], &on_node));
+    if (on_node == 1) {
+        ASSERT_MPI(MPI_Comm_free(&made[4]));
+        ASSERT_MPI(MPI_Comm_dup(WORLD, &made[4]));
+    }
     ASSERT_MPI(MPI_Comm_create(WORLD, group, &made[5]));
     ASSERT_MPI(MPI_Comm_create_group(WORLD, group, 9, &made[6]));
     ASSERT_MPI(MPI_Comm_create_group(WORLD, group, 9, &made[7]));

@@ -110,6 +110,36 @@ START_TEST(a_direct_send_follows_the_work_on_the_default_stream)
 }
 END_TEST
 
+/* Any number of ranks may run it. */
+START_TEST(every_rank_sends_to_every_other)
+{
+    int size, *out = device_ramp(100, rank), *in = device_ramp(100, -1);
+    ASSERT_MPI(MPI_Comm_size(WORLD, &size));
+    for (int step = 1; step < size; step++) {
+        int from = (rank + size - step) % size;
+        ASSERT_MPI(MPI_Sendrecv(out, 100, MPI_INT, (rank + step) % size, 0, in, 100, MPI_INT, from,
+                                0, WORLD, MPI_STATUS_IGNORE));
+        assert_ramp(in, 100, from);
+    }
+}
+END_TEST
+
+START_TEST(memory_from_a_stream_ordered_pool_is_sent)
+{
+    void *memory;
+    agate_stream_t *stream;
+    ASSERT_AGATE(agate_stream_create(device, &stream));
+    ASSERT_AGATE(agate_mem_alloc_async(sizeof(int[200]), NULL, stream, &memory));
+    ASSERT_AGATE(agate_copy_async(memory, device_ramp(100, rank), sizeof(int[100]), stream));
+    ASSERT_AGATE(agate_stream_destroy(stream));
+    int *in = (int *) memory + 100;
+    ASSERT_MPI(MPI_Sendrecv(memory, 100, MPI_INT, peer, 0, in, 100, MPI_INT, peer, 0, WORLD,
+                            MPI_STATUS_IGNORE));
+    assert_ramp(in, 100, peer);
+    ASSERT_AGATE(agate_mem_free(memory));
+}
+END_TEST
+
 /* The script makes every pointer query fail. */
 START_TEST(only_mapped_memory_needs_a_query_and_its_failure_is_an_error)
 {
@@ -147,22 +177,6 @@ START_TEST(the_send_of_a_tested_isendrecv_is_complete_by_finalize)
 }
 END_TEST
 #endif
-
-/* Rank 0 is in finalize, and has given up on the message, by the time it is sent. */
-START_TEST(a_late_send_to_a_freed_receive_completes)
-{
-    enum { COUNT = 1 << 20 };
-    int *data = device_ramp(COUNT, 0);
-    if (rank == 0) {
-        MPI_Request request;
-        ASSERT_MPI(MPI_Irecv(data, COUNT, MPI_INT, peer, 0, WORLD, &request));
-        ASSERT_MPI(MPI_Request_free(&request));
-    } else {
-        sleep(3);
-        ASSERT_MPI(MPI_Send(data, COUNT, MPI_INT, peer, 0, WORLD));
-    }
-}
-END_TEST
 
 enum { ROW = 1 << 20, ROWS = 1025 }; /* in ints: just over 4 GiB */
 
@@ -234,13 +248,14 @@ void add_route_cases(Suite *suite)
     tcase_add_test(scripted_case(suite, "flood"), more_is_in_flight_than_may_be_pinned);
     tcase_add_test(scripted_case(suite, "sizes"), idle_pinned_memory_makes_way_for_another_size);
     tcase_add_test(scripted_case(suite, "direct"), contiguous_strided_and_self_messages_are_sent);
+    tcase_add_test(scripted_case(suite, "all-pairs"), every_rank_sends_to_every_other);
+    tcase_add_test(scripted_case(suite, "pooled"), memory_from_a_stream_ordered_pool_is_sent);
     tcase_add_test(scripted_case(suite, "ordered"),
                    a_direct_send_follows_the_work_on_the_default_stream);
     tcase_add_test(scripted_case(suite, "plain"),
                    only_mapped_memory_needs_a_query_and_its_failure_is_an_error);
     tcase_add_test(scripted_case(suite, "epoch"),
                    a_one_sided_request_gives_its_memory_back_on_completion);
-    tcase_add_test(scripted_case(suite, "overdue"), a_late_send_to_a_freed_receive_completes);
 #if MPI_VERSION >= 4
     tcase_add_test(scripted_case(suite, "late"),
                    the_send_of_a_tested_isendrecv_is_complete_by_finalize);

@@ -48,6 +48,11 @@ extern bool large;
 
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
 void note_error(const char *what, int error);
+
+/* A call with one status leaves its error field alone, or else does so with host memory neither. */
+enum { ERROR_FIELD_MARK = 4242 };
+#define MARKED_STATUS ((MPI_Status){.MPI_ERROR = ERROR_FIELD_MARK})
+void note_error_field(const MPI_Status *status);
 void note_status(const MPI_Status *status, MPI_Datatype type);
 
 /* Ends the run: the test's own calls must not fail alike in both runs and so pass unnoticed. */
@@ -98,6 +103,9 @@ void step_partitioned(void);
 void step_collective(void);
 void step_neighbors(void);
 void step_reduction(void);
+void step_long_blocks(void);
+void step_empty_blocks(void);
+void step_aliased(void);
 void step_pack(void);
 void step_file(void);
 void step_one_sided(void);

@@ -32,6 +32,9 @@ static const struct {
     {"collective", step_collective, 10},
     {"neighbors", step_neighbors, 3},
     {"reduction", step_reduction, 7},
+    {"long blocks", step_long_blocks, 1},
+    {"empty blocks", step_empty_blocks, 1},
+    {"aliased", step_aliased, 2},
     {"pack", step_pack, 3},
     {"file", step_file, 1},
     {"one-sided", step_one_sided, 2},
@@ -56,6 +59,11 @@ void note_error(const char *what, int error)
     int error_class = MPI_SUCCESS;
     MPI_Error_class(error, &error_class);
     note("  %s: class %d", what, error_class);
+}
+
+void note_error_field(const MPI_Status *status)
+{
+    note("  error field %s", status->MPI_ERROR == ERROR_FIELD_MARK ? "kept" : "set");
 }
 
 void note_status(const MPI_Status *status, MPI_Datatype type)

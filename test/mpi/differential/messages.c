@@ -172,7 +172,7 @@ void step_exchange(void)
     int form = pick(5);
     struct route route = random_route(form < 3);
     struct message m = random_message(route);
-    MPI_Status status;
+    MPI_Status status = MARKED_STATUS;
     MPI_Request request;
     MUST(MPI_Barrier(world));
     note("  form %d", form);
@@ -180,10 +180,11 @@ void step_exchange(void)
         MUST(
             ANY_WIDTH(MPI_Sendrecv, DATA(m.send), route.to, m.tag, RECEIVE_ARGUMENTS(&m), &status));
         note_status(&status, m.receive.type);
+        note_error_field(&status);
     } else if (form == 1) {
         MUST(ANY_WIDTH(MPI_Sendrecv_replace, DATA(m.send), route.to, m.tag, m.source_asked,
                        m.tag_asked, world, &status));
-        note_status(&status, m.send.type);
+        note_status(&status, m.send.type); /* MPICH sets the error field here */
     } else if (form == 2) {
         MUST(ANY_WIDTH(MPI_Isend, SEND_ARGUMENTS(&m, route.to), &request));
         MUST(ANY_WIDTH(MPI_Recv, RECEIVE_ARGUMENTS(&m), MPI_STATUS_IGNORE));
@@ -208,14 +209,16 @@ void step_matched(void)
     struct message m = random_message(route);
     MPI_Request send, receive;
     MPI_Message matched;
-    MPI_Status status;
+    MPI_Status status = MARKED_STATUS;
     MUST(MPI_Barrier(world));
     MUST(MPI_Isend(SEND_ARGUMENTS(&m, route.to), &send));
     MUST(MPI_Mprobe(m.source_asked, m.tag_asked, world, &matched, &status));
     note_status(&status, m.receive.type);
+    note_error_field(&status);
     if (CHANCE(2)) {
         MUST(ANY_WIDTH(MPI_Mrecv, DATA(m.receive), &matched, &status));
         note_status(&status, m.receive.type);
+        note_error_field(&status);
     } else {
         MUST(ANY_WIDTH(MPI_Imrecv, DATA(m.receive), &matched, &receive));
         complete(1, &receive, NULL, NULL);

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The private copy of MPI_COMM_WORLD that carries the layer's own messages between nodes. It exists
+ * only if every rank runs the layer.
+ *
+ * The layer agrees by messages on it, and not by collectives on the program's communicator. Those
+ * could match a call of the program's after a rank has skipped one, and some libraries make
+ * communicators inside them, which deadlocks with an MPI_Comm_idup that is under way. */
+#ifndef AGATE_MPI_COLL_NETWORK_H
+#define AGATE_MPI_COLL_NETWORK_H
+
+#include "../library.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct network {
+    bool is_open;
+    atomic_bool may_have_strays; /* control messages that nothing will wait for */
+    MPI_Comm comm;               /* its errors return */
+    int first_tag, last_tag;     /* the range that is free for data */
+    int *node_of;                /* for each rank, the lowest rank of its node */
+};
+
+extern struct network network;
+
+/* Inside MPI_Init. The first is local, and fails if memory ran out. Every rank calls the second
+ * once all are known to have passed the first. */
+bool network_prepare(void);
+bool network_open(void);
+
+/* After the library's MPI_Finalize. */
+void network_stop(void);
+
+/* A short message about one communicator. */
+enum { CONTROL_WORDS = 5 };
+struct control {
+    uint64_t comm_id;
+    uint64_t words[CONTROL_WORDS];
+};
+
+/* Ranks are those of MPI_COMM_WORLD. These return the library's error. A message need never be
+ * received. */
+int control_begin_send(const struct control *message, int to, MPI_Request *request);
+
+/* Waits for the next message from that rank about `message->comm_id`. Any thread may call it. */
+int control_receive(struct control *message, int from);
+
+#endif
