@@ -40,6 +40,7 @@ clean-local:
 # The slowest tests start first, so that no core idles at the end.
 include %D%/install/Makefile.am
 include %D%/mpi/Makefile.am
+include %D%/cluster/Makefile.am
 include %D%/gpus/Makefile.am
 include %D%/libraries/Makefile.am
 include %D%/abi/Makefile.am

@@ -19,40 +19,10 @@ ip link set lo up
 ip address add 127.0.0.2/8 dev lo
 hostname localhost
 
-slurm=$AGATE_TEST_SLURM/usr
-plugins=$(dirname "$(find "$slurm" -name libslurmfull.so)")
-export LD_LIBRARY_PATH=$plugins PATH=$slurm/bin:$PATH SLURM_CONF=$scratch/slurm.conf
-mkdir "$scratch/state"
-cat >"$SLURM_CONF" <<CONF
-ClusterName=test
-SlurmctldHost=localhost(127.0.0.1)
-AuthType=auth/none
-CredType=cred/none
-PluginDir=$plugins
-ProctrackType=proctrack/pgid
-SlurmdParameters=config_overrides
-StateSaveLocation=$scratch/state
-SlurmdSpoolDir=$scratch/state
-SlurmctldPidFile=$scratch/state/slurmctld.pid
-SlurmdPidFile=$scratch/state/slurmd.pid
-MailProg=/bin/true
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=2
-PartitionName=all Nodes=ALL Default=YES
-CONF
-"$slurm"/sbin/slurmctld-wlm -D >"$scratch/daemons" 2>&1 &
-"$slurm"/sbin/slurmd-wlm -D -d "$slurm"/sbin/slurmstepd-wlm >>"$scratch/daemons" 2>&1 &
-until [[ $(sinfo -h -o %t) == idle ]]; do
-    ((SECONDS < 60)) || skip "this Slurm does not start: $(tail -n 1 "$scratch/daemons")"
-    sleep 0.2
-done
+# shellcheck source=test/cluster/slurm_setup.sh
+. "$top_srcdir/test/cluster/slurm_setup.sh"
+slurm_configure localhost localhost
+"${slurmd[@]}" >>"$slurm_log" 2>&1 &
+slurm_start
 
 run_examples slurm
-
-# The ranks must find each other from Slurm's variables, whichever interface starts them.
-compile mpich "$top_srcdir/contrib/examples/heat.c" -o "$scratch/mpich"
-for job in "pmix $HOME/app" "pmi2 $scratch/mpich"; do
-    timeout 100 srun --mpi="${job% *}" -n 2 agate-run --report "${job#* }" 64 10 >"$scratch/out" 2>&1 ||
-        fail "$job: $(cat "$scratch/out")"
-    expect 'node-shared .* among 2 ranks' "$scratch/out"
-    reject ' staged ' "$scratch/out"
-done
