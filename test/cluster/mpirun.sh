@@ -5,7 +5,7 @@
 . "$(dirname "$0")/common.sh"
 [ -z "${TRY:-}" ] || { eval "$TRY"; exit; }
 
-for mpi in "${mpis[@]}"; do
+for mpi in ${ONLY-"${mpis[@]}"}; do
     check_neighbours "$mpi"
     run_case "$mpi" coll-in-step 3
     expect ' coll-across ' "$report"
@@ -18,3 +18,14 @@ for mpi in "${mpis[@]}"; do
         suite differential openmpi "${ucx_pml[@]}"
     fi
 done
+
+# Another launcher, and collectives that make communicators at first use.
+if [[ ${AGATE_TEST_OPENMPI5:-} && ${mpis[*]} == *openmpi* ]]; then
+    # shellcheck disable=SC2034 # for launch
+    openmpi_exec=$AGATE_TEST_OPENMPI5/bin/mpirun
+    export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$AGATE_TEST_OPENMPI5/lib OMPI_MCA_btl=self,sm,tcp
+    check_neighbours openmpi
+    run_case openmpi coll-in-step 4
+    expect ' coll-across ' "$report"
+    run_case openmpi coll-refused 3
+fi

@@ -69,6 +69,7 @@ END_TEST
 START_TEST(the_others_do_not_wait_for_a_rank_that_goes_on)
 {
     MPI_Comm comm = copy_of_world();
+    ASSERT_MPI(MPI_Bcast(&(int){0}, 1, MPI_INT, 0, comm)); /* the first may wait for all */
     if (rank == 0) {
         ASSERT_MPI(MPI_Bcast(buffer_for_round(_i), 1, MPI_INT, 0, comm));
     } else {
