@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "quirks.h"
 
+#include "datatype/contents.h"
+#include "datatype/twin.h"
 #include "requests.h"
 
+#include <limits.h>
 #include <string.h>
 
 #ifdef OPEN_MPI
@@ -96,4 +99,22 @@ void quirk_advance_files(const struct completion *asked)
             advance(asked->requests[i]);
         }
     }
+}
+
+MPI_Count quirk_flatten_target(MPI_Count count, MPI_Datatype *handle)
+{
+    if (IS_OPEN_MPI || !layer.inspects_buffers || count <= 0 || !*handle ||
+        *handle == MPI_DATATYPE_NULL || type_is_predefined(*handle)) {
+        return count;
+    }
+    struct datatype *type = datatype_of(*handle);
+    MPI_Datatype element;
+    int length;
+    if (!type || !datatype_is_contiguous(type, count) || type->true_lower != 0 ||
+        datatype_is_known_uncommitted(type) || !type_is_one_run(*handle, &element, &length) ||
+        count > INT_MAX / length) {
+        return count;
+    }
+    *handle = element;
+    return count * length;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The layer makes a wait of tests, and shows the library only some of a call's requests. These make
- * up for what the libraries would then leave undone. */
+/* The layer makes a wait of tests, shows the library only some of a call's requests, and adds
+ * datatypes of its own. These make up for what the libraries would then get wrong. */
 #ifndef AGATE_MPI_QUIRKS_H
 #define AGATE_MPI_QUIRKS_H
 
@@ -16,5 +16,10 @@ void quirk_note_persistent_receive(void);
  * those of `asked` that were noted, and completes none. */
 void quirk_advance_files(const struct completion *asked);
 void quirk_note_file_request(struct call *call);
+
+/* MPICH 4.0 aborts as the target of an MPI_Get_accumulate with a contiguous derived type, once a
+ * few hundred datatypes have been alive there, the layer's included. This replaces such a type with
+ * its predefined element, and returns the count to go with that. */
+MPI_Count quirk_flatten_target(MPI_Count count, MPI_Datatype *type);
 
 #endif

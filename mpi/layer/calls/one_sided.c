@@ -4,6 +4,7 @@
 #include "interpose.h"
 
 #include "../datatype/contents.h"
+#include "../quirks.h"
 
 static struct stage *stage(struct call *call, struct operand operand, int target, unsigned how)
 {
@@ -34,7 +35,8 @@ static struct stage *stage_fetch(struct call *call, struct operand origin, struc
     return stage(call, result, target, STAGE_WRITE);
 }
 
-/* For the calls in which one datatype describes every buffer, so that it must stay as it is. */
+/* For the calls in which one datatype describes every buffer, so that it must stay as it is. One
+ * that MPI_NO_OP ignores is replaced too, since Open MPI's osc/ucx reads it all the same. */
 static void stage_element(struct call *call, const void **address, MPI_Datatype type, int target,
                           unsigned how)
 {
@@ -72,6 +74,7 @@ static void stage_element(struct call *call, const void **address, MPI_Datatype 
               (const void *buf, Count count, MPI_Datatype type, void *result, Count result_count,  \
                MPI_Datatype result_type, TARGET_PARAMETERS(Count), MPI_Op op),                     \
               (buf, count, type, result, result_count, result_type, TARGET_ARGUMENTS, op),         \
+              target_count = (Count) quirk_flatten_target(target_count, &target_type);             \
               limit_to_target(stage_fetch(&call, OPERAND(buf, count, type),                        \
                                           OPERAND(result, result_count, result_type), target, op), \
                               target_count, target_type))
@@ -102,7 +105,7 @@ ONE_SIDED(MPI_Fetch_and_op, BLOCKING,
           (const void *buf, void *result, MPI_Datatype type, int target, MPI_Aint displacement,
            MPI_Op op),
           (buf, result, type, target, displacement, op),
-          stage_element(&call, &buf, type, op == MPI_NO_OP ? MPI_PROC_NULL : target, STAGE_READ);
+          stage_element(&call, &buf, type, target, op == MPI_NO_OP ? 0 : STAGE_READ);
           stage_element(&call, (const void **) &result, type, target, STAGE_WRITE))
 
 ONE_SIDED(MPI_Compare_and_swap, BLOCKING,

@@ -2,7 +2,8 @@
 /* Partitioned messages, which are always staged. */
 #include "interpose.h"
 
-/* A send's partitions are read as they become ready, not at the start. */
+/* A send's partitions are read as they become ready, not at the start. A receive's are read then,
+ * since a library may let it be longer than its message. */
 static void stage_partitions(struct call *call, struct operand operand, int partitions, int peer,
                              unsigned how)
 {
@@ -24,7 +25,8 @@ WRAP(MPI_Precv_init, PERSISTENT, ON_COMM(comm),
      (void *buf, int partitions, MPI_Count count, MPI_Datatype type, int source, int tag,
       MPI_Comm comm, MPI_Info info, MPI_Request *request),
      (buf, partitions, count, type, source, tag, comm, info, request),
-     stage_partitions(&call, OPERAND(buf, count, type), partitions, source, STAGE_WRITE))
+     stage_partitions(&call, OPERAND(buf, count, type), partitions, source,
+                      STAGE_READ | STAGE_WRITE))
 /* clang-format on */
 
 static void load(struct call *call, MPI_Request request, int first, int last)

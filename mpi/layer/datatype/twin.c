@@ -164,6 +164,18 @@ static bool add_type(struct signature *signature, MPI_Datatype type, MPI_Count t
     return is_added;
 }
 
+static void parts_release(struct part *parts)
+{
+    for (struct part *next; parts; parts = next) {
+        next = parts->next;
+        if (parts->type != MPI_DATATYPE_NULL) {
+            REAL(MPI_Type_free)(&parts->type);
+        }
+        signature_release(&parts->signature);
+        free(parts);
+    }
+}
+
 MPI_Datatype twin_create(MPI_Datatype type)
 {
     struct signature signature = {0};
@@ -174,13 +186,20 @@ MPI_Datatype twin_create(MPI_Datatype type)
         REAL(MPI_Type_commit)(&twin);
     }
     signature_release(&signature);
-    for (struct part *next; parts; parts = next) {
-        next = parts->next;
-        if (parts->type != MPI_DATATYPE_NULL) {
-            REAL(MPI_Type_free)(&parts->type);
-        }
-        signature_release(&parts->signature);
-        free(parts);
-    }
+    parts_release(parts);
     return twin;
+}
+
+bool type_is_one_run(MPI_Datatype type, MPI_Datatype *element, int *length)
+{
+    struct signature signature = {0};
+    struct part *parts = NULL;
+    bool is_one = add_type(&signature, type, 1, &parts) && signature.count == 1 && !parts;
+    if (is_one) {
+        *element = signature.elements[0];
+        *length = signature.lengths[0];
+    }
+    signature_release(&signature);
+    parts_release(parts);
+    return is_one;
 }

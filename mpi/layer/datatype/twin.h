@@ -7,7 +7,12 @@
 
 #include "../library.h"
 
+#include <stdbool.h>
+
 /* A new committed type, or MPI_DATATYPE_NULL on failure. `type` must not be empty. */
 MPI_Datatype twin_create(MPI_Datatype type);
+
+/* Whether its signature is `length` times one predefined `element`. False if memory ran out. */
+bool type_is_one_run(MPI_Datatype type, MPI_Datatype *element, int *length);
 
 #endif

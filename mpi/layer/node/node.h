@@ -53,8 +53,8 @@ static inline struct member *node_self(void)
 
 /* What one member shares with another that it sends to. */
 struct link {
-    _Atomic uint64_t queue; /* an offset in the segment, or 0 */
-    atomic_int sends_without_mapping;
+    _Atomic uint64_t queue;           /* an offset in the segment, or 0 */
+    atomic_int sends_without_mapping; /* and what can be mapped meanwhile; see gpu.c */
 };
 
 struct link *node_link(int from, int to);

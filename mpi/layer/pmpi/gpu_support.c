@@ -117,7 +117,8 @@ bool transport_takes_device(const agate_device_t *device)
 bool transport_takes_buffer(const void *buffer, size_t size)
 {
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    return agate_pointer_query(buffer, &info) == AGATE_SUCCESS && info.device &&
+    return agate_pointer_query(buffer, &info) == AGATE_SUCCESS &&
+           (info.kind == AGATE_MEMORY_DEVICE || info.kind == AGATE_MEMORY_MANAGED) &&
            size <= (uintptr_t) info.base + info.size - (uintptr_t) buffer &&
            (info.origin == AGATE_ORIGIN_PLAIN || support_for(info.device) == TAKES_EVERY_ALLOCATOR);
 }

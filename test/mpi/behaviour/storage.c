@@ -71,28 +71,57 @@ static MPI_Datatype many_members(bool are_nested)
     return type;
 }
 
-/* MPICH 4.0 aborts in that MPI_Get_accumulate once a few hundred datatypes have been alive. */
-START_TEST(a_struct_of_many_members_takes_few_datatypes)
+/* MPICH 4.0 aborts in this once a few hundred datatypes have been alive. */
+static void assert_get_accumulate_works(void)
 {
-    static int origin[INTS], result[INTS];
-    int *exposed, *buffer = device_ramp(3 * MEMBERS, 0);
-    MPI_Datatype members = many_members(_i), one_int;
+    static int exposed[INTS], origin[INTS], result[INTS];
+    MPI_Datatype one_int;
     MPI_Win window;
+    origin[INTS - 1] = 5;
+    exposed[INTS - 1] = 2;
     ASSERT_MPI(MPI_Type_contiguous(1, MPI_INT, &one_int));
     ASSERT_MPI(MPI_Type_commit(&one_int));
-    ck_assert(exposed = calloc(INTS, sizeof *exposed));
-    ASSERT_MPI(MPI_Win_create(exposed, sizeof origin, sizeof(int), MPI_INFO_NULL, WORLD, &window));
-    ASSERT_MPI(
-        MPI_Sendrecv_replace(buffer, 1, members, peer, 0, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Win_create(exposed, sizeof exposed, sizeof(int), MPI_INFO_NULL, WORLD, &window));
     ASSERT_MPI(MPI_Win_fence(0, window));
     ASSERT_MPI(MPI_Get_accumulate(origin, INTS, MPI_INT, result, INTS, MPI_INT, peer, 0, INTS,
                                   one_int, MPI_SUM, window));
     ASSERT_MPI(MPI_Win_fence(0, window));
-    assert_ramp(buffer, 3 * MEMBERS, 0);
+    ck_assert(result[INTS - 1] == 2 && exposed[INTS - 1] == 7);
     ASSERT_MPI(MPI_Win_free(&window));
     ASSERT_MPI(MPI_Type_free(&one_int));
+}
+
+static void swap(int *buffer, MPI_Datatype type)
+{
+    ASSERT_MPI(MPI_Sendrecv_replace(buffer, 1, type, peer, 0, peer, 0, WORLD, MPI_STATUS_IGNORE));
+}
+
+START_TEST(a_struct_of_many_members_does_not_break_one_sided_calls)
+{
+    int *buffer = device_ramp(3 * MEMBERS, 0);
+    MPI_Datatype members = many_members(_i);
+    swap(buffer, members);
+    assert_ramp(buffer, 3 * MEMBERS, 0);
+    assert_get_accumulate_works();
     ASSERT_MPI(MPI_Type_free(&members));
-    free(exposed);
+}
+END_TEST
+
+/* The program's alone are too few for that. */
+START_TEST(nor_do_the_packed_forms_of_many_datatypes)
+{
+    enum { TYPES = 200 };
+    MPI_Datatype types[TYPES];
+    int *buffer = device_ramp(2 * (TYPES + 2), 0);
+    for (int i = 0; i < TYPES; i++) {
+        ASSERT_MPI(MPI_Type_vector(i + 2, 1, 2, MPI_INT, &types[i]));
+        ASSERT_MPI(MPI_Type_commit(&types[i]));
+        swap(buffer, types[i]);
+    }
+    assert_get_accumulate_works();
+    for (int i = 0; i < TYPES; i++) {
+        ASSERT_MPI(MPI_Type_free(&types[i]));
+    }
 }
 END_TEST
 #endif
@@ -103,6 +132,7 @@ void add_storage_cases(Suite *suite)
     tcase_add_test(tests, a_read_at_the_end_of_the_file_spares_the_rest_of_its_buffer);
 #ifndef OPEN_MPI
     tcase_add_test(tests, such_a_read_does_not_undo_what_was_written_there_meanwhile);
-    tcase_add_loop_test(tests, a_struct_of_many_members_takes_few_datatypes, 0, 2);
+    tcase_add_loop_test(tests, a_struct_of_many_members_does_not_break_one_sided_calls, 0, 2);
+    tcase_add_test(tests, nor_do_the_packed_forms_of_many_datatypes);
 #endif
 }
