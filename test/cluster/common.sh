@@ -52,11 +52,12 @@ export HOME=$scratch XDG_CONFIG_HOME=$scratch
 export AGATE_TEST_COMPONENT=default AGATE_TEST_LAUNCHER=$cluster/launch CLUSTER_NODES=${nodes[*]}
 if [[ ${AGATE_TEST_GPU:-0} != 1 ]]; then
     export LD_LIBRARY_PATH=$top_builddir/test/drivers/cuda/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export STANDIN_PER_RANK=only STANDIN_CUDA_EXCLUSIVE=1 STANDIN_CUDA_DEVICES=4 STANDIN_TOUCH=1
 fi
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp UCX_TLS=self,sm,tcp FI_TCP_IFACE=eth0
 # Open MPI by itself takes UCX only for a fast network. With threads, nothing else of Open MPI 4's
 # makes a window over TCP.
-export OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any OMPI_MCA_osc=${OSC:-sm,ucx}
+export OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any OMPI_MCA_osc=sm,ucx
 ucx_pml=(OMPI_MCA_pml=ucx)
 
 cc -shared -fPIC "$cluster/no_disconnect.c" -o "$CLUSTER_STATE/no_disconnect.so"
@@ -72,7 +73,6 @@ suite() {
     echo "== $* (at $SECONDS s)"
     local steps=120
     ! exhaustive || steps=600
-    [[ $1 != differential ]] || local -x OMPI_MCA_osc=pt2pt #TEMP
     env AGATE_TEST_MPIS="$2" AGATE_TEST_STEPS="${AGATE_TEST_STEPS:-$steps}" "${@:3}" \
         bash "$top_srcdir/test/mpi/$1.sh"
 }

@@ -87,10 +87,10 @@ static void *as_the_network_sees(const void *buffer, MPI_Datatype type)
     CUdeviceptr first = (CUdeviceptr) buffer + lower;
     __typeof__(&cuPointerGetAttributes) query =
         (__typeof__(query)) dlsym(driver, "cuPointerGetAttributes");
-    void *(*bytes_of)(CUdeviceptr) = (void *(*) (CUdeviceptr)) dlsym(driver, "standin_bytes_of");
+    void *(*const *bytes_of)(const void *) = dlsym(driver, "agate_standin_bytes_of");
     CUcontext context = NULL;
     query(1, (CUpointer_attribute[]){CU_POINTER_ATTRIBUTE_CONTEXT}, (void *[]){&context}, first);
-    return context || ucx_minor() >= 18 ? (void *) ((uintptr_t) bytes_of(first) - lower)
+    return context || ucx_minor() >= 18 ? (void *) ((uintptr_t) (*bytes_of)((void *) first) - lower)
                                         : (void *) buffer;
 }
 

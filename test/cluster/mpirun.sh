@@ -3,9 +3,8 @@
 # The suites across nodes, under each MPI's own launcher, over libraries that take no device memory.
 # shellcheck source=test/cluster/common.sh
 . "$(dirname "$0")/common.sh"
-[ -z "${TRY:-}" ] || { eval "$TRY"; exit; }
 
-for mpi in ${ONLY-"${mpis[@]}"}; do
+for mpi in "${mpis[@]}"; do
     check_neighbours "$mpi"
     run_case "$mpi" coll-in-step 3
     expect ' coll-across ' "$report"

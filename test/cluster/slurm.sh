@@ -11,7 +11,6 @@ for node in "${nodes[@]}"; do
     "$cluster/rsh" "$node" "${slurmd[@]}" >>"$slurm_log" 2>&1 &
 done
 slurm_start
-[ -z "${TRY:-}" ] || { eval "$TRY"; exit; }
 
 for mpi in "${mpis[@]}"; do
     [[ $mpi != abi ]] || continue # conda-forge's MPICH speaks only to its own launcher

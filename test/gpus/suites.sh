@@ -29,8 +29,6 @@ run_suites() {
     fi
     reject 'fallback-stream-blocking' "$report"
 
-    # These programs use every device that they see, so there no GPU is one rank's alone.
-    [[ $STANDIN_PER_RANK == only ]] || unset STANDIN_PER_RANK STANDIN_CUDA_EXCLUSIVE
     AGATE_TEST_MPIS=$mpi AGATE_TEST_STEPS=${AGATE_TEST_STEPS:-100} \
         bash "$top_srcdir/test/mpi/differential.sh"
 }

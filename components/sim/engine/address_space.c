@@ -64,6 +64,11 @@ void *space_bytes_of(uintptr_t address)
     return (void *) (address + WINDOW_SIZE);
 }
 
+void *sim_bytes_of(const void *ptr)
+{
+    return space_contains((uintptr_t) ptr) ? space_bytes_of((uintptr_t) ptr) : (void *) ptr;
+}
+
 sim_result_t space_take(size_t size, size_t alignment, void **base)
 {
     for (struct hole **link = &holes; *link != NULL; link = &(*link)->next) {

@@ -90,6 +90,9 @@ struct sim_region {
 /* False for memory that the engine does not know. */
 bool sim_query(const void *ptr, struct sim_region *region);
 
+/* Where the CPU, in the part of a network card, finds the bytes at a device address. */
+void *sim_bytes_of(const void *ptr);
+
 /* These three take a region without its id, and for sim_alloc() without its base. */
 sim_result_t sim_alloc(const struct sim_region *request, void **ptr);
 sim_result_t sim_pin(const struct sim_region *request);

@@ -10,6 +10,9 @@
 
 AGATE_API const struct sim_probe agate_standin_probe = {sim_get_stats, sim_set_failure};
 
+/* For a mock of a GPU-aware MPI library. */
+AGATE_API void *(*const agate_standin_bytes_of)(const void *ptr) = sim_bytes_of;
+
 static _Atomic CUresult health = CUDA_ERROR_NOT_INITIALIZED;
 static int device_count;
 

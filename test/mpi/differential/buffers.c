@@ -37,6 +37,7 @@ void buffers_start(bool use_devices, unsigned seed)
         atexit(stop_agate);
         must_agate(agate_device_count(&device_count));
         MUST(device_count > 0 ? MPI_SUCCESS : MPI_ERR_OTHER);
+        device_count = getenv("STANDIN_PER_RANK") ? 1 : device_count; /* the rest are others' */
     }
 }
 
