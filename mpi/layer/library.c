@@ -3,6 +3,7 @@
 
 #include "abi.h"
 #include "pmpi/loaded.h"
+#include "pmpi/workarounds.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -69,9 +70,15 @@ static void *find(void *scope, const char *name)
     return address && !is_in_a_layer(address) ? address : dlsym(library, name);
 }
 
-void *library_function(const char *name)
+void *library_own_function(const char *name)
 {
     return find(RTLD_NEXT, name);
+}
+
+void *library_function(const char *name)
+{
+    void *own = library_own_function(name), *workaround = workaround_for(name);
+    return own && workaround ? workaround : own;
 }
 
 void *library_function_or(const char *name, void *substitute)
@@ -96,8 +103,8 @@ void *library_profiler(const char *name, void *own)
 {
     char shifted[MPI_MAX_OBJECT_NAME];
     snprintf(shifted, sizeof shifted, "P%s", name);
-    void *next = library_function(name);
-    void *next_shifted = library_function(shifted);
+    void *next = library_own_function(name);
+    void *next_shifted = library_own_function(shifted);
     bool is_profiler =
         next && next_shifted && next != dlsym(library, name) && !in_one_object(next, next_shifted);
     return is_profiler ? next : own;

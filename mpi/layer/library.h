@@ -64,6 +64,7 @@ __attribute__((format(printf, 1, 2))) _Noreturn void library_give_up(const char 
  * handles of the wrong size no call could even report an error. */
 void *library_function(const char *name); /* NULL if this release lacks it */
 void *library_function_or(const char *name, void *substitute);
+void *library_own_function(const char *name); /* even if pmpi/workarounds.h replaces it */
 void *library_variable(const char *name);
 
 /* A profiler's definition of `name` that the layer would otherwise hide, or else `own`. */

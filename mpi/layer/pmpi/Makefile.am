@@ -13,7 +13,9 @@ mpi_layer_sources += \
 	%D%/lookup.h \
 	%D%/rebind.c \
 	%D%/rebind.h \
-	%D%/spawn.c
+	%D%/spawn.c \
+	%D%/workarounds.c \
+	%D%/workarounds.h
 pmpi_cppflags = -DAGATE_LIBDIR_TO_BINDIR='"$(call relative_path,$(libdir),$(bindir))"'
 # Once other objects have been pointed at the layer, it must not be unloaded.
 pmpi_ldflags = -Wl,-z,nodelete

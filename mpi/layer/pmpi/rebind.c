@@ -142,8 +142,8 @@ static int rebind_object(struct dl_phdr_info *loaded, size_t size, void *argumen
  */
 static void rebind_new_objects(void)
 {
-    static unsigned long long loads_seen;
-    static uintptr_t library_seen;
+    static atomic_ullong loads_seen;
+    static atomic_uintptr_t library_seen;
     struct census census = {0};
     dl_iterate_phdr(count_object, &census);
     unsigned long long new_objects = census.loads - loads_seen;

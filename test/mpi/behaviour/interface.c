@@ -60,6 +60,49 @@ START_TEST(a_failed_delivery_is_the_error_of_the_wait)
 }
 END_TEST
 
+START_TEST(a_buffered_send_to_no_process_reads_nothing)
+{
+    static char attached[4096];
+    int *data = device_ramp(10, 0), size;
+    MPI_Request request;
+    ASSERT_MPI(MPI_Buffer_attach(attached, sizeof attached));
+    ASSERT_MPI(MPI_Bsend(data, 10, MPI_INT, MPI_PROC_NULL, 0, WORLD));
+    ASSERT_MPI(MPI_Ibsend(data, 10, MPI_INT, MPI_PROC_NULL, 0, WORLD, &request));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Bsend_init(data, 10, MPI_INT, MPI_PROC_NULL, 0, WORLD, &request));
+    ASSERT_MPI(MPI_Start(&request));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Request_free(&request));
+#if MPI_VERSION >= 4 || defined(I_MPI_NUMVERSION)
+    ASSERT_MPI(MPI_Bsend_c(data, 10, MPI_INT, MPI_PROC_NULL, 0, WORLD));
+    ASSERT_MPI(MPI_Ibsend_c(data, 10, MPI_INT, MPI_PROC_NULL, 0, WORLD, &request));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+#endif
+    ASSERT_MPI(MPI_Buffer_detach(&(void *){NULL}, &size));
+}
+END_TEST
+
+#ifdef I_MPI_NUMVERSION
+START_TEST(notifying_puts_and_gets_take_device_buffers)
+{
+    int *exposed, *out = device_ramp(4, 10 * rank), *in = device_ramp(4, -9);
+    MPI_Win window;
+    ASSERT_MPI(
+        MPI_Win_allocate(4 * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &exposed, &window));
+    ASSERT_MPI(MPIX_Win_create_notify(window, 2));
+    ASSERT_MPI(MPI_Win_lock_all(0, window));
+    ASSERT_MPI(MPIX_Put_notify(out, 4, MPI_INT, peer, 0, 4, MPI_INT, 0, window));
+    ASSERT_MPI(MPI_Win_flush_all(window));
+    ASSERT_MPI(MPIX_Get_notify_c(in, 4, MPI_INT, peer, 0, 4, MPI_INT, 1, window));
+    ASSERT_MPI(MPI_Win_unlock_all(window));
+    assert_ramp(in, 4, 10 * rank);
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPIX_Win_free_notify(window));
+    ASSERT_MPI(MPI_Win_free(&window));
+}
+END_TEST
+#endif
+
 /* By the C library's dlsym(), since the layer's would give the layer's function. */
 static int (*query_in(void *scope, const char *name))(void)
 {
@@ -202,6 +245,10 @@ void add_interface_cases(Suite *suite)
     tcase_add_test(tests, device_memory_is_refused_as_the_buffer_for_buffered_sends);
     tcase_add_test(tests, a_send_past_the_end_of_an_allocation_is_an_error);
     tcase_add_test(tests, a_failed_delivery_is_the_error_of_the_wait);
+    tcase_add_test(tests, a_buffered_send_to_no_process_reads_nothing);
+#ifdef I_MPI_NUMVERSION
+    tcase_add_test(tests, notifying_puts_and_gets_take_device_buffers);
+#endif
     tcase_add_loop_test(tests, the_support_queries_tell_the_truth, 0, 4);
     tcase_add_test(tests, the_memory_kinds_are_reported);
     tcase_add_test(tests, an_assertion_is_reported_back_only_if_it_can_be_kept);
