@@ -74,6 +74,17 @@ pip_install() {
     touch "$deps/$1/complete"
 }
 
+# pip_install_programs FOLDER REQUIREMENT...: the same for wheels whose files belong in bin/, lib/
+# and include/, which only a virtual environment gets whole.
+pip_install_programs() {
+    [ ! -e "$deps/$1/complete" ] || return 0
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
+    say "Installing ${*:2} from PyPI into $deps/$1"
+    quietly "$deps/pip.log" python3 -m venv --clear "$deps/$1"
+    quietly "$deps/pip.log" "$deps/$1/bin/python" -m pip install "${@:2}"
+    touch "$deps/$1/complete"
+}
+
 # conda_install FOLDER PACKAGE...: likewise from conda-forge. False if there is no client for it.
 conda_install() {
     local client

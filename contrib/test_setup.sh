@@ -18,6 +18,24 @@ provide_slurm() {
     fi
 }
 
+# The MPIs of test/libraries. conda-forge and PyPI have these builds for x86-64 only.
+provide_other_mpis() {
+    [ "$(uname -m)" = x86_64 ] || return 0
+    if conda_install mpich3 mpich=3.3.2; then
+        export AGATE_TEST_MPICH3=$deps/mpich3
+    fi
+    # Its wheels test for newer MPI functions at run time, which Debian's release does not.
+    pip_install_programs mpi4py mpi4py==4.1.2
+    export AGATE_TEST_MPI4PY=$deps/mpi4py
+    [ "${AGATE_TEST_EXHAUSTIVE:-0}" != 0 ] || return 0
+    if conda_install mvapich 'mvapich=4.1=shs_cuda*'; then
+        export AGATE_TEST_MVAPICH=$deps/mvapich
+    fi
+    # A release whose header says MPI 3.1, though it has most of MPI 4.
+    pip_install_programs intel-mpi impi-rt==2021.14.2 impi-devel==2021.14.2
+    export AGATE_TEST_INTEL_MPI=$deps/intel-mpi
+}
+
 provide_for_tests() {
     local wrappers=mpicc.openmpi,mpicc.mpich
     install_packages "${build_packages[@]}" check jq gfortran python3-mpi4py openssh-client \
@@ -40,6 +58,7 @@ provide_for_tests() {
     if command -v mpicc.mpich >/dev/null && conda_install mpich5 mpich=5.0; then
         configure_arguments+=("--with-mpi=$wrappers,$deps/mpich5/bin/mpicc_abi")
     fi
+    provide_other_mpis
 }
 
 provide_for_lint() {

@@ -7,12 +7,25 @@ EXTRA_DIST += \
 	%D%/exchange.c \
 	%D%/handle.py \
 	%D%/host.c \
+	%D%/library.h \
+	%D%/others.sh \
 	%D%/spawn.c \
 	%D%/spawn.sh \
+	%D%/symbols.py \
 	%D%/tool.c
 
 if HAVE_CHECK
 if HAVE_MPI
 TESTS += %D%/abi.sh %D%/bypass.sh %D%/detection.sh %D%/spawn.sh
+check_SCRIPTS += %D%/settings
 endif
 endif
+
+# How to build the programs of test/mpi, for others.sh.
+%D%/settings: Makefile
+	$(AM_V_GEN)$(MKDIR_P) %D% && printf "%s='%s'\n" \
+		behaviour_sources '$(filter %.c,$(mpi_behaviour_sources))' \
+		differential_sources '$(filter %.c,$(mpi_differential_sources))' \
+		streams_sources '$(filter %.c,$(mpi_streams_sources))' \
+		check_flags '$(CHECK_CFLAGS) $(CHECK_LIBS)' >$@
+CLEANFILES += %D%/settings
