@@ -41,7 +41,8 @@ succeeds "a site's parameters do not lead messages around the plugin" "$served" 
 rm -r .openmpi
 
 # Open MPI 4 has the same library name, and no accelerator framework.
-"${compiler[@]}" -shared -fPIC -o libmpi.so.40 -x c - <<<'int MPI_Init(void) { return 0; }'
+"${compiler[@]}" -shared -fPIC -o libmpi.so.40 -x c - <<<'char ompi_mpi_comm_world[512];
+int MPI_Init(void) { return 0; } int PMPI_Get_library_version(void) { return 0; }'
 "${compiler[@]}" -o older -x c - -x none -L. -l:libmpi.so.40 -Wl,-rpath,"$PWD" \
     <<<'int MPI_Init(void); int main(void) { return MPI_Init(); }'
 fails "an MPI that would ignore the plugin is refused" "is not Open MPI 5" "${plugin[@]}" ./older
