@@ -173,12 +173,23 @@ bool message_receive_now(struct call *call, const struct half *half, MPI_Status 
     return false;
 }
 
+/* One that goes direct has a transfer too, an empty one, so that the layer keeps its request if the
+ * program frees it. Open MPI's MPI_Comm_disconnect does not wait for UCX's copy to the device. */
+static void prepare_remote_receive(struct call *call, const struct half *half)
+{
+    struct place place = locate(call, &half->operand, half->peer);
+    route(call, &half->operand, place, half->peer, STAGE_WRITE);
+    if (place.device && call->error == MPI_SUCCESS && call_add_transfer(call)) {
+        call->transfer->is_receive = true;
+        message_note_envelope(call, half);
+    }
+}
+
 bool message_receive_later(struct call *call, const struct half *half, MPI_Request *request)
 {
     struct peers *peers = operation_peers(call->subject.comm);
     if (!operation_may_be_local(peers, half->peer)) {
-        message_receive(call, &half->operand, half->peer);
-        message_note_envelope(call, half);
+        prepare_remote_receive(call, half);
         return false;
     }
     receive_post(call, half, receive_create(call, half, peers), request);
