@@ -138,7 +138,7 @@ static bool stage_mirrored(struct call *call, const struct operand *operand, str
 {
     ptrdiff_t lower = place.type->true_lower;
     size_t span = stage->user.size;
-    if (stage->user.layout) {
+    if (!datatype_is_contiguous(place.type, operand->count)) {
         agate_layout_info_t info = layout_info(stage->user.layout);
         lower = info.lower;
         span = (size_t) info.upper - (size_t) info.lower;

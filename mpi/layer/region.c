@@ -3,13 +3,20 @@
 
 #include "plain_memory.h"
 
+/* No device's allocation begins at a smaller multiple. */
+enum { DEVICE_ALIGNMENT = 64 << 10 };
+
+/* A block was seen to run from host memory into a device's, as a reserved range can. Until then,
+ * only absolute addresses pay for the question in may_span_kinds(). */
+static atomic_bool has_mixed_blocks;
+
 static agate_status_t query_scattered(const void *address, MPI_Count count,
                                       const struct datatype *type, agate_pointer_info_t *info)
 {
     struct region region;
     agate_status_t status = region_init(&region, address, count, type);
     if (status == AGATE_SUCCESS) {
-        status = region.layout ? agate_layout_query(address, region.layout, info)
+        status = region.layout ? agate_layout_query(region.base, region.layout, info)
                                : agate_pointer_query(region.base, info);
     }
     region_release(&region);
@@ -47,22 +54,39 @@ __attribute__((noinline)) static agate_status_t locate_rest(const void *address,
                                                          : locate_byte((const void *) last, device);
 }
 
+__attribute__((noinline)) static agate_status_t locate_end(const char *last,
+                                                           agate_device_t **device)
+{
+    agate_status_t status = locate_byte(last, device);
+    if (*device) {
+        has_mixed_blocks = true;
+    }
+    return status;
+}
+
 agate_status_t region_locate(const void *address, MPI_Count count, const struct datatype *type,
                              agate_device_t **device)
 {
-    agate_status_t status = locate_byte(address_plus(address, type->true_lower), device);
-    if (status != AGATE_SUCCESS || *device || !type->layout ||
-        (datatype_is_contiguous(type, count) && address != MPI_BOTTOM)) {
+    const char *first = address_plus(address, type->true_lower);
+    agate_status_t status = locate_byte(first, device);
+    if (status != AGATE_SUCCESS || *device || !type->layout) {
         return status;
     }
-    return locate_rest(address, count, type, device);
+    if (!datatype_is_contiguous(type, count) || address == MPI_BOTTOM) {
+        return locate_rest(address, count, type, device);
+    }
+    MPI_Count size = count * type->size;
+    return (uintptr_t) first % DEVICE_ALIGNMENT + size > DEVICE_ALIGNMENT
+               ? locate_end(address_plus(first, size - 1), device)
+               : AGATE_SUCCESS;
 }
 
-/* Absolute addresses may name allocations of any kinds that touch, and then only a layout has
- * libagate look at each of them. */
+/* Absolute addresses and reserved ranges may name allocations of any kinds that touch, and then
+ * only an absolute layout has libagate look at each of them. */
 static bool may_span_kinds(const void *address, const char *first, size_t size)
 {
-    if (address != MPI_BOTTOM || (uintptr_t) first % SMALLEST_PAGE + size <= SMALLEST_PAGE) {
+    if ((address != MPI_BOTTOM && !has_mixed_blocks) ||
+        (uintptr_t) first % SMALLEST_PAGE + size <= SMALLEST_PAGE) {
         return false;
     }
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
@@ -75,11 +99,16 @@ agate_status_t region_init(struct region *region, const void *address, MPI_Count
 {
     *region = (struct region){.base = (char *) address, .size = (size_t) count * type->size};
     char *first = address_plus(address, type->true_lower);
-    if (datatype_is_contiguous(type, count) && !may_span_kinds(address, first, region->size)) {
-        region->base = first;
-        return AGATE_SUCCESS;
+    if (!datatype_is_contiguous(type, count)) {
+        return agate_layout_repeat(type->layout, count, type->extent, &region->layout);
     }
-    return agate_layout_repeat(type->layout, count, type->extent, &region->layout);
+    if (may_span_kinds(address, first, region->size)) {
+        region->base = NULL;
+        return agate_layout_blocks(&(agate_block_t){(ptrdiff_t) first, region->size}, 1,
+                                   &region->layout);
+    }
+    region->base = first;
+    return AGATE_SUCCESS;
 }
 
 void region_release(struct region *region)

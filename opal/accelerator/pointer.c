@@ -86,7 +86,8 @@ agate_status_t pointer_extent(const struct pointer *pointer, const void *ptr, si
     while (end - (uintptr_t) ptr < size) {
         struct pointer next;
         TRY(pointer_classify_adjoining(pointer, end, &next));
-        if (next.device == NULL) {
+        /* What the CPU may copy must not be taken to go on into what it may not. */
+        if (next.device == NULL || (pointer_on_host(pointer) && !pointer_on_host(&next))) {
             break;
         }
         end = pointer_end(&next);

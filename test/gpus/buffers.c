@@ -177,15 +177,18 @@ START_TEST(host_memory_may_be_open_to_the_cpu_alone)
 }
 END_TEST
 
-/* In the loop's second round, the device's part comes first. */
-START_TEST(absolute_addresses_may_run_between_host_and_device_memory)
+/* In odd rounds the device's part comes first. From the third, the GPU may touch both. */
+START_TEST(a_buffer_may_run_between_host_and_device_memory)
 {
     CUmemLocation own = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
     use_primary_context();
     int *both = vmm_reserve(2), *pair = both + LARGE - PAGE_INTS;
     for (ptrdiff_t part = 0; part < 2; part++) {
-        CUmemLocation location = part == _i ? host_node : own;
+        CUmemLocation location = part == _i % 2 ? host_node : own;
         vmm_grant(vmm_map(both + part * LARGE, location), location);
+        if (_i >= 2) {
+            vmm_grant(both + part * LARGE, own);
+        }
     }
     MPI_Datatype type = type_of_pair(pair, PAGE_INTS, MPI_BOTTOM);
     put_pair(pair, PAGE_INTS, 100 * rank);
@@ -194,6 +197,12 @@ START_TEST(absolute_addresses_may_run_between_host_and_device_memory)
     MPI_Bcast(MPI_BOTTOM, 1, type, 0, WORLD);
     assert_pair(pair, PAGE_INTS, 100);
     MPI_Type_free(&type);
+
+    put_pair(pair, PAGE_INTS, 100 * rank);
+    MPI_Sendrecv_replace(pair, 2 * PAGE_INTS, MPI_INT, peer, 0, peer, 0, WORLD, MPI_STATUS_IGNORE);
+    assert_pair(pair, PAGE_INTS, 100 * peer);
+    MPI_Allreduce(MPI_IN_PLACE, pair, 2 * PAGE_INTS, MPI_INT, MPI_MAX, WORLD);
+    assert_pair(pair, PAGE_INTS, 100);
 }
 END_TEST
 #endif
@@ -207,6 +216,6 @@ void add_buffer_cases(Suite *suite)
     tcase_add_test(tests, host_memory_may_be_open_to_the_gpu_alone);
     tcase_add_test(tests, host_memory_that_every_gpu_may_use_goes_by_the_ranks_own);
     tcase_add_test(tests, host_memory_may_be_open_to_the_cpu_alone);
-    tcase_add_loop_test(tests, absolute_addresses_may_run_between_host_and_device_memory, 0, 2);
+    tcase_add_loop_test(tests, a_buffer_may_run_between_host_and_device_memory, 0, 4);
 #endif
 }
