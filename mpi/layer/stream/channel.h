@@ -59,7 +59,7 @@ struct channel_offer {
     uint64_t gpu; /* if the sender can poll on it, else 0 */
     struct ends_name ends;
     agate_descriptor_t slots;
-    enum reach reach; /* that it takes to map those */
+    enum reach reach; /* what the peer must be able to map, to open `slots` */
 };
 
 /* These two give NULL if this end cannot have one, and raise nothing. `size` is what is sent. */

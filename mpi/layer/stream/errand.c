@@ -202,8 +202,14 @@ agate_status_t errand_deliver(struct errand *errand)
     errand->cell->length = 0;
     agate_stream_t *stream = NULL;
     agate_status_t status = agate_stream_create(stage->device, &stream);
-    if (status == AGATE_ERR_NO_MEMORY) {
-        /* The device is full, and a blocking copy needs no stream of its own. */
+    const struct stream *owner = errand->binding->stream;
+    if (status == AGATE_ERR_NO_MEMORY && owner->spare && owner->device == stage->device) {
+        status = region_copy_async(&stage->user, &stage->host, length, owner->spare);
+        agate_status_t finished = agate_stream_sync(owner->spare);
+        return status == AGATE_SUCCESS ? finished : status;
+    }
+    /* A blocking copy needs no stream, but follows the default one, and so any that is parked. */
+    if (status == AGATE_ERR_NO_MEMORY && !streams_may_be_parked()) {
         return region_copy(&stage->user, &stage->host, (struct range){0, length});
     }
     if (status == AGATE_SUCCESS) {

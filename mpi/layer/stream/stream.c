@@ -44,6 +44,7 @@ static struct stream *listed(MPIX_Stream handle)
 
 static void destroy(struct stream *stream)
 {
+    agate_stream_destroy(stream->spare);
     if (stream->error != MPI_SUCCESS) {
         fprintf(stderr,
                 "agate: an operation on a stream failed with MPI error %d, and no call was "
@@ -71,6 +72,9 @@ static bool prepare(struct call *call, struct stream *stream)
         !call_check(call, agate_device_get_info(stream->device, &info)) ||
         !call_check(call, agate_stream_prepare(stream->agate))) {
         return false;
+    }
+    if (agate_stream_create(stream->device, &stream->spare) != AGATE_SUCCESS) {
+        stream->spare = NULL;
     }
     stream->is_time_sliced = info.time_sliced;
     stream->cells = info.capabilities & AGATE_CAP_STREAM_VALUES ? cells_of(stream->device) : NULL;

@@ -19,6 +19,7 @@ struct stream {
     MPIX_Stream handle;
     agate_stream_t *agate; /* NULL if it stands for no device */
     agate_device_t *device;
+    agate_stream_t *spare; /* for a copy beside it once the device is too full for a new stream */
     bool is_wrapped;
     bool is_time_sliced;
     struct cells *cells; /* NULL if the device has no flags */

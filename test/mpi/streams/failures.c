@@ -241,12 +241,17 @@ START_TEST(dead_peer_releases_the_stream)
 }
 END_TEST
 
-/* The last way is a receive that the host waits for. */
+/* The last way is a receive that the host waits for, while the stream waits for a later one. */
 START_TEST(messages_arrive_on_a_full_device)
 {
     enum { MOST_TAKEN = 1024, LONG = 100000 };
     static void *taken[MOST_TAKEN];
     int count = 0, *out = device_ramp(LONG, rank), *in = device_ramp(LONG, -1);
+    if (_i == WAYS) { /* a stream can wait for a message only in memory that is pinned by now */
+        (rank == 0 ? send_on(lanes, 0, out, LONG) : receive_on(lanes, 0, out, LONG, IGNORE));
+        sync_lanes();
+        ASSERT_AGATE(agate_copy(out, device_ramp(LONG, rank), sizeof(int[LONG])));
+    }
     MPI_Barrier(WORLD);
     for (size_t size = (size_t) 64 << 30; size >= 512; size /= 2) {
         while (count < MOST_TAKEN &&
@@ -262,7 +267,12 @@ START_TEST(messages_arrive_on_a_full_device)
         receive_on(lanes, _i, in, LONG, IGNORE);
     } else {
         ASSERT_MPI(MPIX_Irecv_enqueue(in, LONG, MPI_INT, peer, 0, COMM, &request));
+        ASSERT_MPI(MPIX_Recv_enqueue(in, LONG, MPI_INT, peer, 1, COMM, IGNORE));
         ASSERT_MPI(MPI_Wait(&request, IGNORE));
+    }
+    if (_i == WAYS) {
+        ASSERT_MPI(MPI_Barrier(WORLD));
+        ASSERT_MPI(rank == 0 ? MPI_Send(&(int){0}, 1, MPI_INT, peer, 1, COMM) : MPI_SUCCESS);
     }
     ASSERT_MPI(MPIX_Allreduce_enqueue(MPI_IN_PLACE, out, LONG, MPI_INT, MPI_MAX, COMM));
     sync_lanes();
