@@ -31,6 +31,24 @@ START_TEST(a_read_at_the_end_of_the_file_spares_the_rest_of_its_buffer)
 }
 END_TEST
 
+/* A long takes fewer bytes there than in memory. */
+START_TEST(a_read_that_converts_fills_as_much_as_on_host_memory)
+{
+    long on_host[IN_FILE] = {-1, -1, -1, -1}, found[IN_FILE];
+    void *on_device = device_ramp(2 * IN_FILE, 0);
+    ASSERT_AGATE(agate_copy(on_device, on_host, sizeof on_host));
+    MPI_File file = open_short_file();
+    if (MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "external32", MPI_INFO_NULL) ==
+        MPI_SUCCESS) {
+        ASSERT_MPI(MPI_File_read_at(file, 0, on_host, IN_FILE, MPI_LONG, MPI_STATUS_IGNORE));
+        ASSERT_MPI(MPI_File_read_at(file, 0, on_device, IN_FILE, MPI_LONG, MPI_STATUS_IGNORE));
+    }
+    ASSERT_MPI(MPI_File_close(&file));
+    ASSERT_AGATE(agate_copy(found, on_device, sizeof found));
+    ck_assert_mem_eq(found, on_host, sizeof found);
+}
+END_TEST
+
 #ifndef OPEN_MPI
 /* Open MPI's own nonblocking read never ends there. */
 START_TEST(such_a_read_does_not_undo_what_was_written_there_meanwhile)
@@ -130,6 +148,7 @@ void add_storage_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "storage");
     tcase_add_test(tests, a_read_at_the_end_of_the_file_spares_the_rest_of_its_buffer);
+    tcase_add_test(tests, a_read_that_converts_fills_as_much_as_on_host_memory);
 #ifndef OPEN_MPI
     tcase_add_test(tests, such_a_read_does_not_undo_what_was_written_there_meanwhile);
     tcase_add_loop_test(tests, a_struct_of_many_members_does_not_break_one_sided_calls, 0, 2);
