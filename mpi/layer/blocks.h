@@ -26,11 +26,13 @@ void call_stage_blocks(struct call *call, const struct blocks *blocks, struct pa
                        unsigned how);
 
 /* Some libraries refuse a call whose input and output are the same bytes, so staging keeps them so.
- * Each of these stages `blocks`, and returns true if it has pointed the other argument there too.
- * In the first that is one block, the `rank`th; in the second it is all of them. */
+ * Stages `blocks`. If `own` is the block of `rank` among them, points it at that block's host copy,
+ * and returns true. */
 bool call_stage_blocks_with_own(struct call *call, const struct blocks *blocks,
                                 struct partners partners, unsigned how, const struct operand *own,
                                 int rank);
+
+/* The same for an `alias` that may describe all of the blocks. */
 bool call_stage_blocks_with_alias(struct call *call, const struct blocks *blocks,
                                   struct partners partners, unsigned how,
                                   const struct blocks *alias);

@@ -2,6 +2,7 @@
 #include "across.h"
 
 #include "between.h"
+#include "network.h"
 #include "within.h"
 
 enum { LEADER = 0 }; /* its seat */
@@ -23,6 +24,7 @@ static unsigned vote(struct call *call, struct team *team, unsigned objections, 
     }
     if (objections & OBJECTION_OUT_OF_STEP) {
         team_retire(team);
+        network.may_have_strays = true;
     }
     return objections;
 }
@@ -139,8 +141,8 @@ bool across_run(struct call *call, struct team *team, const struct pattern *patt
         }
         freight_release(&freight);
     }
-    /* A rank that has failed will not come to the library. Out of step, not all ranks hear of it.
-     */
+    /* A rank that has failed will not come to the library, so the call fails on all. But when the
+     * ranks are out of step, some have not heard of the failure, and go to the library anyway. */
     if ((objections & (OBJECTION_FAILED | OBJECTION_OUT_OF_STEP)) == OBJECTION_FAILED) {
         team_share_failure(call);
     }

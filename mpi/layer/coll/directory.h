@@ -11,7 +11,7 @@
 struct seat {
     alignas(2 * CACHE_LINE) _Atomic uint64_t position; /* the latest that it has reached */
     _Atomic uint64_t joined;   /* that of the latest call that it offered to run on the node */
-    _Atomic uint64_t refusals; /* a digest of the positions of its refused calls */
+    _Atomic uint64_t refusals; /* how many of its calls were refused, and which */
     uint64_t signature;
     uint64_t workspace;
     _Atomic uint64_t meeting;

@@ -24,9 +24,10 @@ struct network {
 
 extern struct network network;
 
-/* Inside MPI_Init. The first is local, and fails if memory ran out. Every rank calls the second
- * once all are known to have passed the first. */
+/* Inside MPI_Init: allocates what network_open() needs. Returns false if memory ran out. */
 bool network_prepare(void);
+
+/* Every rank calls this, once all are known to have prepared. */
 bool network_open(void);
 
 /* After the library's MPI_Finalize. */

@@ -12,6 +12,9 @@
 
 static const uint64_t retired = UINT64_C(1) << 63; /* a position that no rank reaches */
 
+/* A seat's `refusals` is this many times their number, plus a digest of their positions. */
+#define ONE_REFUSAL (UINT64_C(1) << 32)
+
 struct team *team_create(struct call *call, struct peers *peers)
 {
     struct team *team = calloc(1, sizeof *team + peers->count * sizeof *team->desks);
@@ -51,14 +54,22 @@ bool team_share_failure(struct call *call)
     return call_fail(call, MPI_ERR_OTHER, "the collective failed on another rank");
 }
 
+static bool keep_waiting(struct call *call, struct team *team, int seat, struct wait *wait)
+{
+    if (wait_step(wait, team->peers->local[seat].member)) {
+        return true;
+    }
+    team->is_broken = true;
+    return call_fail(call, MPI_ERR_OTHER, wait_failure);
+}
+
 static bool await(struct call *call, struct team *team, int seat, const _Atomic uint64_t *counter,
                   uint64_t value)
 {
     struct wait wait = {0};
     while (atomic_load_explicit(counter, memory_order_acquire) < value) {
-        if (!wait_step(&wait, team->peers->local[seat].member)) {
-            team->is_broken = true;
-            return call_fail(call, MPI_ERR_OTHER, wait_failure);
+        if (!keep_waiting(call, team, seat, &wait)) {
+            return false;
         }
     }
     return true;
@@ -83,16 +94,33 @@ unsigned team_meet(struct call *call, struct team *team, unsigned news)
     return news;
 }
 
+static uint64_t add_refusal(uint64_t refusals, uint64_t position)
+{
+    return (refusals / ONE_REFUSAL + 1) * ONE_REFUSAL +
+           digest_add(refusals, position) % ONE_REFUSAL;
+}
+
+/* Whether a rank that is behind this one has skipped a call, and so may never catch up. */
+static bool has_other_refusals(const struct seat *other, uint64_t own)
+{
+    uint64_t refusals = other->refusals;
+    return refusals != own && refusals / ONE_REFUSAL >= own / ONE_REFUSAL;
+}
+
 /* A rank that has gone on to a later call either passed, or saw another pass. `before` is the
  * position from which this rank came to the call. */
 static bool all_have_joined(struct call *call, struct team *team, uint64_t before)
 {
     const struct seat *seats = team->record->seats;
+    uint64_t refusals = seats[team->seat].refusals;
     for (int i = 0; i < team->peers->count; i++) {
-        if (!await(call, team, i, &seats[i].position, before + 1)) {
-            return false;
+        struct wait wait = {0};
+        while (seats[i].position <= before && !has_other_refusals(&seats[i], refusals)) {
+            if (!keep_waiting(call, team, i, &wait)) {
+                return false;
+            }
         }
-        if (seats[i].refusals != seats[team->seat].refusals) {
+        if (seats[i].refusals != refusals) {
             team_retire(team);
             return false;
         }
@@ -144,7 +172,7 @@ void team_note_refusal(struct team *team, bool has_passed)
     bool retires = has_passed || ++team->position % CALL_STEP == CALL_STEP - 1;
     if (team->record) {
         struct seat *own = &team->record->seats[team->seat];
-        own->refusals = digest_add(own->refusals, team->position);
+        own->refusals = add_refusal(own->refusals, team->position);
         own->position = team->position;
     }
     if (retires) {

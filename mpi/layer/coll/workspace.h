@@ -12,7 +12,7 @@
 struct offered_window {
     agate_descriptor_t descriptor;
     size_t offset;
-    enum reach reach; /* that it takes to map it */
+    enum reach reach; /* what a rank must be able to map, to open this window */
     bool is_used;
     bool is_copy;
 };

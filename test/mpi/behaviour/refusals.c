@@ -76,6 +76,8 @@ START_TEST(the_others_do_not_wait_for_a_rank_that_goes_on)
         assert_broadcast_is_refused(_i / 2 % FAULTS, device_ramp(4, 0), comm);
     }
     ASSERT_MPI(_i < 2 * FAULTS ? MPI_Barrier(WORLD) : MPI_SUCCESS);
+    int *sum = buffer_for_round(rank == 0 ? 0 : _i);
+    ASSERT_MPI(MPI_Allreduce(MPI_IN_PLACE, sum, 1, MPI_INT, MPI_BOR, comm));
     assert_it_works(ALLREDUCE, comm);
     assert_it_works(ALLTOALL, comm);
 }
