@@ -5,7 +5,6 @@
 #include "node/gate.h"
 #include "node/receive.h"
 #include "repost.h"
-#include "requests.h"
 
 #include <stdio.h>
 
@@ -14,8 +13,8 @@ enum {
      * one depends on the library, as with host memory: MPICH receives nothing while it finalizes.
      */
     GRACE_NS = 1000000000,
-    /* After this many, a finalize that waits for another message says so. */
-    SECONDS_TO_EXPLAIN = 10,
+    /* How much longer it waits for one that cannot be posted again; see repost.h. */
+    LONGEST_WAIT_SECONDS = 60,
 };
 
 struct queue {
@@ -36,10 +35,6 @@ static struct queue receives = {.tail = &receives.head};
 static struct queue host_receives = {.tail = &host_receives.head};
 static struct queue sends = {.tail = &sends.head};
 static struct queue concluded = {.tail = &concluded.head};
-
-/* A pending request that the layer knows nothing of was freed, perhaps a receive that was posted
- * after a staged one. */
-static atomic_bool has_unknown_pending;
 
 static void push(struct queue *queue, struct transfer *transfer)
 {
@@ -67,24 +62,13 @@ void abandoned_add(struct transfer *transfer)
         abandoned_add(transfer->companion);
         transfer->companion = NULL;
     }
+    repost_prepare(transfer);
     push(transfer_has_output(transfer) ? &receives
          : transfer->is_receive        ? &host_receives
                                        : &sends,
          transfer);
     abandoned_count++;
     pthread_mutex_unlock(&lock);
-}
-
-void abandoned_note_unstaged(MPI_Request request)
-{
-    int done = 1;
-    if ((requests_any() || abandoned_count > 0) && !has_unknown_pending &&
-        request != MPI_REQUEST_NULL) {
-        REAL(MPI_Request_get_status)(request, &done, MPI_STATUS_IGNORE);
-    }
-    if (!done) {
-        has_unknown_pending = true;
-    }
 }
 
 static void say(const char *reason)
@@ -118,6 +102,7 @@ static void finish(struct transfer *transfer, int error, const MPI_Status *statu
     say_failure(result == AGATE_SUCCESS ? error
                                         : transfer_raise(transfer, "MPI_Request_free", result));
     free_request(transfer);
+    repost_forget(transfer);
     transfer_destroy(transfer);
 }
 
@@ -233,6 +218,7 @@ static bool any_may_be_on(MPI_Comm comm)
 
 void abandoned_wait_on(MPI_Comm comm)
 {
+    repost_release_unknown();
     while (any_may_be_on(comm)) {
         abandoned_test();
     }
@@ -243,6 +229,7 @@ static void give_back(struct transfer *transfer)
 {
     operation_forget(operation_of(&transfer->request));
     REAL(MPI_Request_free)(&transfer->request);
+    repost_forget(transfer);
     push(&concluded, transfer);
     abandoned_count--;
 }
@@ -271,7 +258,7 @@ static bool may_take_same_message(const struct transfer *receive, const struct t
 static bool all_may_be_reposted(void)
 {
     for (const struct transfer *each = receives.head; each; each = each->next) {
-        if (has_unknown_pending || !repost_is_possible(each)) {
+        if (!repost_is_possible(each)) {
             return false;
         }
         for (const struct transfer *other = host_receives.head; other; other = other->next) {
@@ -280,21 +267,39 @@ static bool all_may_be_reposted(void)
             }
         }
     }
-    return true;
+    return !receives.head || !repost_unknown_are_pending();
 }
 
-static void await_those_that_must_stay(void)
+static bool all_are_receives(void)
 {
-    bool has_explained = false;
+    const struct transfer *each = receives.head;
+    while (each && each->is_receive) {
+        each = each->next;
+    }
+    return !each;
+}
+
+/* Whether the receives can be posted again by now. What is no receive is sure to complete. */
+static bool await_those_that_must_stay(void)
+{
     for (struct wait wait = {0}; !all_may_be_reposted(); wait_rest(&wait)) {
+        if ((wait.now - wait.started) / 1000000000 >= LONGEST_WAIT_SECONDS && all_are_receives()) {
+            return false;
+        }
         abandoned_test();
         test_each(&host_receives);
         wait_pause(&wait);
-        if (!has_explained && (wait.now - wait.started) / 1000000000 >= SECONDS_TO_EXPLAIN) {
-            fprintf(stderr, "agate: MPI_Finalize is waiting for data for a device buffer whose "
-                            "request was freed; if none is to come, cancel that receive first\n");
-            has_explained = true;
-        }
+    }
+    return true;
+}
+
+/* They stay posted, as on host memory: cancelled, they would hang a late sender. */
+static void give_up_receives(void)
+{
+    fprintf(stderr, "agate: MPI_Finalize: a receive whose request was freed is still pending; its "
+                    "message will not reach the device buffer\n");
+    for (struct transfer *transfer; (transfer = pop(&receives));) {
+        give_back(transfer);
     }
 }
 
@@ -349,8 +354,12 @@ void abandoned_conclude(void)
 {
     pthread_mutex_lock(&lock);
     take_what_comes_in_time();
-    await_those_that_must_stay();
-    repost_all();
+    if (await_those_that_must_stay()) {
+        repost_all();
+    } else {
+        give_up_receives();
+    }
+    repost_release_unknown();
     for (struct transfer *transfer; (transfer = pop(&host_receives));) {
         give_back(transfer);
     }
@@ -376,5 +385,4 @@ void abandoned_stop(void)
         }
     }
     abandoned_count = survivors = 0;
-    has_unknown_pending = false;
 }

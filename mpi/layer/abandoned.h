@@ -12,9 +12,6 @@ extern atomic_size_t abandoned_count;
 /* Takes over an unlisted transfer and its `request`. */
 void abandoned_add(struct transfer *transfer);
 
-/* Before a request that has no transfer is freed. */
-void abandoned_note_unstaged(MPI_Request request);
-
 /* After adding one: lets go of those that are complete, now and then. */
 void abandoned_collect(void);
 

@@ -145,8 +145,9 @@ static uint64_t digest_of(const struct stage *stage)
 agate_status_t transfer_watch_output(struct transfer *transfer)
 {
     const struct stage *output = output_of(transfer);
-    agate_status_t status =
-        output ? region_copy(&output->host, &output->user, output->store) : AGATE_SUCCESS;
+    agate_status_t status = output && output->load.size < output->store.size
+                                ? region_copy(&output->host, &output->user, output->store)
+                                : AGATE_SUCCESS;
     transfer->is_watched = output && status == AGATE_SUCCESS;
     transfer->digest = transfer->is_watched ? digest_of(output) : 0;
     return status;
@@ -160,11 +161,11 @@ agate_status_t transfer_store_if_changed(struct transfer *transfer)
     return has_changed ? region_copy(&output->user, &output->host, output->store) : AGATE_SUCCESS;
 }
 
-/* Some libraries keep the count of a read in an int. */
 void transfer_limit_to_read(struct transfer *transfer, const MPI_Status *status)
 {
     struct range *store = &transfer->stages[0].store;
     MPI_Count bytes = -1;
+    /* Some libraries count a read in an int, so the status of a larger one is not trusted. */
     if (transfer->is_file_read && status && store->size <= INT_MAX &&
         REAL(MPI_Get_elements_x)(status, MPI_BYTE, &bytes) == MPI_SUCCESS && bytes >= 0) {
         range_limit(store, (size_t) bytes);

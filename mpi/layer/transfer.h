@@ -53,6 +53,8 @@ struct transfer {
         int source, tag;
         uint64_t order;
     } envelope;
+    bool has_spare_request; /* see repost.h */
+    MPI_Request spare_request;
     bool is_watched; /* see transfer_watch_output() */
     uint64_t digest;
 
@@ -88,9 +90,11 @@ agate_status_t transfer_deliver(struct transfer *transfer, int error, const MPI_
 agate_status_t transfer_deliver_early(struct transfer *transfer, int error,
                                       const MPI_Status *status);
 
-/* For when no status says whether the library has written any output. The first loads the output
- * from the user's buffer, and the second copies it back whole if it has changed since. */
+/* For when no status will say whether the library has written any output. Loads what
+ * transfer_load() does not of the output, and remembers the host copy's contents. */
 agate_status_t transfer_watch_output(struct transfer *transfer);
+
+/* Copies a watched output back whole, if its host copy has changed since. */
 agate_status_t transfer_store_if_changed(struct transfer *transfer);
 
 /* Spares the part of a read's buffer that lies past the end of the file. */

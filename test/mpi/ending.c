@@ -148,14 +148,25 @@ START_TEST(the_communicator_may_be_freed_too)
 }
 END_TEST
 
+/* Nor because a send's request and the communicator were freed as well. */
 START_TEST(finalize_does_not_wait_for_a_message_that_never_comes)
 {
+    MPI_Comm comm;
     start();
+    ASSERT_MPI(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
     int *kept = device_buffer(1), *freed = device_buffer(1);
     if (rank == 0) {
-        drop(post(kept, 1, MPI_INT, MPI_COMM_WORLD));
+        MPI_Request send;
+        drop(post(kept, 1, MPI_INT, comm));
         drop(post(freed, 1, MPI_INT, MPI_COMM_WORLD));
+        ASSERT_MPI(MPI_Issend(ramp, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &send));
+        drop(send); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): it is freed */
     }
+    ASSERT_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    if (rank == 1) {
+        ASSERT_MPI(MPI_Recv(ramp, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    }
+    ASSERT_MPI(MPI_Comm_free(&comm));
     ASSERT_AGATE(agate_mem_free(freed));
     ASSERT_MPI(MPI_Finalize());
     assert_holds(kept, (int[]){UNTOUCHED}, 1);

@@ -3,6 +3,7 @@
 #include "interpose.h"
 
 #include "../node/send.h"
+#include "../repost.h"
 #include "../stream/request.h"
 
 static int abandon(struct transfer *transfer, MPI_Request *request)
@@ -32,8 +33,8 @@ static int free_in_library(MPI_Request *request)
 {
     struct transfer *transfer = requests_find(*request);
     if (!transfer) {
-        abandoned_note_unstaged(*request);
-        return REAL(MPI_Request_free)(request);
+        bool is_held = (requests_any() || abandoned_count > 0) && repost_hold_unknown(request);
+        return is_held ? MPI_SUCCESS : REAL(MPI_Request_free)(request);
     }
     requests_remove(transfer);
     if (transfer->in_flight || transfer->companion) {
