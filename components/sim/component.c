@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 const agate_services_t *services;
 bool imports_name_their_holder;
@@ -95,7 +96,7 @@ static bool can_fail(const char *rule)
 #undef X
     size_t length = strcspn(rule, ":");
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
-        if (strlen(names[i]) == length && strncmp(names[i], rule, length) == 0) {
+        if (strlen(names[i]) == length && strncasecmp(names[i], rule, length) == 0) {
             return true;
         }
     }

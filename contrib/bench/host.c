@@ -18,8 +18,8 @@ static struct calls library_calls(void)
 {
     void *library = bare_library();
     require(library != NULL, "cannot find the MPI library");
-    return (struct calls){(__typeof__(&MPI_Send)) dlsym(library, "PMPI_Send"),
-                          (__typeof__(&MPI_Recv)) dlsym(library, "PMPI_Recv")};
+    return (struct calls){(__typeof__(&MPI_Send)) bare_function(library, "PMPI_Send"),
+                          (__typeof__(&MPI_Recv)) bare_function(library, "PMPI_Recv")};
 }
 
 static double time_round(struct calls calls, uint64_t *block)

@@ -44,7 +44,7 @@ static const struct pattern {
 #define BARE(name)                                                                                 \
     __extension__({                                                                                \
         static __typeof__(&name) own;                                                              \
-        own ? own : (own = (__typeof__(own)) dlsym(library, "P" #name));                           \
+        own ? own : (own = (__typeof__(own)) bare_function(library, "P" #name));                   \
     })
 #define CALL(name) (is_bare ? BARE(name) : name)
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -2,6 +2,7 @@
 /* agate-conformance: checks one component against the contract of <agate/agate.h>. */
 #include "suite.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,6 +103,9 @@ int main(int argc, char **argv)
         bool asked = argc == 2 && strcmp(argv[1], "--help") == 0;
         fputs(usage, asked ? stdout : stderr);
         return asked ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+    for (char *letter = argv[1]; *letter != '\0'; letter++) {
+        *letter = (char) tolower((unsigned char) *letter);
     }
     component_name = argv[1];
     app = application_for(component_name);

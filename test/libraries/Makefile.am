@@ -18,6 +18,11 @@ if HAVE_CHECK
 if HAVE_MPI
 TESTS += %D%/abi.sh %D%/bypass.sh %D%/detection.sh %D%/spawn.sh
 check_SCRIPTS += %D%/settings
+if HAVE_MPI_MPICH
+if !SANITIZED
+TESTS += %D%/others.sh
+endif
+endif
 endif
 endif
 

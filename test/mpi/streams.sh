@@ -22,10 +22,12 @@ run() {
 
 # survive MPI [NAME=VALUE]...: with a launcher that leaves a rank running when the other is killed.
 survive() {
-    local option=-disable-auto-cleanup
-    [[ $1 != openmpi ]] || option=--enable-recovery
+    # Some releases of Hydra end the job all the same, so a shell outlives each rank.
+    # shellcheck disable=SC2016 # for that shell
+    local options=(-disable-auto-cleanup bash -c '"$@"; sleep 0.5' -)
+    [[ $1 != openmpi ]] || options=(--enable-recovery)
     echo "$* with a dead peer"
-    AGATE_TEST_TIMEOUT=30 launch "$1" 2 "$option" env CK_RUN_CASE=dead-peer "${@:2}" \
+    AGATE_TEST_TIMEOUT=30 launch "$1" 2 "${options[@]}" env CK_RUN_CASE=dead-peer "${@:2}" \
         "$programs/streams-$1" >"$scratch/out" 2>&1 || true
     expect 'the survivor was released' "$scratch/out"
 }

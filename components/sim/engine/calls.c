@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static struct {
     char name[SIM_NAME_SIZE];
@@ -62,7 +63,7 @@ sim_result_t sim_call(const char *name)
 {
     ENGINE_LOCKED;
     engine.stats.calls++;
-    if (strcmp(failure.name, "*") != 0 && strcmp(failure.name, name) != 0) {
+    if (strcmp(failure.name, "*") != 0 && strcasecmp(failure.name, name) != 0) {
         return SIM_OK;
     }
     if (failure.countdown > 1) {

@@ -84,6 +84,10 @@ static bool add_proxy_arguments(uint64_t *name)
 uint64_t job_name_everywhere(void)
 {
     uint64_t name = 0;
+    if (getenv("I_MPI_HYDRA_UUID")) { /* Intel MPI's launcher, and which of its jobs this is */
+        add_variable(&name, "I_MPI_HYDRA_UUID");
+        return add_variable(&name, "HYDRA_BSTRAP_PGID") ? name : 0;
+    }
     bool known = getenv("OMPI_COMM_WORLD_LOCAL_SIZE") ? add_variable(&name, "PMIX_NAMESPACE")
                                                       : add_proxy_arguments(&name);
     return known ? name : 0;

@@ -23,17 +23,13 @@ void info_set_hex(struct call *call, MPI_Info info, const char *key, const void 
     call->error = REAL(MPI_Info_set)(info, key, text);
 }
 
-/* MPI_Info_get() is deprecated, and what replaces it is too new. */
+/* MPI_Info_get() is deprecated, but a library of MPI 3.1 lacks what replaces it. */
 static bool read_key(struct call *call, MPI_Info info, const char *key,
                      char text[MPI_MAX_INFO_VAL + 1])
 {
     int found = 0;
     if (info != MPI_INFO_NULL) {
-#if MPI_AT_LEAST(4, 0)
-        call->error = REAL(MPI_Info_get_string)(info, key, &(int){MPI_MAX_INFO_VAL}, text, &found);
-#else
         call->error = REAL(MPI_Info_get)(info, key, MPI_MAX_INFO_VAL - 1, text, &found);
-#endif
     }
     return call->error == MPI_SUCCESS && found;
 }

@@ -3,6 +3,8 @@
 #ifndef AGATE_TEST_BEHAVIOUR_H
 #define AGATE_TEST_BEHAVIOUR_H
 
+#include "../../libraries/library.h"
+
 #include <agate/agate.h>
 #include <check.h>
 #include <mpi.h>

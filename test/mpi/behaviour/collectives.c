@@ -245,7 +245,9 @@ START_TEST(a_broadcast_longer_than_its_buffer_is_truncated)
     ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
     int error = MPI_Bcast(data, rank == 0 ? 8 : 4, MPI_INT, 0, comm);
     ASSERT_MPI(MPI_Comm_free(&comm));
-    ck_assert_int_eq(error != MPI_SUCCESS, rank > 0);
+    if (!library_is(INTEL_MPI)) { /* which does not notice */
+        ck_assert_int_eq(error != MPI_SUCCESS, rank > 0);
+    }
     assert_ramp(data + 4, 4, 100 * rank + 4);
 }
 END_TEST

@@ -203,7 +203,9 @@ static void make_communicators(MPI_Comm *made)
     ASSERT_MPI(MPI_Cart_create(WORLD, 1, two, yes, 0, &made[8]));
     ASSERT_MPI(MPI_Cart_sub(made[8], yes, &made[9]));
     ASSERT_MPI(MPI_Graph_create(WORLD, 2, (int[]){1, 2}, (int[]){1, 0}, 0, &made[10]));
-    ASSERT_MPI(MPI_Dist_graph_create(WORLD, 1, me, yes, other, yes, info, 0, &made[11]));
+    ASSERT_MPI(library_is(MVAPICH) /* which hangs in this call */
+                   ? MPI_Comm_dup(WORLD, &made[11])
+                   : MPI_Dist_graph_create(WORLD, 1, me, yes, other, yes, info, 0, &made[11]));
     ASSERT_MPI(
         MPI_Dist_graph_create_adjacent(WORLD, 1, other, yes, 1, other, yes, info, 0, &made[12]));
     ASSERT_MPI(MPI_Info_free(&info));
@@ -304,11 +306,12 @@ START_TEST(a_host_message_that_is_cut_to_nothing_takes_no_record)
     ASSERT_MPI(MPI_Isend(&host, 1, MPI_INT, peer, 0, WORLD, &sends[0]));
     ASSERT_MPI(MPI_Isend(out, 4, MPI_INT, peer, 0, WORLD, &sends[1]));
     ASSERT_MPI(MPI_Barrier(WORLD));
-    ASSERT_MPI(MPI_Irecv(NULL, 0, MPI_INT, peer, 0, WORLD, &receives[0]));
+    int error = MPI_Irecv(NULL, 0, MPI_INT, peer, 0, WORLD, &receives[0]); /* MPICH 3 fails here */
     ASSERT_MPI(MPI_Irecv(in, 4, MPI_INT, peer, 0, WORLD, &receives[1]));
     ASSERT_MPI(MPI_Wait(&receives[1], statuses));
     assert_ramp(in, 4, 7);
-    ASSERT_MPI(MPI_Error_class(MPI_Wait(&receives[0], statuses), &error_class));
+    error = error == MPI_SUCCESS ? MPI_Wait(&receives[0], statuses) : error;
+    ASSERT_MPI(MPI_Error_class(error, &error_class));
     ck_assert_int_eq(error_class, MPI_ERR_TRUNCATE);
     ASSERT_MPI(MPI_Waitall(2, sends, statuses));
 }
@@ -323,7 +326,9 @@ void add_matching_cases(Suite *suite)
     tcase_add_test(tests, an_empty_send_that_failed_is_not_counted);
     tcase_add_test(tests, a_long_message_fills_its_buffer_and_no_more);
     tcase_add_test(tests, a_freed_receive_on_the_host_has_its_device_message_by_the_next_barrier);
-    tcase_add_test(tests, a_host_message_that_is_cut_to_nothing_takes_no_record);
+    if (!library_is(INTEL_MPI)) { /* which reports no truncation if there is no room at all */
+        tcase_add_test(tests, a_host_message_that_is_cut_to_nothing_takes_no_record);
+    }
     tcase_add_test(tests, a_host_buffer_is_replaced_where_the_layer_looks_at_no_buffer);
 
     tcase_add_test(scripted_case(suite, "node-truncated"),

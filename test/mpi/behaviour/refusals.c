@@ -163,7 +163,9 @@ void add_refusal_cases(Suite *suite)
     TCase *tests = case_create(suite, "coll-refused");
     tcase_add_loop_test(tests, the_others_wait_for_a_rank_that_repeats_its_refused_call, 0,
                         2 * FAULTS);
-    tcase_add_loop_test(tests, the_others_do_not_wait_for_a_rank_that_goes_on, 0, 4 * FAULTS);
+    if (!library_is(MPICH_3)) { /* whose next collective takes the root's message for its own */
+        tcase_add_loop_test(tests, the_others_do_not_wait_for_a_rank_that_goes_on, 0, 4 * FAULTS);
+    }
     tcase_add_loop_test(tests, ranks_may_be_refused_for_different_reasons, 0, 2);
 
     tests = case_create(suite, "coll-in-step");

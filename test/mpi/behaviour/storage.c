@@ -148,7 +148,9 @@ void add_storage_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "storage");
     tcase_add_test(tests, a_read_at_the_end_of_the_file_spares_the_rest_of_its_buffer);
-    tcase_add_test(tests, a_read_that_converts_fills_as_much_as_on_host_memory);
+    if (!library_is(MPICH_3)) { /* which aborts at such a conversion */
+        tcase_add_test(tests, a_read_that_converts_fills_as_much_as_on_host_memory);
+    }
 #ifndef OPEN_MPI
     tcase_add_test(tests, such_a_read_does_not_undo_what_was_written_there_meanwhile);
     tcase_add_loop_test(tests, a_struct_of_many_members_does_not_break_one_sided_calls, 0, 2);

@@ -4,8 +4,11 @@
 #if defined(OPEN_MPI) && !defined(HAVE_MPI_4_CALLS)
 #include <mpi-ext.h>
 #define PERSISTENT(name, ...) MPIX_##name##_init(__VA_ARGS__)
-#else
+#elif defined(HAVE_MPI_4_CALLS)
 #define PERSISTENT(name, ...) ANY_WIDTH(MPI_##name##_init, __VA_ARGS__)
+#else
+#define PERSISTENT(name, ...) MPI_ERR_UNSUPPORTED_OPERATION
+#define WITHOUT_PERSISTENT
 #endif
 
 /* Runs a collective in a random one of its three forms. */
@@ -16,7 +19,7 @@
         MUST(mode == BLOCKING      ? ANY_WIDTH(MPI_##name, __VA_ARGS__)                            \
              : mode == NONBLOCKING ? ANY_WIDTH(MPI_##immediate, __VA_ARGS__, &request)             \
                                    : PERSISTENT(name, __VA_ARGS__, MPI_INFO_NULL, &request));      \
-        finish(mode, &request);                                                                    \
+        finish(#name, mode, &request);                                                             \
     } while (0)
 
 enum mode { BLOCKING, NONBLOCKING, REUSABLE };
@@ -29,18 +32,24 @@ static struct buffer *input;
 
 static enum mode choose_mode(const char *name)
 {
-    enum mode mode = pick(3);
+#ifdef WITHOUT_PERSISTENT
+    enum mode mode = pick(REUSABLE);
+#else
+    enum mode mode = pick(REUSABLE + 1);
+#endif
     note("  %s, mode %d", name, mode);
     return mode;
 }
 
-static void finish(enum mode mode, MPI_Request *request)
+static void finish(const char *name, enum mode mode, MPI_Request *request)
 {
     if (mode == NONBLOCKING) {
         complete(1, request, NULL, NULL);
     }
     /* At each restart, old MPICH drops a reference to the datatype that it does not hold. */
-    for (int round = 0; mode == REUSABLE && round < (OLD_MPICH ? 1 : 2); round++) {
+    /* MVAPICH's scatter delivers nothing to the other ranks when it is restarted. */
+    int rounds = OLD_MPICH || (strcmp(name, "Scatter") == 0 && library_is(MVAPICH)) ? 1 : 2;
+    for (int round = 0; mode == REUSABLE && round < rounds; round++) {
         buffer_refill(input);
         MUST(MPI_Start(request));
         MUST(MPI_Wait(request, MPI_STATUS_IGNORE));
@@ -160,8 +169,17 @@ static void vary_types(struct spread *spread, int blocks)
     }
 }
 
+static bool starts_at_zero(MPI_Datatype type)
+{
+    MPI_Aint lower, extent;
+    MUST(MPI_Type_get_true_extent(type, &lower, &extent));
+    return lower == 0;
+}
+
 static void all_to_all(struct group g, int count, MPI_Datatype type)
 {
+    /* In place, MPICH 3 overruns its own scratch memory if the type does not start at zero. */
+    g.in_place = g.in_place && (starts_at_zero(type) || !library_is(MPICH_3));
     struct spread out = spread_out(g.peers, count, type, g.rank);
     struct spread in = spread_out(g.peers, count, type, g.rank);
     const void *send = g.in_place ? MPI_IN_PLACE : out.buffer->data;
@@ -186,6 +204,12 @@ void step_collective(void)
     if (kind >= 7) {
         all_to_all(g, count, type);
         return;
+    }
+    if (kind == 1 && !starts_at_zero(type) && library_is(INTEL_MPI)) {
+        kind = 2; /* its MPI_Gather overruns its own scratch memory */
+    }
+    if (kind == 0 && g.is_inter && (library_is(MPICH_3) || library_is(INTEL_MPI))) {
+        kind = 3; /* their MPI_Ibcast between groups fails unless the root's rank is 0 */
     }
     struct spread all = spread_out(g.peers, count, type, 1);
     int own = (g.rank + 1) % 3 * count;
@@ -244,9 +268,7 @@ void step_neighbors(void)
 static MPI_Datatype random_type_starting_at_zero(void)
 {
     MPI_Datatype type = random_type();
-    MPI_Aint lower, extent;
-    MUST(MPI_Type_get_true_extent(type, &lower, &extent));
-    return lower == 0 ? type : random_type_starting_at_zero();
+    return starts_at_zero(type) ? type : random_type_starting_at_zero();
 }
 
 void step_reduction(void)

@@ -4,6 +4,8 @@
 #ifndef AGATE_TEST_DIFFERENTIAL_H
 #define AGATE_TEST_DIFFERENTIAL_H
 
+#include "../../libraries/library.h"
+
 #include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -40,9 +42,11 @@ int pick(int bound);
 
 /* Whether this step uses the large-count forms. */
 extern bool large;
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || defined(I_MPI_NUMVERSION) /* which had them before the rest of MPI 4 */
+enum { HAS_LARGE_COUNTS = true };
 #define ANY_WIDTH(function, ...) (large ? function##_c(__VA_ARGS__) : function(__VA_ARGS__))
 #else
+enum { HAS_LARGE_COUNTS = false };
 #define ANY_WIDTH(function, ...) function(__VA_ARGS__)
 #endif
 

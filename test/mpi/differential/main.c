@@ -95,7 +95,7 @@ static void run_step(int number)
     for (int ticket = pick(total); ticket >= steps[chosen].weight; chosen++) {
         ticket -= steps[chosen].weight;
     }
-    large = CHANCE(2) && MPI_VERSION >= 4;
+    large = CHANCE(2) && HAS_LARGE_COUNTS;
     note("step %d: %s", number, steps[chosen].name);
     steps[chosen].run();
     buffers_finish_step();

@@ -241,7 +241,8 @@ static void cancel_receive(const struct message *m)
 /* The standard leaves the buffer's contents open, so only what surrounds it is compared. */
 static void truncate_message(struct route route)
 {
-    MPI_Datatype type = random_type_of(MPI_INT);
+    /* MPICH 3 may never complete a truncated receive of a derived type. */
+    MPI_Datatype type = library_is(MPICH_3) ? MPI_INT : random_type_of(MPI_INT);
     int count = 1 + pick(3), sent = count * size_of(type) / (int) sizeof(int) + 1 + pick(4);
     struct buffer *out = buffer_for(sent, MPI_INT), *in = buffer_for(count, type);
     MPI_Request requests[2];

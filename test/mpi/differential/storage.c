@@ -44,6 +44,7 @@ void step_pack(void)
     } written = {1, 1}, read = {1, 1};
     for (int i = 0; i < 2; i++) {
         counts[i] = random_count(types[i]);
+        counts[i] += counts[i] == 0 && library_is(MPICH_3); /* which may crash unpacking nothing */
         size += counts[i] * size_of(types[i]);
     }
     struct buffer *packed = buffer_of_bytes(0, size);

@@ -140,6 +140,10 @@ static MPI_Datatype darray(MPI_Datatype inner)
         grid[i] = distributions[i] == MPI_DISTRIBUTE_NONE ? 1 : 1 + pick(3);
         lengths[i] =
             distributions[i] == MPI_DISTRIBUTE_CYCLIC && CHANCE(2) ? 2 : MPI_DISTRIBUTE_DFLT_DARG;
+        /* In several dimensions, MPICH 3 and Intel MPI misplace a cycle's longer blocks. */
+        if (dimensions > 1 && (library_is(MPICH_3) || library_is(INTEL_MPI))) {
+            lengths[i] = MPI_DISTRIBUTE_DFLT_DARG;
+        }
         processes *= grid[i];
     }
     int rank = pick(processes);
