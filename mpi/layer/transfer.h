@@ -53,8 +53,8 @@ struct transfer {
         int source, tag;
         uint64_t order;
     } envelope;
-    bool has_spare_request; /* see repost.h */
-    MPI_Request spare_request;
+    MPI_Request spare_request; /* see repost.h */
+    bool has_spare_request;
     bool is_watched; /* see transfer_watch_output() */
     uint64_t digest;
 

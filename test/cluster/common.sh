@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the variables are for the tests
 # Sourced by the cluster tests. Starts the test again as the head of a cluster that nothing outside
 # can reach, and that ends with the test. Each node has its own host name, boot id, processes,
 # shared memory and network. They are joined by veth pairs on a bridge, and share all other files.

@@ -24,7 +24,7 @@ expect_route() {
 aware=MOCK_GPU_AWARE=honestly
 for mpi in "${mpis[@]}"; do
     [[ $mpi != abi ]] || continue # which has no call to ask with
-    read -ra cuda_flags <<<"$cuda_cppflags"
+    read -ra cuda_flags <<<"$(setting cuda cppflags)"
     compile "$mpi" -D_GNU_SOURCE -shared -fPIC "${cuda_flags[@]}" "$cluster/gpu_aware.c" \
         -o "$scratch/mock.so"
 

@@ -33,7 +33,7 @@ info 0 OMPI_MCA_accelerator=cuda && live cuda && silent
 shows '.parameters[] | select(.name == "accelerator") | .source' "environment (OMPI_MCA_accelerator)"
 info 1 OMPI_MCA_accelerator=cuda $no_device && says "cuda cannot start" OMPI_MCA_accelerator
 info 0 OMPI_MCA_accelerator=cuda AGATE_MCA_accelerator=sim && live sim && silent
-for list in null ^cuda ^ze,cuda rocm,null null,^cuda agate agate,null theirs sim ,; do
+for list in null ^cuda ^ze,cuda rocm,null null,^cuda agate agate,null theirs sim ','; do
     info 0 OMPI_MCA_accelerator=$list && live cuda && silent
 done
 

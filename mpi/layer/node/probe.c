@@ -77,8 +77,11 @@ int probe_locally(struct call *call, struct peers *peers, int source, int tag, i
 {
     MPI_Status own_status = {0};
     status = status == MPI_STATUS_IGNORE ? &own_status : status;
-    int error_field = status ? status->MPI_ERROR : 0; /* which MPICH's MPI_Iprobe overwrites */
     int found = 0, error;
+    if (!status) {
+        return REAL(MPI_Iprobe)(source, tag, call->subject.comm, &found, NULL); /* for its error */
+    }
+    int error_field = status->MPI_ERROR; /* which MPICH's MPI_Iprobe overwrites */
     for (struct wait wait = {0};; wait_pause(&wait)) {
         operations_lock();
         error = probe_once(call, peers, source, tag, &found, message, status);
@@ -88,9 +91,7 @@ int probe_locally(struct call *call, struct peers *peers, int source, int tag, i
             break;
         }
     }
-    if (status) {
-        status->MPI_ERROR = error_field;
-    }
+    status->MPI_ERROR = error_field;
     if (flag) {
         *flag = found;
     }
