@@ -24,6 +24,7 @@ void library_give_up(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    fflush(stdout);
     fprintf(stderr, "agate: %s %s\n", program_invocation_short_name, message);
     _Exit(EXIT_FAILURE);
 }

@@ -29,6 +29,45 @@ bool loaded_find_holder(const void *pointer, struct image *found)
     return loaded_find(image_holds, pointer, found);
 }
 
+struct next_export {
+    const struct image *after;
+    const char *name;
+    bool *has_passed;
+};
+
+static bool is_next_export(const struct image *object, const void *argument)
+{
+    const struct next_export *wanted = argument;
+    bool is_it = *wanted->has_passed && image_export(object, wanted->name);
+    *wanted->has_passed |= object->entries == wanted->after->entries;
+    return is_it;
+}
+
+bool loaded_find_next_export(const struct image *object, const char *name, struct image *found)
+{
+    return loaded_find(is_next_export, &(struct next_export){object, name, &(bool){false}}, found);
+}
+
+/* One without a soname is needed by the name of its file. */
+static bool is_needed_as(const struct image *object, const void *name)
+{
+    const char *soname = image_text(object, DT_SONAME);
+    return strcmp(soname ? soname : basename(object->path), basename(name)) == 0;
+}
+
+bool loaded_find_needed_export(const struct image *object, const char *name, struct image *found)
+{
+    for (const ElfW(Dyn) *entry = object->entries; entry < object->entries + object->entry_count;
+         entry++) {
+        if (entry->d_tag == DT_NEEDED &&
+            loaded_find(is_needed_as, image_string(object, entry->d_un.d_val), found) &&
+            image_export(found, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_library(const struct image *object, const void *unused)
 {
     (void) unused;

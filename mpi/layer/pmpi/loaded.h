@@ -13,6 +13,12 @@ bool loaded_find(loaded_test_t test, const void *argument, struct image *found);
 
 bool loaded_find_holder(const void *pointer, struct image *found);
 
+/* The first object after `object` that exports the name. */
+bool loaded_find_next_export(const struct image *object, const char *name, struct image *found);
+
+/* The first of the object's direct dependencies that exports the name. */
+bool loaded_find_needed_export(const struct image *object, const char *name, struct image *found);
+
 /* The first MPI library, of any ABI. An interpreter opens it privately, and under any name. */
 bool loaded_find_library(struct image *found);
 

@@ -1,39 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "lookup.h"
 
+#include "../abi.h"
 #include "../library.h"
 #include "entry.h"
 #include "loaded.h"
 #include "rebind.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <string.h>
 
 typedef void *dlsym_t(void *handle, const char *name);
 
-#if __GLIBC_PREREQ(2, 34)
-#define DLSYM_VERSION "GLIBC_2.34"
-#elif defined(__x86_64__)
-#define DLSYM_VERSION "GLIBC_2.2.5"
-#else
-#define DLSYM_VERSION "GLIBC_2.17"
-#endif
-
-/* Only the C library's has a version. */
-UNINSTRUMENTED void *lookup_libc_dlsym(void)
+/* Before glibc 2.34 that is libdl. */
+static bool is_libc(const struct image *object, const void *unused)
 {
-    return LOOKED_UP_ONCE(dlvsym(RTLD_DEFAULT, "dlsym", DLSYM_VERSION));
+    (void) unused;
+    const char *soname = image_text(object, DT_SONAME);
+    return soname && (strcmp(soname, LIBC_SO) == 0 || strcmp(soname, LIBDL_SO) == 0) &&
+           image_export(object, "dlsym");
 }
 
-void *lookup_own_dlsym(void)
+static void *find_libc_dlsym(void)
 {
-    return (void *) dlsym; /* the layer is linked with -Bsymbolic-functions */
+    struct image libc;
+    return loaded_find(is_libc, NULL, &libc) ? image_find(&libc, "dlsym") : NULL;
 }
 
-/* Another preloaded library may wrap it too. */
-UNINSTRUMENTED static dlsym_t *next_dlsym(void)
+void *lookup_libc_dlsym(void)
 {
-    dlsym_t *of_libc = (dlsym_t *) lookup_libc_dlsym();
-    return (dlsym_t *) LOOKED_UP_ONCE(of_libc(RTLD_NEXT, "dlsym") ?: (void *) of_libc);
+    return LOOKED_UP_ONCE(find_libc_dlsym());
+}
+
+static dlsym_t *libc_dlsym(void)
+{
+    return (dlsym_t *) lookup_libc_dlsym();
 }
 
 /* A layer, or what it calls on the way to the library, must get the library's function: the layer's
@@ -47,7 +49,8 @@ static bool is_beneath_layer(const struct image *caller, const struct entry_poin
 static void refuse_other_namespace(void *handle, const char *name)
 {
     Lmid_t namespace;
-    if (dlinfo(handle, RTLD_DI_LMID, &namespace) == 0 && namespace != LM_ID_BASE) {
+    if (dlinfo(handle, RTLD_DI_LMID, &namespace) == 0 && namespace != LM_ID_BASE &&
+        libc_dlsym()(handle, name)) {
         library_give_up("looks for %s in a library that it opened with dlmopen(), where the layer "
                         "cannot follow; open it with dlopen()",
                         name);
@@ -70,14 +73,14 @@ __attribute__((noinline)) static void *look_up_mpi_function(void *handle, const 
         refuse_other_namespace(handle, name);
     }
     if (!loaded_find_library(&library) || (knows_caller && is_beneath_layer(&caller, entry))) {
-        return next_dlsym()(handle, name);
+        return libc_dlsym()(handle, name);
     }
 
     void *theirs = image_find(&library, name), *ours = entry_point_named(entry, name);
     if (theirs && handle == RTLD_DEFAULT) {
         return rebind_target(name, theirs, ours);
     }
-    void *found = next_dlsym()(handle, name);
+    void *found = libc_dlsym()(handle, name);
     if (theirs && found == theirs) {
         /* A profiler wants what comes after its own MPI_X. */
         return knows_caller && image_export(&caller, name) ? entry->shifted : ours;
@@ -85,28 +88,47 @@ __attribute__((noinline)) static void *look_up_mpi_function(void *handle, const 
     return !theirs && found == ours && entry_point_needs_library(entry) ? not_found(name) : found;
 }
 
-dlsym_t *lookup_choose(void *handle, const char *name);
-
-__attribute__((used)) UNINSTRUMENTED dlsym_t *lookup_choose(void *handle, const char *name)
+static void *give_shifted(void *handle, const char *name)
 {
-    /* In this order, since a sanitizer's runtime starts with lookups of its own. */
-    bool is_ours = handle != RTLD_NEXT && (name[0] == 'M' || name[0] == 'P') && rebind_is_on() &&
-                   entry_point_find(name);
-    return is_ours ? look_up_mpi_function : next_dlsym();
+    (void) handle;
+    return entry_point_find(name)->shifted;
 }
 
-/* dlsym() itself: return lookup_choose(handle, name)(handle, name). The C library tells from the
+/* Whether RTLD_NEXT would take a profiler past the layer, straight to the library. */
+static bool next_is_library(const void *return_address, const struct entry_point *entry,
+                            const char *name)
+{
+    struct image caller, next;
+    return loaded_find_holder(return_address, &caller) && !is_beneath_layer(&caller, entry) &&
+           loaded_find_next_export(&caller, name, &next) && abi_of_library(&next) != ABI_UNKNOWN;
+}
+
+dlsym_t *lookup_choose(void *handle, const char *name, const void *return_address);
+
+__attribute__((used)) dlsym_t *lookup_choose(void *handle, const char *name,
+                                             const void *return_address)
+{
+    const struct entry_point *entry = entry_point_find(name);
+    if (entry && handle == RTLD_NEXT) {
+        return next_is_library(return_address, entry, name) ? give_shifted : libc_dlsym();
+    }
+    return entry ? look_up_mpi_function : libc_dlsym();
+}
+
+/* dlsym() itself: return lookup_choose(...)(handle, name). The C library tells from the
  * return address where RTLD_NEXT and RTLD_DEFAULT are to search, so that must be a jump, which C
  * cannot promise. The first instruction marks the target of an indirect branch. */
 #define DEFINE_DLSYM(instructions)                                                                 \
     __asm__(".pushsection .text\n"                                                                 \
             ".p2align 4\n"                                                                         \
-            ".globl dlsym\n"                                                                       \
-            ".type dlsym, %function\n"                                                             \
-            "dlsym:\n"                                                                             \
+            ".globl layer_dlsym\n"                                                                 \
+            ".hidden layer_dlsym\n"                                                                \
+            ".type layer_dlsym, %function\n"                                                       \
+            "layer_dlsym:\n"                                                                       \
             ".cfi_startproc\n" instructions ".cfi_endproc\n"                                       \
-            ".size dlsym, . - dlsym\n"                                                             \
-            ".popsection\n")
+            ".size layer_dlsym, . - layer_dlsym\n"                                                 \
+            ".popsection\n");                                                                      \
+    __attribute__((visibility("hidden"))) dlsym_t layer_dlsym
 
 #if defined(__x86_64__)
 DEFINE_DLSYM("endbr64\n"
@@ -114,6 +136,7 @@ DEFINE_DLSYM("endbr64\n"
              ".cfi_adjust_cfa_offset 24\n"
              "mov %rdi, (%rsp)\n"
              "mov %rsi, 8(%rsp)\n"
+             "mov 24(%rsp), %rdx\n"
              "call lookup_choose\n"
              "mov (%rsp), %rdi\n"
              "mov 8(%rsp), %rsi\n"
@@ -126,6 +149,7 @@ DEFINE_DLSYM("hint #34\n"
              ".cfi_adjust_cfa_offset 32\n"
              ".cfi_rel_offset x30, 8\n"
              "stp x0, x1, [sp, #16]\n"
+             "mov x2, x30\n"
              "bl lookup_choose\n"
              "mov x16, x0\n"
              "ldp x0, x1, [sp, #16]\n"
@@ -133,4 +157,11 @@ DEFINE_DLSYM("hint #34\n"
              ".cfi_adjust_cfa_offset -32\n"
              ".cfi_restore x30\n"
              "br x16\n");
+#else
+#define layer_dlsym (*libc_dlsym())
 #endif
+
+void *lookup_own_dlsym(void)
+{
+    return (void *) layer_dlsym;
+}

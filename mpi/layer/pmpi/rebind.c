@@ -8,17 +8,18 @@
 #include "loaded.h"
 #include "lookup.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static atomic_bool is_on;
+/* Only the first layer in the process redirects. */
+static _Atomic enum { NOT_STARTED, ON, OFF } state;
 
-bool rebind_is_on(void)
-{
-    return is_on;
-}
+/* The layer came with a module that was opened privately. The objects before it may be private
+ * too, so one of them that defines an MPI function need not be a profiler. */
+static bool came_privately;
 
 struct definition {
     const char *name;
@@ -35,7 +36,8 @@ static bool is_self_or_defines(const struct image *object, const void *argument)
 void *rebind_target(const char *name, const void *theirs, void *ours)
 {
     struct image first;
-    return loaded_find(is_self_or_defines, &(struct definition){name, theirs}, &first) &&
+    return !came_privately &&
+                   loaded_find(is_self_or_defines, &(struct definition){name, theirs}, &first) &&
                    !loaded_is_self(&first)
                ? image_find(&first, name)
                : ours;
@@ -60,6 +62,25 @@ static void store(const struct image *object, _Atomic(void *) *slot, const char 
     }
 }
 
+static bool exports(const struct image *object, const void *name)
+{
+    return image_export(object, name) != NULL;
+}
+
+/* Until its first call a lazy slot leads to the object's own PLT, and nothing tells in which order
+ * the loader will then search. An object that is linked to a definition of its own, such as a
+ * serial stub of MPI, is left to find that. For dlsym(), so is any if something else wraps it. */
+static bool may_come_to(const struct image *object, const char *name, const void *theirs,
+                        bool is_mpi)
+{
+    struct image first;
+    if (!is_mpi) {
+        return loaded_find(exports, name, &first) && image_find(&first, name) == theirs;
+    }
+    return !loaded_find_needed_export(object, name, &first) || loaded_is_a_layer(&first) ||
+           image_find(&first, name) == theirs;
+}
+
 static void rebind_slot(const struct image *object, const struct image *library,
                         const ElfW(Rela) * relocation, bool may_be_lazy)
 {
@@ -70,18 +91,16 @@ static void rebind_slot(const struct image *object, const struct image *library,
     const char *name = image_string(object, symbol->st_name);
     const struct entry_point *entry = entry_point_find(name);
     _Atomic(void *) *slot = (void *) (object->base + relocation->r_offset);
-    if ((!entry && strcmp(name, "dlsym") != 0) || (uintptr_t) slot % sizeof *slot != 0) {
+    if ((entry ? !library : strcmp(name, "dlsym") != 0) || (uintptr_t) slot % sizeof *slot != 0) {
         return;
     }
     void *ours = entry ? entry_point_named(entry, name) : lookup_own_dlsym();
     void *theirs = entry ? image_find(library, name) : lookup_libc_dlsym();
     void *bound = atomic_load_explicit(slot, memory_order_relaxed), *target = bound;
 
-    /* Until its first call a lazy slot leads to the object's own PLT, and nothing tells in which
-     * order the loader will then search. */
     bool is_unbound = may_be_lazy && symbol->st_shndx == SHN_UNDEF && image_holds(object, bound);
-    if (theirs && (bound == theirs || is_unbound)) {
-        target = rebind_target(name, theirs, ours);
+    if (theirs && (bound == theirs || (is_unbound && may_come_to(object, name, theirs, entry)))) {
+        target = entry ? rebind_target(name, theirs, ours) : ours;
     } else if (!theirs && entry && entry_point_needs_library(entry) && bound == ours &&
                !may_be_lazy && ELF64_ST_BIND(symbol->st_info) == STB_WEAK) {
         target = NULL;
@@ -118,7 +137,7 @@ static int count_object(struct dl_phdr_info *object, size_t size, void *argument
 }
 
 struct pass {
-    struct image library;
+    const struct image *library; /* NULL if none is loaded */
     size_t to_skip;
 };
 
@@ -131,15 +150,17 @@ static int rebind_object(struct dl_phdr_info *loaded, size_t size, void *argumen
         return 0;
     }
     struct image object = image_of_loaded(loaded);
-    if (!loaded_is_a_layer(&object) && abi_of_library(&object) == ABI_UNKNOWN) {
-        rebind_table(&object, &pass->library, DT_JMPREL, DT_PLTRELSZ);
-        rebind_table(&object, &pass->library, DT_RELA, DT_RELASZ);
+    /* A library that dlmopen() loads is not in this list, but a lookup in it can be refused. */
+    bool may_reach_mpi = pass->library || image_mentions(&object, "dlmopen");
+    if (may_reach_mpi && !loaded_is_a_layer(&object) && abi_of_library(&object) == ABI_UNKNOWN) {
+        rebind_table(&object, pass->library, DT_JMPREL, DT_PLTRELSZ);
+        rebind_table(&object, pass->library, DT_RELA, DT_RELASZ);
     }
     return 0;
 }
 
-/* New objects are at the end of the loader's list. The older ones are due when the library is new.
- */
+/* New objects are at the end of the loader's list. When the MPI library is among them, the earlier
+ * objects are rebound too. */
 static void rebind_new_objects(void)
 {
     static atomic_ullong loads_seen;
@@ -149,14 +170,16 @@ static void rebind_new_objects(void)
     unsigned long long new_objects = census.loads - loads_seen;
     loads_seen = census.loads;
 
-    struct pass pass = {.to_skip = 0};
-    if (new_objects == 0 || !loaded_find_library(&pass.library)) {
+    if (new_objects == 0) {
         return;
     }
-    if (pass.library.base == library_seen && new_objects < census.objects) {
+    struct image library;
+    struct pass pass = {.library = loaded_find_library(&library) ? &library : NULL};
+    uintptr_t base = pass.library ? library.base : 0;
+    if (base == library_seen && new_objects < census.objects) {
         pass.to_skip = census.objects - new_objects;
     }
-    library_seen = pass.library.base;
+    library_seen = base;
     dl_iterate_phdr(rebind_object, &pass);
 }
 
@@ -167,11 +190,43 @@ static void rebind_new_objects(void)
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 __attribute__((visibility("default"))) void __gmon_start__(void);
 
-/* A sanitizer's runtime is an object too, and calls this before it is ready. */
+static bool is_a_layer(const struct image *object, const void *unused)
+{
+    (void) unused;
+    return loaded_is_a_layer(object);
+}
+
+static void start(void)
+{
+    struct image first;
+    if (loaded_find(is_a_layer, NULL, &first) && loaded_is_self(&first)) {
+        void *program = dlopen(NULL, RTLD_LAZY);
+        came_privately = dlsym(program, "__gmon_start__") != (void *) __gmon_start__;
+        dlclose(program);
+        state = ON;
+    } else {
+        state = OFF;
+    }
+}
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): every sanitizer's runtime defines it */
+__attribute__((weak, visibility("default"))) void __sanitizer_set_report_path(const char *path);
+
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define UNINSTRUMENTED __attribute__((disable_sanitizer_instrumentation))
+#else
+#define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
+#endif
+
+/* The constructors of the program's libraries run before a preloaded layer's, and may call MPI, so
+ * the layer starts here if it can. A sanitizer's runtime calls this before it is ready. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 UNINSTRUMENTED void __gmon_start__(void)
 {
-    if (atomic_load_explicit(&is_on, memory_order_relaxed)) {
+    if (state == NOT_STARTED && !__sanitizer_set_report_path) {
+        start();
+    }
+    if (state == ON) {
         rebind_new_objects();
     }
 }
@@ -191,18 +246,25 @@ static void refuse_if_too_late(void)
     }
 }
 
-static bool is_a_layer(const struct image *object, const void *unused)
+/* Later modules find the layer's __gmon_start__() only if the layer is global. */
+static void become_global(void)
 {
-    (void) unused;
-    return loaded_is_a_layer(object);
+    struct image self;
+    if (loaded_find_holder(&came_privately, &self)) {
+        dlopen(self.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+    }
 }
 
 __attribute__((constructor)) static void start_rebinding(void)
 {
-    struct image first;
-    if (loaded_find(is_a_layer, NULL, &first) && loaded_is_self(&first)) {
+    if (state == NOT_STARTED) {
+        start();
+    }
+    if (state == ON) {
         refuse_if_too_late();
         rebind_new_objects();
-        is_on = true;
+    }
+    if (state == ON && came_privately) {
+        become_global();
     }
 }

@@ -17,9 +17,6 @@
 
 #include "image.h"
 
-/* Whether this layer has started, and is the first in the process. Only that one redirects. */
-bool rebind_is_on(void);
-
 /* What `name` would be bound to if the layer came just ahead of the object that defines it as
  * `theirs`: a profiler's definition if one precedes the layer, or else `ours`. */
 void *rebind_target(const char *name, const void *theirs, void *ours);
