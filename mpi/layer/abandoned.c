@@ -279,7 +279,8 @@ static bool all_are_receives(void)
     return !each;
 }
 
-/* Whether the receives can be posted again by now. What is no receive is sure to complete. */
+/* Whether the receives can be posted again by now. Any other operation is sure to complete,
+ * and is waited for without limit. */
 static bool await_those_that_must_stay(void)
 {
     for (struct wait wait = {0}; !all_may_be_reposted(); wait_rest(&wait)) {

@@ -5,15 +5,15 @@
 
 #include <limits.h>
 #include <pthread.h>
-#include <string.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-/* Only so many are held, so that testing them stays cheap. */
-enum { MOST_UNKNOWN = 256 };
-static MPI_Request unknown[MOST_UNKNOWN];
-static int unknown_count;
-static bool has_lost_track;
+static MPI_Request *unknown;
+static atomic_size_t unknown_count;
+static size_t unknown_room;
+static bool has_lost_track; /* one was freed while it was pending */
 
 static bool is_complete(MPI_Request request)
 {
@@ -21,22 +21,42 @@ static bool is_complete(MPI_Request request)
     return REAL(MPI_Request_get_status)(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done;
 }
 
-/* Each leaves the list before the library sees it, since the library may call the layer. */
+/* The library may call the layer while it frees a request, so that has left the list by then. */
+static void free_at(size_t index)
+{
+    MPI_Request request = unknown[index];
+    unknown[index] = unknown[--unknown_count];
+    REAL(MPI_Request_free)(&request);
+}
+
 static void free_unknown(bool pending_too)
 {
-    MPI_Request held[MOST_UNKNOWN];
-    int count = unknown_count;
-    memcpy(held, unknown, count * sizeof(MPI_Request));
-    unknown_count = 0;
-    for (int i = 0; i < count; i++) {
-        bool is_pending = !is_complete(held[i]);
-        if (is_pending && !pending_too && unknown_count < MOST_UNKNOWN) {
-            unknown[unknown_count++] = held[i];
+    for (size_t i = 0; i < unknown_count;) {
+        bool is_pending = !is_complete(unknown[i]);
+        has_lost_track |= is_pending && pending_too;
+        if (i < unknown_count && (!is_pending || pending_too)) {
+            free_at(i);
         } else {
-            has_lost_track |= is_pending;
-            REAL(MPI_Request_free)(&held[i]);
+            i++;
         }
     }
+}
+
+/* A full list is tested, and grows unless that frees half of it, so a request costs few tests. */
+static bool make_room(void)
+{
+    if (unknown_count < unknown_room) {
+        return true;
+    }
+    free_unknown(false);
+    size_t room = 2 * unknown_count + 16;
+    MPI_Request *larger =
+        room > unknown_room ? reallocarray(unknown, room, sizeof(MPI_Request)) : NULL;
+    if (larger) {
+        unknown = larger;
+        unknown_room = room;
+    }
+    return unknown_count < unknown_room;
 }
 
 bool repost_hold_unknown(MPI_Request *request)
@@ -45,14 +65,29 @@ bool repost_hold_unknown(MPI_Request *request)
         return false;
     }
     pthread_mutex_lock(&lock);
-    if (unknown_count == MOST_UNKNOWN && !has_lost_track) {
-        free_unknown(false);
-    }
-    has_lost_track |= unknown_count == MOST_UNKNOWN;
-    bool is_held = !has_lost_track;
+    bool is_held = make_room();
     if (is_held) {
         unknown[unknown_count++] = *request;
         *request = MPI_REQUEST_NULL;
+    }
+    has_lost_track |= !is_held;
+    pthread_mutex_unlock(&lock);
+    return is_held;
+}
+
+bool repost_take_unknown(MPI_Request request)
+{
+    if (unknown_count == 0) {
+        return false;
+    }
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (i < unknown_count && unknown[i] != request) {
+        i++;
+    }
+    bool is_held = i < unknown_count;
+    if (is_held) {
+        unknown[i] = unknown[--unknown_count];
     }
     pthread_mutex_unlock(&lock);
     return is_held;
@@ -71,6 +106,9 @@ void repost_release_unknown(void)
 {
     pthread_mutex_lock(&lock);
     free_unknown(true);
+    free(unknown);
+    unknown = NULL;
+    unknown_room = 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -114,7 +152,10 @@ agate_status_t repost(struct transfer *receive)
         is_still_on_device(&stage->user) ? transfer_watch_output(receive) : AGATE_SUCCESS;
 
     /* In any case, since a sender may be waiting for it. */
-    REAL(MPI_Start)(&receive->spare_request);
+    if (REAL(MPI_Start)(&receive->spare_request) != MPI_SUCCESS) {
+        fprintf(stderr,
+                "agate: MPI_Finalize: the library has lost a receive whose request was freed\n");
+    }
     repost_forget(receive);
     return status;
 }

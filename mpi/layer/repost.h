@@ -14,22 +14,25 @@ void repost_prepare(struct transfer *receive);
 
 bool repost_is_possible(const struct transfer *receive);
 
-/* For one that will not be posted again. */
+/* Frees what repost_prepare() made, for a receive that will not be posted again. */
 void repost_forget(struct transfer *receive);
 
-/* Posted again, a receive stands behind every other, and any request that the layer knows nothing
- * of may be a receive. So this takes such a request from the program, which is freeing it, if it is
- * pending while a receive is staged. Returns whether it has. */
+/* Posts a receive again that was cancelled, and whose own request was freed. After the library's
+ * finalize, transfer_store_if_changed() delivers its message. */
+agate_status_t repost(struct transfer *receive);
+
+/* Posted again, a receive stands behind every other, and a request that the layer knows nothing of
+ * may be a receive. So this holds such a request, in place of freeing it, if it is pending. Returns
+ * whether it has. */
 bool repost_hold_unknown(MPI_Request *request);
 
-/* Frees those that are complete, and returns whether any was ever left or let go while pending. */
+/* Returns whether the request was held, and then leaves it to the caller to free. */
+bool repost_take_unknown(MPI_Request request);
+
+/* Frees the held requests that are complete, and returns whether any other may still be pending. */
 bool repost_unknown_are_pending(void);
 
-/* Frees them all, for a call that needs them freed. */
+/* Frees all the held requests, before a call that waits until they are freed. */
 void repost_release_unknown(void);
-
-/* For one that was cancelled, and has no request any more. transfer_store_if_changed() delivers it
- * after the library's finalize. */
-agate_status_t repost(struct transfer *receive);
 
 #endif

@@ -11,7 +11,7 @@
 #define ASSERT_MPI(call) ck_assert_int_eq(call, MPI_SUCCESS)
 #define ASSERT_AGATE(call) ck_assert_msg((call) == AGATE_SUCCESS, "%s", agate_error_detail())
 
-enum { ROOM = 8, LARGE = 1 << 20, UNTOUCHED = -1 };
+enum { ROOM = 8, LARGE = 1 << 20, UNTOUCHED = -1, SENDS = 1000 };
 
 static int rank;
 static int ramp[LARGE];
@@ -148,7 +148,7 @@ START_TEST(the_communicator_may_be_freed_too)
 }
 END_TEST
 
-/* Nor because a send's request and the communicator were freed as well. */
+/* Nor because the requests of sends and the communicator were freed as well. */
 START_TEST(finalize_does_not_wait_for_a_message_that_never_comes)
 {
     MPI_Comm comm;
@@ -159,11 +159,14 @@ START_TEST(finalize_does_not_wait_for_a_message_that_never_comes)
         MPI_Request send;
         drop(post(kept, 1, MPI_INT, comm));
         drop(post(freed, 1, MPI_INT, MPI_COMM_WORLD));
-        ASSERT_MPI(MPI_Issend(ramp, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &send));
-        drop(send); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): it is freed */
+        for (int i = 0; i < SENDS; i++) {
+            /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): each is freed */
+            ASSERT_MPI(MPI_Issend(ramp, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &send));
+            drop(send); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
+        }
     }
     ASSERT_MPI(MPI_Barrier(MPI_COMM_WORLD));
-    if (rank == 1) {
+    for (int i = 0; rank == 1 && i < SENDS; i++) {
         ASSERT_MPI(MPI_Recv(ramp, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
     }
     ASSERT_MPI(MPI_Comm_free(&comm));

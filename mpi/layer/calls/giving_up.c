@@ -92,3 +92,11 @@ INTERPOSE(MPI_Cancel, (MPI_Request * request), (request))
     operations_unlock();
     return error;
 }
+
+/* If the program has freed the request already, its callback for that is due in this call. */
+INTERPOSE(MPI_Grequest_complete, (MPI_Request request), (request))
+{
+    bool was_held = repost_take_unknown(request);
+    int error = REAL(MPI_Grequest_complete)(request);
+    return was_held && error == MPI_SUCCESS ? REAL(MPI_Request_free)(&request) : error;
+}
