@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct transfer *transfer_create(void)
 {
@@ -78,11 +79,63 @@ agate_status_t transfer_load(const struct transfer *transfer)
     return AGATE_SUCCESS;
 }
 
+static const struct stage *output_of(const struct transfer *transfer)
+{
+    for (int i = 0; i < transfer->stage_count; i++) {
+        if (transfer->stages[i].store.size > 0) {
+            return &transfer->stages[i];
+        }
+    }
+    return NULL;
+}
+
+static const unsigned char canary[] = {0xa7, 0x5c, 0xe1, 0x39, 0x8d, 0xf2, 0x46, 0xcb};
+
+/* Empty if the host copy starts out as the user's buffer is. */
+static struct range canary_range(const struct stage *stage)
+{
+    size_t size = stage->load.size > 0 ? 0 : MIN(stage->store.size, sizeof canary);
+    return (struct range){stage->store.offset + stage->store.size - size, size};
+}
+
+static struct region window_on(const void *bytes, struct range range)
+{
+    return (struct region){.base = address_plus(bytes, -(MPI_Count) range.offset)};
+}
+
+agate_status_t transfer_set_canary(const struct transfer *transfer)
+{
+    const struct stage *stage = output_of(transfer);
+    if (!stage) {
+        return AGATE_SUCCESS;
+    }
+    struct range range = canary_range(stage);
+    if (!stage->host.layout) {
+        memcpy(stage->host.base + range.offset, canary, range.size);
+        return AGATE_SUCCESS;
+    }
+    struct region window = window_on(canary, range);
+    return region_copy(&stage->host, &window, range);
+}
+
+static bool is_unwritten(const struct stage *stage, size_t reported)
+{
+    unsigned char end[sizeof canary];
+    struct range range = canary_range(stage);
+    struct region window = window_on(end, range);
+    return range.size > 0 && reported >= stage->store.size &&
+           region_copy(&window, &stage->host, range) == AGATE_SUCCESS &&
+           memcmp(end, canary, range.size) == 0;
+}
+
 agate_status_t transfer_start(struct transfer *transfer)
 {
     agate_status_t status = transfer->direct_buffer
                                 ? agate_stream_sync_default(transfer->direct_buffer)
                                 : transfer_load(transfer);
+    if (status == AGATE_SUCCESS && transfer->is_receive) {
+        status = transfer_set_canary(transfer);
+    }
     if (status != AGATE_SUCCESS) {
         return status;
     }
@@ -104,16 +157,6 @@ agate_status_t transfer_start(struct transfer *transfer)
     return AGATE_SUCCESS;
 }
 
-static const struct stage *output_of(const struct transfer *transfer)
-{
-    for (int i = 0; i < transfer->stage_count; i++) {
-        if (transfer->stages[i].store.size > 0) {
-            return &transfer->stages[i];
-        }
-    }
-    return NULL;
-}
-
 bool transfer_has_output(const struct transfer *transfer)
 {
     return output_of(transfer) != NULL;
@@ -126,7 +169,7 @@ agate_device_t *transfer_output_device(const struct transfer *transfer)
 }
 
 /* What follows the message in the staging memory is stale, and in the user's is not ours. */
-size_t bytes_received(const MPI_Status *status)
+size_t transfer_bytes_received(const struct transfer *transfer, int error, const MPI_Status *status)
 {
     int cancelled = 0;
     MPI_Count bytes = 0;
@@ -134,7 +177,8 @@ size_t bytes_received(const MPI_Status *status)
     if (!cancelled) {
         REAL(MPI_Get_elements_x)(status, MPI_BYTE, &bytes);
     }
-    return bytes > 0 ? (size_t) bytes : 0;
+    const struct stage *suspect = error == MPI_SUCCESS ? NULL : output_of(transfer);
+    return bytes <= 0 || (suspect && is_unwritten(suspect, (size_t) bytes)) ? 0 : (size_t) bytes;
 }
 
 static uint64_t digest_of(const struct stage *stage)
@@ -219,7 +263,8 @@ static agate_status_t deliver(struct transfer *transfer, int error, const MPI_St
 {
     if (transfer->is_receive) {
         bool arrived = error == MPI_SUCCESS || error_class_of(error) == MPI_ERR_TRUNCATE;
-        return arrived ? store(transfer, bytes_received(status)) : AGATE_SUCCESS;
+        return arrived ? store(transfer, transfer_bytes_received(transfer, error, status))
+                       : AGATE_SUCCESS;
     }
     if (error != MPI_SUCCESS || !transfer_has_output(transfer)) {
         return AGATE_SUCCESS;

@@ -100,7 +100,14 @@ agate_status_t transfer_store_if_changed(struct transfer *transfer);
 /* Spares the part of a read's buffer that lies past the end of the file. */
 void transfer_limit_to_read(struct transfer *transfer, const MPI_Status *status);
 
-size_t bytes_received(const MPI_Status *status);
+/* UCX reports a truncated receive as full, and writes none of it. A canary at the end of the host
+ * copy shows that, so that what the staging memory held before does not reach the user.
+ * transfer_start() sets it. */
+agate_status_t transfer_set_canary(const struct transfer *transfer);
+
+/* How much of a receive's host copy holds its message. */
+size_t transfer_bytes_received(const struct transfer *transfer, int error,
+                               const MPI_Status *status);
 
 bool transfer_has_output(const struct transfer *transfer);
 

@@ -25,7 +25,9 @@ static void finish(struct errand *errand, int error)
         errand->status.MPI_TAG = errand->shown_tag;
     }
     struct range arrived = {0, errand->transfer ? errand->transfer->stages[0].store.size : 0};
-    range_limit(&arrived, has_data && arrived.size > 0 ? bytes_received(&errand->status) : 0);
+    range_limit(&arrived, has_data && arrived.size > 0
+                              ? transfer_bytes_received(errand->transfer, error, &errand->status)
+                              : 0);
     errand->cell->length = arrived.size;
     errand->status.MPI_ERROR = error;
     stream_note_error(errand->binding->stream, error);
@@ -85,6 +87,11 @@ static void start(struct errand *errand)
     int error = errand->copy ? pack(errand) : MPI_SUCCESS;
     if (error != MPI_SUCCESS) {
         finish(errand, binding_raise(errand->binding, errand->call, error));
+        return;
+    }
+    if (given->kind == ERRAND_RECEIVE && errand->transfer &&
+        transfer_set_canary(errand->transfer) != AGATE_SUCCESS) {
+        give_up(errand, agate_error_detail());
         return;
     }
     error = given->kind == ERRAND_ALLREDUCE

@@ -327,6 +327,29 @@ START_TEST(one_truncated_receive_does_not_lose_the_others)
 }
 END_TEST
 
+START_TEST(a_truncated_receive_holds_nothing_of_an_earlier_message)
+{
+    enum { ROOM = 4, SENT = 2 * ROOM, BEFORE = -100, EARLIER = 700, LATER = 20 };
+    int *earlier = device_ramp(SENT, 0), *in = device_ramp(SENT, BEFORE), got[SENT], out[SENT];
+    MPI_Request request;
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < SENT; i++) {
+            out[i] = (round ? LATER : EARLIER) + i;
+        }
+        ASSERT_MPI(MPI_Irecv(round ? in : earlier, round ? ROOM : SENT, MPI_INT, peer, 0, WORLD,
+                             &request));
+        ASSERT_MPI(MPI_Barrier(WORLD));
+        ASSERT_MPI(MPI_Send(out, SENT, MPI_INT, peer, 0, WORLD));
+        ck_assert_int_eq(MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS, round);
+    }
+    ASSERT_AGATE(agate_copy(got, in, sizeof got));
+    for (int i = 0; i < SENT; i++) {
+        ck_assert_msg(got[i] == BEFORE + i || (i < ROOM && got[i] == LATER + i), "element %d is %d",
+                      i, got[i]);
+    }
+}
+END_TEST
+
 /* Open MPI replaces the request when the previous message is still on its way. */
 START_TEST(a_persistent_buffered_send_may_run_ahead_of_its_receiver)
 {
@@ -399,6 +422,38 @@ START_TEST(the_block_of_a_null_neighbor_in_a_graph_is_not_written)
 }
 END_TEST
 #endif
+
+static int query_nothing(void *state, MPI_Status *status)
+{
+    (void) state, (void) status;
+    return MPI_SUCCESS;
+}
+
+static int count_free(void *frees)
+{
+    ++*(int *) frees;
+    return MPI_SUCCESS;
+}
+
+static int cancel_nothing(void *state, int is_complete)
+{
+    (void) state, (void) is_complete;
+    return MPI_SUCCESS;
+}
+
+START_TEST(a_freed_generalized_request_is_released_as_it_completes)
+{
+    int frees = 0;
+    MPI_Request staged, generalized;
+    ASSERT_MPI(MPI_Irecv(device_ramp(1, 0), 1, MPI_INT, rank, 0, WORLD, &staged));
+    ASSERT_MPI(MPI_Grequest_start(query_nothing, count_free, cancel_nothing, &frees, &generalized));
+    ASSERT_MPI(MPI_Request_free(&(MPI_Request){generalized}));
+    ASSERT_MPI(MPI_Grequest_complete(generalized));
+    ck_assert_int_eq(frees, 1);
+    ASSERT_MPI(MPI_Send(&frees, 1, MPI_INT, rank, 0, WORLD));
+    ASSERT_MPI(MPI_Wait(&staged, MPI_STATUS_IGNORE));
+}
+END_TEST
 
 START_TEST(disconnecting_completes_freed_requests)
 {
@@ -481,9 +536,11 @@ void add_request_cases(Suite *suite)
     tcase_add_loop_test(tests, a_freed_receive_is_delivered_before_a_later_completion, 0, 2);
     tcase_add_test(tests, data_seen_by_get_status_is_not_delivered_again);
     tcase_add_test(tests, one_truncated_receive_does_not_lose_the_others);
+    tcase_add_test(tests, a_truncated_receive_holds_nothing_of_an_earlier_message);
     tcase_add_test(tests, a_persistent_buffered_send_may_run_ahead_of_its_receiver);
     tcase_add_test(tests, a_send_follows_the_work_on_the_default_stream);
     tcase_add_test(tests, any_displacement_may_lead_from_host_to_device_memory);
+    tcase_add_test(tests, a_freed_generalized_request_is_released_as_it_completes);
     tcase_add_test(tests, disconnecting_completes_freed_requests);
 #ifdef OPEN_MPI
     tcase_add_test(tests, the_tail_after_a_short_one_sided_read_is_not_written);

@@ -139,6 +139,28 @@ START_TEST(truncation_is_reported_once_and_the_stream_goes_on)
 }
 END_TEST
 
+START_TEST(truncated_receive_holds_nothing_of_an_earlier_message)
+{
+    enum { ROOM = 4 };
+    int *in = device_ramp(ROOM, -COUNT), first;
+    if (rank == 1) {
+        send_on(lanes, BLOCKING, device_ramp(ROOM, COUNT), ROOM);
+    } else {
+        receive_on(lanes, BLOCKING, device_ramp(ROOM, 0), ROOM, IGNORE);
+    }
+    sync_lanes();
+    if (rank == 1) {
+        send_on(lanes, BLOCKING, device_ramp(COUNT, 1), COUNT);
+        return;
+    }
+    receive_on(lanes, BLOCKING, in, ROOM, IGNORE);
+    sync_lanes();
+    ck_assert_int_eq(class_of(MPIX_Stream_progress(lanes[0].handle)), MPI_ERR_TRUNCATE);
+    ASSERT_AGATE(agate_copy(&first, in, sizeof first));
+    assert_ramp(in, ROOM, first == 1 ? 1 : -COUNT);
+}
+END_TEST
+
 /* Only the message's own communicator lets errors return. */
 START_TEST(host_that_waits_for_a_truncated_message_gets_its_error)
 {
@@ -293,6 +315,7 @@ void add_failure_cases(Suite *suite)
     tcase_add_test(tests, send_that_is_too_long_fails_the_match_on_both_sides);
     if (!library_is(MVAPICH)) { /* which may miss a truncation with MPI_ANY_SOURCE */
         tcase_add_loop_test(tests, truncation_is_reported_once_and_the_stream_goes_on, 0, MATCHED);
+        tcase_add_test(tests, truncated_receive_holds_nothing_of_an_earlier_message);
     }
     tcase_add_loop_test(tests, host_that_waits_for_a_truncated_message_gets_its_error, 0, 3);
     tcase_add_test(tests, reduction_that_the_library_refuses_releases_the_stream);
