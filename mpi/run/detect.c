@@ -42,6 +42,7 @@ static void note_libraries(const struct dependency *program, struct findings *fi
 {
     for (const struct dependency *object = program->next; object; object = object->next) {
         if (findings->abi == ABI_UNKNOWN && abi_of_library(&object->image) != ABI_UNKNOWN) {
+            snprintf(findings->user, sizeof findings->user, "%s", program->path);
             findings->abi = abi_of_library(&object->image);
             snprintf(findings->library, sizeof findings->library, "%s", object->path);
         }
@@ -116,19 +117,38 @@ static void inspect_script(const char *path, struct findings *findings)
     }
 }
 
+static void inspect_word(const char *word, bool is_first, struct findings *findings)
+{
+    char path[PATH_MAX];
+    if (!find_program(word, path)) {
+        return;
+    }
+    enum format format = inspect_binary(path, findings);
+    if (format == FORMAT_OTHER) {
+        inspect_script(path, findings);
+    } else if (format == FORMAT_STATIC && is_first) {
+        snprintf(findings->static_program, sizeof findings->static_program, "%s", path);
+    }
+}
+
+static bool is_settled(const struct findings *findings)
+{
+    return findings->abi != ABI_UNKNOWN || findings->obstacle;
+}
+
 void detect_in_command(char *const command[], struct findings *findings)
 {
     *findings = (struct findings){.abi = ABI_UNKNOWN};
-    char path[PATH_MAX];
-    for (int i = 0; command[i] && findings->abi == ABI_UNKNOWN && !findings->obstacle; i++) {
-        if (!find_program(command[i], path)) {
-            continue;
-        }
-        enum format format = inspect_binary(path, findings);
-        if (format == FORMAT_OTHER) {
-            inspect_script(path, findings);
-        } else if (format == FORMAT_STATIC && i == 0) {
-            snprintf(findings->static_program, sizeof findings->static_program, "%s", path);
+    int i = 0;
+    for (; command[i] && !is_settled(findings); i++) {
+        inspect_word(command[i], i == 0, findings);
+    }
+    /* A Python script that is given an MPI program is likelier to start it than to use mpi4py. */
+    for (; command[i] && findings->is_guess; i++) {
+        struct findings argument = {.abi = ABI_UNKNOWN};
+        inspect_word(command[i], false, &argument);
+        if (argument.abi != ABI_UNKNOWN && !argument.is_guess) {
+            *findings = argument;
         }
     }
 }

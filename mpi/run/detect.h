@@ -12,6 +12,7 @@ struct findings {
     enum abi abi;  /* ABI_UNKNOWN if nothing showed */
     bool is_guess; /* it is the ABI of a Python's mpi4py, which the program may not import */
     char library[PATH_MAX];
+    char user[PATH_MAX];           /* the program that uses the library */
     char sanitizer[PATH_MAX];      /* a runtime that insists on being loaded first, or "" */
     char static_program[PATH_MAX]; /* set if the command itself cannot take a preload */
 

@@ -108,7 +108,7 @@ static enum abi choose_abi(const struct options *options, const char *program,
     if (requested != ABI_UNKNOWN) {
         if (found->abi != ABI_UNKNOWN && found->abi != requested && !found->is_guess) {
             quit(EXIT_REFUSED, "--mpi=%s was given, but %s uses %s, whose ABI is '%s'",
-                 abi_name(requested), program, found->library, abi_name(found->abi));
+                 abi_name(requested), found->user, found->library, abi_name(found->abi));
         }
         return requested;
     }
@@ -123,10 +123,17 @@ static enum abi choose_abi(const struct options *options, const char *program,
     enum abi launcher = detect_launcher(&launcher_name);
     if (launcher != ABI_UNKNOWN && found->abi != ABI_UNKNOWN && found->abi != ABI_STANDARD &&
         found->abi != launcher) {
+        if (found->is_guess) {
+            quit(EXIT_REFUSED,
+                 "the mpi4py of %s uses %s, but it was started by %s, so each rank would think it "
+                 "is alone; use the launcher of mpi4py's MPI, or give --mpi=%s if the program does "
+                 "not import this mpi4py",
+                 found->user, found->library, launcher_name, abi_name(launcher));
+        }
         quit(EXIT_REFUSED,
              "%s uses %s, but was started by %s, so each rank would think it is alone; use the "
              "launcher of its own MPI, or give --mpi=%s if this is meant",
-             program, found->library, launcher_name, abi_name(found->abi));
+             found->user, found->library, launcher_name, abi_name(found->abi));
     }
     enum abi abi = found->abi != ABI_UNKNOWN ? found->abi
                    : launcher != ABI_UNKNOWN ? launcher
@@ -138,25 +145,42 @@ static enum abi choose_abi(const struct options *options, const char *program,
     return abi;
 }
 
-/* The layer goes last, so that a profiler which is preloaded already sees the program's calls. */
-static void preload(const char *sanitizer, const char *layer)
+#define PRELOAD "LD_PRELOAD="
+
+/* The assignment that adds to the list `present`. The layer goes last, so that a profiler which is
+ * preloaded already sees the program's calls. */
+static char *extend_preload(const char *present, const char *sanitizer, const char *layer)
+{
+    /* Both are there if a spawned command names agate-run too. */
+    if (strstr(present, layer) && strstr(present, sanitizer)) {
+        sanitizer = layer = "";
+    }
+    char *assignment;
+    if (asprintf(&assignment, PRELOAD "%s%s%s%s%s", sanitizer, sanitizer[0] ? ":" : "", present,
+                 present[0] && layer[0] ? ":" : "", layer) < 0) {
+        quit(EXIT_REFUSED, "cannot set LD_PRELOAD: %s", strerror(errno));
+    }
+    return assignment;
+}
+
+static void preload(char **command, const char *sanitizer, const char *layer)
 {
     if (strpbrk(layer, " :")) {
         quit(EXIT_REFUSED, "cannot preload %s: the loader splits paths at spaces and colons",
              layer);
     }
     const char *present = getenv("LD_PRELOAD");
-    present = present ? present : "";
-    if (strstr(present, layer) && strstr(present, sanitizer)) {
-        return; /* as when a spawned command names agate-run too */
-    }
-    char *list;
-    if (asprintf(&list, "%s%s%s%s%s", sanitizer, sanitizer[0] ? ":" : "", present,
-                 present[0] ? ":" : "", layer) < 0 ||
-        setenv("LD_PRELOAD", list, 1) != 0) {
+    if (putenv(extend_preload(present ? present : "", sanitizer, layer)) != 0) {
         quit(EXIT_REFUSED, "cannot set LD_PRELOAD: %s", strerror(errno));
     }
-    free(list);
+    /* `env LD_PRELOAD=tool.so PROGRAM` would drop the layer. */
+    if (strcmp(basename(command[0]), "env") == 0) {
+        for (char **word = command + 1; *word && (**word == '-' || strchr(*word, '=')); word++) {
+            if (strncmp(*word, PRELOAD, strlen(PRELOAD)) == 0) {
+                *word = extend_preload(*word + strlen(PRELOAD), sanitizer, layer);
+            }
+        }
+    }
 }
 
 static enum abi read_abi(const char *option, const char *name)
@@ -234,9 +258,9 @@ static void use_plugin(const struct options *options, const char *program,
     }
 }
 
-static void use_layer(const struct options *options, const char *program,
-                      const struct findings *found)
+static void use_layer(const struct options *options, char **command, const struct findings *found)
 {
+    const char *program = command[0];
     enum abi abi = choose_abi(options, program, found);
     char layer[PATH_MAX];
     if (!find_layer(abi, "", layer)) {
@@ -251,7 +275,7 @@ static void use_layer(const struct options *options, const char *program,
     if (options->dry_run) {
         puts(newer ? all : layer);
     } else {
-        preload(found->sanitizer, newer ? all : layer);
+        preload(command, found->sanitizer, newer ? all : layer);
     }
 }
 
@@ -281,7 +305,7 @@ int main(int argc, char **argv)
         use_plugin(&options, command[0], &findings);
     }
     if (!options.plugin || options.abi != ABI_UNKNOWN) {
-        use_layer(&options, command[0], &findings);
+        use_layer(&options, command, &findings);
     }
     if (options.dry_run) {
         return EXIT_SUCCESS;

@@ -80,7 +80,10 @@ for mpi in "${mpis[@]}"; do
     if [[ $mpi == mpich ]]; then
         other=openmpi
     fi
-    refused 125 "whose ABI is '$mpi'" "$agate_run" --mpi=$other "$heat"
+    refused 125 "$heat uses .* whose ABI is '$mpi'" "$agate_run" --mpi=$other nice "$heat"
+    if [[ -x /usr/bin/python3 ]]; then
+        picks "$mpi" "$agate_run" --dry-run /usr/bin/python3 wrapper.py "$heat"
+    fi
     picks "$mpi" "$agate_run" --dry-run --default-mpi=$other "$heat"
     if [[ $mpi == mpich ]]; then
         refused 125 "started by Open MPI's mpirun" env OMPI_COMM_WORLD_SIZE=2 "$agate_run" "$heat"
@@ -110,6 +113,8 @@ for mpi in "${mpis[@]}"; do
         continue
     fi
     solves launch "$mpi" 2 env LD_PRELOAD="$scratch/libprofiler.so" "$agate_run" "$heat" 31 9
+    expect 'the profiler saw 18 sends' "$out"
+    solves launch "$mpi" 2 "$agate_run" env A=1 LD_PRELOAD="$scratch/libprofiler.so" "$heat" 31 9
     expect 'the profiler saw 18 sends' "$out"
 
     # A script hides its program, so the launcher decides, and the layer checks.
