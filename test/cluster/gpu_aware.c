@@ -32,14 +32,12 @@ int MPIX_Query_cuda_support(void)
 }
 #else
 /* As in Cray's MPICH, and in the MPICH 3.4 that it is based on. */
-int MPIX_GPU_query_support(int type, int *supported);
 int MPIX_GPU_query_support(int type, int *supported)
 {
     *supported = type == 0;
     return MPI_SUCCESS;
 }
 
-int MPIX_Query_cuda_support(void);
 int MPIX_Query_cuda_support(void)
 {
     abort();

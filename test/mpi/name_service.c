@@ -17,7 +17,7 @@ static bool is_to_fail(const char *call)
 {
     static long calls;
     const char *fault = getenv("NAME_SERVICE_FAULT");
-    if (strcspn(fault, ":") != strlen(call) || strncmp(fault, call, strlen(call)) != 0) {
+    if (!fault || strcspn(fault, ":") != strlen(call) || strncmp(fault, call, strlen(call)) != 0) {
         return false;
     }
     char *end;

@@ -110,7 +110,7 @@ END_TEST
 START_TEST(first_calls_do_not_wait_for_a_copy_that_is_under_way)
 {
     enum { LARGE = 1 << 16 };
-    MPI_Comm comm = copy_of_world(), copy;
+    MPI_Comm comm = copy_of_world(), copy = MPI_COMM_NULL;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Datatype pair = uncommitted_type();
     int packed[2];
@@ -132,7 +132,7 @@ END_TEST
 /* The copy needs every rank's progress, and rank 0 waits for it before it comes. */
 START_TEST(a_rank_that_waits_in_a_collective_keeps_a_copy_going)
 {
-    MPI_Comm comm = copy_of_world(), copy;
+    MPI_Comm comm = copy_of_world(), copy = MPI_COMM_NULL;
     MPI_Request request;
     assert_it_works(ALLREDUCE, comm);
     ASSERT_MPI(MPI_Comm_idup(comm, &copy, &request));
