@@ -85,7 +85,7 @@ reports() {
 }
 
 check_early_and_late_callers() {
-    local link=(-L"$scratch" "-Wl,-rpath,$scratch" -Wl,--no-as-needed)
+    local link=(-L"$scratch" "-Wl,-rpath,$scratch" "-Wl,--no-as-needed")
     echo "$mpi: a profiler forwards by RTLD_NEXT"
     source_of next 'int MPI_Init(int *argc, char ***argv)' \
         '{ return ((int (*)(int *, char ***)) dlsym(RTLD_NEXT, "PMPI_Init"))(argc, argv); }'

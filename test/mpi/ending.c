@@ -138,7 +138,8 @@ START_TEST(the_communicator_may_be_freed_too)
     int *buffer = device_buffer(1);
     if (rank == 1) {
         be_late();
-        send_ramp(10, 1, comm);
+        /* Open MPI may finish without a look at an eager message, on host memory too. */
+        ASSERT_MPI(MPI_Ssend(ramp + 10, 1, MPI_INT, 0, 0, comm));
     } else {
         drop(post(buffer, 1, MPI_INT, comm));
     }

@@ -28,11 +28,13 @@ if [ -e "$standin/libcuda.so.1" ]; then
     unset OMPI_MCA_accelerator_agate_accelerator
     succeeds "the cuda component, found unasked, over the stand-in driver" "$served" \
         launch 2 -x LD_LIBRARY_PATH="$standin" "${job[@]}" "${parts[@]}"
-    no_2d=(launch 2 -x LD_LIBRARY_PATH="$standin" -x STANDIN_FAIL=cuMemcpy2DAsync)
-    fails "small uploads avoid the time slice as 2D copies" cuMemcpy2DAsync \
-        "${no_2d[@]}" "${job[@]}" derived_types
+    no_2d=(launch 2 -x LD_LIBRARY_PATH="$standin" -x STANDIN_FAIL=cuMemcpy2DAsync
+        -x STANDIN_MACHINE=$$)
+    fails "small uploads to a shared GPU avoid the time slice as 2D copies" cuMemcpy2DAsync \
+        "${no_2d[@]}" -x STANDIN_CUDA_DEVICES=1 "${job[@]}" derived_types
     succeeds "but not under MPS" passed \
-        "${no_2d[@]}" -x STANDIN_CUDA_MPS=1 "${job[@]}" derived_types
+        "${no_2d[@]}" -x STANDIN_CUDA_DEVICES=1 -x STANDIN_CUDA_MPS=1 "${job[@]}" derived_types
+    succeeds "nor with a GPU for each rank" passed "${no_2d[@]}" "${job[@]}" derived_types
 else
     echo "not run: the cuda component was not built"
 fi
