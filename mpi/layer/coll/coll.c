@@ -7,8 +7,9 @@
 #include "candidate.h"
 #include "team.h"
 
-/* Every collective of a host program comes this way too. */
-#define HOST_PATH __attribute__((flatten))
+/* Every collective of a host program comes this way too. Flattening the callers instead would, with
+ * -flto, inline most of the layer, and the link would not end. */
+#define HOST_PATH __attribute__((always_inline)) inline
 
 struct attempt {
     struct call *call;
@@ -17,7 +18,7 @@ struct attempt {
     struct candidate candidate;
 };
 
-static bool begin(struct attempt *attempt, struct call *call, int from, int to)
+static HOST_PATH bool begin(struct attempt *attempt, struct call *call, int from, int to)
 {
     attempt->call = call;
     call->concerns_team = true;
@@ -41,7 +42,7 @@ static bool is_alone(MPI_Comm comm)
 }
 
 /* After the buffers were staged instead. */
-static void report_fallback(const struct attempt *attempt)
+static HOST_PATH void report_fallback(const struct attempt *attempt)
 {
     const struct transfer *transfer = attempt->call->transfer;
     if (!transfer || !layer.report || attempt->fallback == NO_FALLBACK ||
@@ -54,21 +55,21 @@ static void report_fallback(const struct attempt *attempt)
 }
 
 /* Returns whether the buffers have yet to be staged. */
-static bool try(struct attempt *attempt, size_t size)
+static HOST_PATH bool try(struct attempt *attempt, size_t size)
 {
     attempt->candidate.size = size;
     return size == 0 ||
            candidate_try(attempt->call, attempt->peers, &attempt->candidate, &attempt->fallback);
 }
 
-static bool is_rank(const struct attempt *attempt, int rank)
+static HOST_PATH bool is_rank(const struct attempt *attempt, int rank)
 {
     return rank >= 0 && rank < attempt->peers->size;
 }
 
 /* Takes `blocks` times the operand as this rank's input or output, and gives its size. */
-static bool take(struct attempt *attempt, enum direction direction, const struct operand *operand,
-                 MPI_Count blocks, size_t *size)
+static HOST_PATH bool take(struct attempt *attempt, enum direction direction,
+                           const struct operand *operand, MPI_Count blocks, size_t *size)
 {
     MPI_Datatype handle = *operand->type;
     if (operand->count < 0 || !handle || handle == MPI_DATATYPE_NULL ||
@@ -91,7 +92,7 @@ static bool take(struct attempt *attempt, enum direction direction, const struct
     return true;
 }
 
-HOST_PATH void coll_bcast(struct call *call, const struct operand *buffer, int root)
+void coll_bcast(struct call *call, const struct operand *buffer, int root)
 {
     struct attempt attempt;
     size_t size;
@@ -104,8 +105,8 @@ HOST_PATH void coll_bcast(struct call *call, const struct operand *buffer, int r
 }
 
 /* MPI_Allgather sends one block, and MPI_Alltoall one for each rank. */
-static bool take_blocks(struct attempt *attempt, const struct operand *send,
-                        const struct operand *receive, size_t *size)
+static HOST_PATH bool take_blocks(struct attempt *attempt, const struct operand *send,
+                                  const struct operand *receive, size_t *size)
 {
     struct candidate *candidate = &attempt->candidate;
     size_t ranks = attempt->peers->size, sent;
@@ -125,9 +126,8 @@ static bool take_blocks(struct attempt *attempt, const struct operand *send,
     return true;
 }
 
-HOST_PATH static void exchange_blocks(struct call *call, const struct blocks *send,
-                                      const struct blocks *receive, int to,
-                                      exchange_function *stage)
+static void exchange_blocks(struct call *call, const struct blocks *send,
+                            const struct blocks *receive, int to, exchange_function *stage)
 {
     struct attempt attempt;
     size_t size;
@@ -152,7 +152,8 @@ void coll_alltoall(struct call *call, const struct blocks *send, const struct bl
     exchange_blocks(call, send, receive, EACH, collective_alltoall);
 }
 
-static bool take_reduction(struct attempt *attempt, struct reduction reduction, size_t *size)
+static HOST_PATH bool take_reduction(struct attempt *attempt, struct reduction reduction,
+                                     size_t *size)
 {
     struct candidate *candidate = &attempt->candidate;
     if (!arithmetic_of(attempt->call, *reduction.send.type, reduction.op, &candidate->arithmetic)) {
@@ -170,7 +171,7 @@ static bool take_reduction(struct attempt *attempt, struct reduction reduction, 
     return take(attempt, INPUT, &reduction.send, 1, size);
 }
 
-HOST_PATH void coll_reduce(struct call *call, struct reduction reduction)
+void coll_reduce(struct call *call, struct reduction reduction)
 {
     struct attempt attempt;
     size_t size;
@@ -181,7 +182,7 @@ HOST_PATH void coll_reduce(struct call *call, struct reduction reduction)
     }
 }
 
-HOST_PATH void coll_allreduce(struct call *call, struct reduction reduction)
+void coll_allreduce(struct call *call, struct reduction reduction)
 {
     struct attempt attempt;
     size_t size;
@@ -192,7 +193,7 @@ HOST_PATH void coll_allreduce(struct call *call, struct reduction reduction)
     }
 }
 
-HOST_PATH void coll_reduce_scatter(struct call *call, struct reduction reduction)
+void coll_reduce_scatter(struct call *call, struct reduction reduction)
 {
     struct attempt attempt;
     struct reduction whole = reduction;
