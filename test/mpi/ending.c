@@ -170,6 +170,8 @@ START_TEST(finalize_does_not_wait_for_a_message_that_never_comes)
     for (int i = 0; rank == 1 && i < SENDS; i++) {
         ASSERT_MPI(MPI_Recv(ramp, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
     }
+    /* MPICH 5 may finalize without sending the acknowledgements that complete those sends. */
+    ASSERT_MPI(MPI_Barrier(MPI_COMM_WORLD));
     ASSERT_MPI(MPI_Comm_free(&comm));
     ASSERT_AGATE(agate_mem_free(freed));
     ASSERT_MPI(MPI_Finalize());
