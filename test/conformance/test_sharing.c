@@ -336,11 +336,14 @@ START_TEST(mappings_are_bounded_in_bytes_and_dropped_once_freed)
 }
 END_TEST
 
+/* A query takes several driver calls, so one that meets the unmapping may fail. */
 static void await_unmapping(const void *ptr)
 {
-    while (query(ptr).kind == AGATE_MEMORY_DEVICE) {
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    while (agate_pointer_query(ptr, &info) == AGATE_SUCCESS && info.kind == AGATE_MEMORY_DEVICE) {
         usleep(1000);
     }
+    ck_assert_int_ne(query(ptr).kind, AGATE_MEMORY_DEVICE);
 }
 
 /* The peer's only calls meanwhile are pointer queries. */
