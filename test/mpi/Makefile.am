@@ -72,7 +72,8 @@ mpi_further_scripts = %D%/coverage.sh %D%/forced.sh %D%/fortran.sh %D%/python.sh
 	%D%/roll_call.sh %D%/routes.sh
 EXTRA_DIST += $(mpi_further_scripts)
 EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/cuda.sh %D%/interpreter.py \
-	%D%/faults/one_run.sh %D%/name_service.c %D%/profiler.c %D%/spy.c %D%/streams/unmodified.c
+	%D%/faults/one_run.sh %D%/name_service.c %D%/one_case.h %D%/profiler.c %D%/spy.c \
+	%D%/streams/unmodified.c
 mpi_built =
 mpi_settings =
 # Linked by its soname alone, so that the environment chooses between it and the real driver.

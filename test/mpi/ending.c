@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* MPI_Finalize, mostly with receives that rank 0 has freed. Each test is the whole
  * life of MPI, so CK_RUN_CASE names one. Rank 1 sends from host memory, and may lack the layer. */
+#include "one_case.h"
+
 #include <agate/agate.h>
 #include <check.h>
 #include <dlfcn.h>
@@ -195,13 +197,6 @@ START_TEST(without_freed_requests_finalize_does_not_poll_the_library)
 }
 END_TEST
 
-static void add_case(Suite *suite, const char *name, const TTest *test)
-{
-    TCase *tests = tcase_create(name);
-    tcase_add_test(tests, test);
-    suite_add_tcase(suite, tests);
-}
-
 int main(void)
 {
     Suite *suite = suite_create("ending");
@@ -210,10 +205,5 @@ int main(void)
     add_case(suite, "freed-comm", the_communicator_may_be_freed_too);
     add_case(suite, "never", finalize_does_not_wait_for_a_message_that_never_comes);
     add_case(suite, "quiet", without_freed_requests_finalize_does_not_poll_the_library);
-    SRunner *runner = srunner_create(suite);
-    srunner_set_fork_status(runner, CK_NOFORK);
-    srunner_run_all(runner, CK_NORMAL);
-    bool passed = srunner_ntests_run(runner) == 1 && srunner_ntests_failed(runner) == 0;
-    srunner_free(runner);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return run_one_case(suite);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How the lives of MPI and of a CUDA context may overlap. Each case starts and ends MPI itself, so
  * one run takes one, named by CK_RUN_CASE. Uses the driver as an application would. */
+#include "one_case.h"
+
 #include <check.h>
 #include <cuda.h>
 #include <mpi.h>
@@ -246,13 +248,6 @@ START_TEST(a_session_needs_no_mpi_init)
 END_TEST
 #endif
 
-static void add_case(Suite *suite, const char *name, const TTest *test)
-{
-    TCase *tests = tcase_create(name);
-    tcase_add_test(tests, test);
-    suite_add_tcase(suite, tests);
-}
-
 int main(void)
 {
     Suite *suite = suite_create("lifecycle");
@@ -265,10 +260,5 @@ int main(void)
 #ifdef MPI_SESSION_NULL
     add_case(suite, "session", a_session_needs_no_mpi_init);
 #endif
-    SRunner *runner = srunner_create(suite);
-    srunner_set_fork_status(runner, CK_NOFORK);
-    srunner_run_all(runner, CK_NORMAL);
-    bool passed = srunner_ntests_run(runner) == 1 && srunner_ntests_failed(runner) == 0;
-    srunner_free(runner);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return run_one_case(suite);
 }
