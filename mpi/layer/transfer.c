@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 struct transfer *transfer_create(void)
 {
@@ -94,8 +93,10 @@ static const unsigned char canary[] = {0xa7, 0x5c, 0xe1, 0x39, 0x8d, 0xf2, 0x46,
 /* Empty if the host copy starts out as the user's buffer is. */
 static struct range canary_range(const struct stage *stage)
 {
-    size_t size = stage->load.size > 0 ? 0 : MIN(stage->store.size, sizeof canary);
-    return (struct range){stage->store.offset + stage->store.size - size, size};
+    struct range range = stage->store;
+    range_limit(&range, stage->load.size > 0 ? 0 : sizeof canary);
+    range.offset += stage->store.size - range.size;
+    return range;
 }
 
 static struct region window_on(const void *bytes, struct range range)

@@ -11,6 +11,9 @@ static const uint64_t is_notice = UINT64_C(1) << 63; /* among the flags */
 
 static void find_partners(struct agreement *agreement, const struct peers *peers)
 {
+    if (agreement->rounds > 0) {
+        return;
+    }
     int ahead[MOST_ROUNDS], behind[MOST_ROUNDS], rounds = 0;
     for (int64_t distance = 1; distance < peers->size; distance *= 2, rounds++) {
         ahead[rounds] = (int) ((peers->rank + distance) % peers->size);
@@ -42,9 +45,7 @@ static int exchange(const struct control *out, int to, struct control *in, int f
 int agreement_reach(struct agreement *agreement, const struct peers *peers, uint64_t signature,
                     unsigned *objections)
 {
-    if (agreement->rounds == 0) {
-        find_partners(agreement, peers);
-    }
+    find_partners(agreement, peers);
     uint64_t refusals = agreement->refusals;
     struct control all = {peers->id, {*objections, signature, ~signature, refusals, ~refusals}};
     for (int round = 0; round < agreement->rounds; round++) {
@@ -66,9 +67,7 @@ int agreement_reach(struct agreement *agreement, const struct peers *peers, uint
 
 void agreement_note_refusal(struct agreement *agreement, const struct peers *peers, bool is_last)
 {
-    if (agreement->rounds == 0) {
-        find_partners(agreement, peers);
-    }
+    find_partners(agreement, peers);
     uint64_t refusals = agreement->refusals = is_last ? UINT64_MAX : agreement->refusals + 1;
     network.may_have_strays = true; /* the others have most likely sent theirs */
     const struct control notice = {peers->id, {is_notice, 0, 0, refusals, ~refusals}};
