@@ -6,6 +6,7 @@ component_LTLIBRARIES += %D%/agate_accelerator_cuda.la
 %C%_agate_accelerator_cuda_la_LDFLAGS = $(COMPONENT_LDFLAGS)
 %C%_agate_accelerator_cuda_la_LIBADD = -ldl
 %C%_agate_accelerator_cuda_la_SOURCES = \
+	%D%/busy.c \
 	%D%/capture.c \
 	%D%/capture.h \
 	%D%/component.c \

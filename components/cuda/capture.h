@@ -8,6 +8,8 @@
 /* For work on flags, whose values a graph would repeat. */
 agate_status_t refuse_capture(const agate_vendor_context_t *context, agate_vendor_stream_t stream);
 
+agate_status_t stream_is_captured(int ordinal, CUstream stream, bool *is_captured);
+
 CUstreamCaptureMode capture_mode_relax(void);
 void capture_mode_restore(const CUstreamCaptureMode *previous);
 

@@ -12,6 +12,13 @@ struct cuda_driver driver;
 
 static const char *first_missing;
 
+static bool bind(void *library, const char *symbol, void *slot)
+{
+    void *address = dlsym(library, symbol);
+    memcpy(slot, &address, sizeof address);
+    return address != NULL;
+}
+
 /* The library is never closed: the application may be using it too. */
 agate_status_t driver_open(void)
 {
@@ -27,14 +34,13 @@ agate_status_t driver_open(void)
 #undef X
     first_missing = NULL;
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        void *address = dlsym(library, functions[i].symbol);
-        memcpy(functions[i].slot, &address, sizeof address);
-        if (address == NULL && first_missing == NULL) {
+        if (!bind(library, functions[i].symbol, functions[i].slot) && first_missing == NULL) {
             first_missing = functions[i].symbol;
         }
     }
-    void *optional = dlsym(library, "cuStreamGetGreenCtx");
-    memcpy(&driver.cuStreamGetGreenCtx, &optional, sizeof optional);
+    bind(library, "cuStreamGetGreenCtx", &driver.cuStreamGetGreenCtx);
+    bind(library, "cuCtxRecordEvent", &driver.cuCtxRecordEvent);
+    bind(library, "cuStreamGetCaptureInfo", &driver.stream_capture_id);
     if (driver.cuInit == NULL || driver.cuCtxGetCurrent == NULL || driver.cuGetErrorName == NULL ||
         driver.cuGetErrorString == NULL) {
         return FAIL(AGATE_ERR_DRIVER, SONAME " is not a CUDA driver: it lacks %s", first_missing);

@@ -47,6 +47,9 @@
     X(cuStreamQuery)                                                                               \
     X(cuStreamWaitEvent)                                                                           \
     X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamBeginCapture)                                                                        \
+    X(cuStreamEndCapture)                                                                          \
+    X(cuGraphDestroy)                                                                              \
     X(cuStreamWriteValue32)                                                                        \
     X(cuStreamWaitValue32)                                                                         \
     X(cuEventCreate)                                                                               \
@@ -93,6 +96,10 @@ extern struct cuda_driver {
     CUDA_FUNCTIONS(X)
     /* NULL before CUDA 12.4, which has no green contexts, and whose header lacks it. */
     CUresult (*cuStreamGetGreenCtx)(CUstream stream, struct CUgreenCtx_st **green);
+    /* NULL before CUDA 12.5. */
+    CUresult (*cuCtxRecordEvent)(CUcontext context, CUevent event);
+    /* The first form of cuStreamGetCaptureInfo, which cuda.h no longer declares. */
+    CUresult (*stream_capture_id)(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id);
 } driver;
 #undef X
 

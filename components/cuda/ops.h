@@ -69,7 +69,9 @@ static inline bool is_default_stream(CUstream stream)
 
 #define CUDA_OPS(X)                                                                                \
     COMMON_OPS(X)                                                                                  \
+    X(context_busy)                                                                                \
     X(device_current)                                                                              \
+    X(event_record_default)                                                                        \
     X(pool_alloc)                                                                                  \
     X(pool_free)                                                                                   \
     X(stream_create_following)                                                                     \

@@ -90,6 +90,12 @@ static agate_status_t readiness(const char *function, int ordinal, CUresult resu
 agate_status_t cuda_stream_query(agate_vendor_context_t *context, agate_vendor_stream_t stream,
                                  bool *done)
 {
+    bool is_captured;
+    *done = false;
+    TRY(stream_is_captured(context->ordinal, stream_of(stream), &is_captured));
+    if (is_captured) {
+        return AGATE_SUCCESS; /* a query would spoil the graph */
+    }
     BESIDE_ANY_CAPTURE;
     return readiness("cuStreamQuery", context->ordinal, driver.cuStreamQuery(stream_of(stream)),
                      done);
@@ -150,6 +156,37 @@ agate_status_t cuda_event_record(agate_vendor_context_t *context, agate_vendor_e
 {
     TRY(green_follow_default(context, stream));
     return CU(context->ordinal, cuEventRecord, event_of(event), stream_of(stream));
+}
+
+static agate_status_t record_after(int ordinal, CUevent event, CUstream stream, bool follows_event)
+{
+    TRY(follows_event ? CU(ordinal, cuStreamWaitEvent, stream, event, 0) : AGATE_SUCCESS);
+    return CU(ordinal, cuEventRecord, event, stream);
+}
+
+/* The per-thread stream follows the legacy one, as every blocking stream does. A record on the
+ * legacy stream would also mark all the other blocking streams, and spoil their captures. */
+static agate_status_t record_in_current(int ordinal, CUevent event, bool follows_event)
+{
+    bool is_captured;
+    TRY(stream_is_captured(ordinal, CU_STREAM_PER_THREAD, &is_captured));
+    if (!is_captured) {
+        return record_after(ordinal, event, CU_STREAM_PER_THREAD, follows_event);
+    }
+    CUstream blocking;
+    TRY(CU(ordinal, cuStreamCreate, &blocking, CU_STREAM_DEFAULT));
+    agate_status_t status = record_after(ordinal, event, blocking, follows_event);
+    CU_DESTROY(cuStreamDestroy, blocking);
+    return status;
+}
+
+agate_status_t cuda_event_record_default(agate_vendor_context_t *context,
+                                         agate_vendor_event_t event)
+{
+    TRY(record_in_current(context->ordinal, event_of(event), false));
+    /* Under a green context those were the green one's streams, and the primary has its own. */
+    OUTSIDE_GREEN(context);
+    return pushed_ ? record_in_current(context->ordinal, event_of(event), true) : AGATE_SUCCESS;
 }
 
 agate_status_t cuda_event_sync(agate_vendor_context_t *context, agate_vendor_event_t event)

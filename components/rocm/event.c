@@ -118,6 +118,14 @@ agate_status_t rocm_event_record(agate_vendor_context_t *context, agate_vendor_e
     return HIP(context->ordinal, hipEventRecord, event_of(event)->handle, stream_of(stream));
 }
 
+/* The per-thread stream follows the null stream, as every blocking stream does. */
+agate_status_t rocm_event_record_default(agate_vendor_context_t *context,
+                                         agate_vendor_event_t event)
+{
+    return rocm_event_record(context, event,
+                             (agate_vendor_stream_t){(uintptr_t) hipStreamPerThread});
+}
+
 agate_status_t rocm_event_sync(agate_vendor_context_t *context, agate_vendor_event_t event)
 {
     return HIP(context->ordinal, hipEventSynchronize, event_of(event)->handle);

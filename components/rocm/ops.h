@@ -49,6 +49,7 @@ hipError_t buffer_id_of(const void *ptr, uint32_t *id);
     X(device_current)                                                                              \
     X(pool_alloc)                                                                                  \
     X(pool_free)                                                                                   \
+    X(event_record_default)                                                                        \
     X(stream_create_following)
 
 #define X(name) AGATE_DECLARE_OP(name, rocm_##name);

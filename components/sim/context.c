@@ -112,3 +112,8 @@ agate_status_t context_sync(agate_vendor_context_t *context)
     sim_result_t result = sim_context_sync(context->handle);
     return SIMULATE(context, result);
 }
+
+agate_status_t context_busy(agate_vendor_context_t *context, bool *busy)
+{
+    return SIMULATE(context, sim_context_busy(context->handle, busy));
+}

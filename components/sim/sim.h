@@ -45,6 +45,7 @@ void forget_default_contexts(void);
     X(stream_wait_value)                                                                           \
     X(durable_alloc)                                                                               \
     X(durable_free)                                                                                \
+    X(context_busy)                                                                                \
     X(kernels_load)                                                                                \
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \

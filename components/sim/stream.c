@@ -120,7 +120,8 @@ agate_status_t fill(agate_vendor_context_t *context, void *dst, uint8_t value, s
 
 agate_status_t kernels_load(agate_vendor_context_t *context)
 {
-    return SIMULATE(context, SIM_OK); /* they are part of the engine */
+    /* They are part of the engine, but a real driver's load waits for the whole context. */
+    return SIMULATE(context, sim_context_sync(context->handle));
 }
 
 agate_status_t launch_layout_copy(agate_vendor_context_t *context,

@@ -130,6 +130,7 @@ static void load_kernels(struct context *context)
 {
     agate_device_t *device = context->device;
     agate_status_t status = IN_CONTEXT(context, kernels_load);
+    context->wants_kernels = false;
     if (status == AGATE_SUCCESS) {
         context->has_kernels = true;
     } else if (status != AGATE_ERR_UNSUPPORTED) {
@@ -145,19 +146,44 @@ static void load_kernels(struct context *context)
     }
 }
 
-/* A load may wait for the whole context. Callers prepare for the first one, but not for a retry. */
-bool context_has_kernels(struct context *context)
+bool context_is_busy(struct context *context)
+{
+    struct error saved;
+    bool busy = false;
+    error_save(&saved);
+    bool is_known = context->ops->context_busy != NULL && context_alive(context) &&
+                    IN_CONTEXT(context, context_busy, &busy) == AGATE_SUCCESS;
+    error_restore(&saved);
+    return is_known && busy;
+}
+
+/* With the context locked. Asking is slow, so an answer of "busy" holds for a tick of the clock. */
+static void load_kernels_if_idle(struct context *context, int64_t now)
+{
+    context->wants_kernels = true;
+    if (now == context->seen_busy_ms || !parking_forbid()) {
+        return;
+    }
+    if (context_is_busy(context)) {
+        context->seen_busy_ms = now;
+    } else {
+        load_kernels(context);
+    }
+    parking_allow();
+}
+
+/* Callers prepare for the wait of a first load, but not for that of a retry. */
+bool context_has_kernels(struct context *context, enum kernel_loading loading)
 {
     if (context->has_kernels || !device_has(context->device, AGATE_CAP_KERNELS)) {
         return context->has_kernels;
     }
     pthread_mutex_lock(&context->lock);
-    if (!context->has_kernels && context->kernels_retry_ms == 0) {
+    int64_t now = clock_coarse_ms();
+    if (!context->has_kernels && context->kernels_retry_ms == 0 && loading == LOAD_NOW) {
         load_kernels(context);
-    } else if (!context->has_kernels && clock_coarse_ms() >= context->kernels_retry_ms &&
-               parking_forbid()) {
-        load_kernels(context);
-        parking_allow();
+    } else if (!context->has_kernels && now >= context->kernels_retry_ms) {
+        load_kernels_if_idle(context, now);
     }
     pthread_mutex_unlock(&context->lock);
     return context->has_kernels;

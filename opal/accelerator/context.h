@@ -15,10 +15,11 @@ struct context {
     uint64_t serial; /* counts the device's contexts, from 1 */
     agate_vendor_context_t *vendor;
     atomic_size_t references;
-    atomic_bool has_kernels;
+    atomic_bool has_kernels, wants_kernels;
 
     pthread_mutex_t lock;            /* for the rest */
     int64_t kernels_retry_ms;        /* 0 until they have failed to load */
+    int64_t seen_busy_ms;            /* when a load was last put off */
     bool retired;                    /* nothing more may be pooled */
     agate_stream_t *idle_streams[2]; /* by whether they follow the default stream */
     struct marker *idle_markers;
@@ -32,9 +33,23 @@ struct context *context_retain(struct context *context);
 void context_release(struct context *context);
 void contexts_retire_all(agate_device_t *device);
 
+/* Loading waits for all the work in the context. */
+enum kernel_loading { LOAD_NOW, LOAD_IF_IDLE };
+
 /* Loads the kernels at the first call, and now and then again if the device had no room for them.
  */
-bool context_has_kernels(struct context *context);
+bool context_has_kernels(struct context *context, enum kernel_loading loading);
+
+/* At a moment when the context may be idle: loads the kernels if work has had to do without. */
+static inline void context_retry_kernels(struct context *context)
+{
+    if (context->wants_kernels) {
+        context_has_kernels(context, LOAD_IF_IDLE);
+    }
+}
+
+/* False if the vendor cannot tell. */
+bool context_is_busy(struct context *context);
 
 /* For a call that is safe to repeat, where giving up would lose memory or a handle. */
 #define AT_MOST_TWICE(call) ((call) == AGATE_SUCCESS ? AGATE_SUCCESS : (call))

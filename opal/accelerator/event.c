@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "accelerator/event.h"
 
+#include "accelerator/pointer.h"
 #include "util/state.h"
 
 #include <stdlib.h>
@@ -135,6 +136,15 @@ agate_status_t agate_event_destroy(agate_event_t *event)
     return AGATE_SUCCESS;
 }
 
+static void replace_record(agate_event_t *event, struct marker *marker)
+{
+    pthread_mutex_lock(&event->lock);
+    struct marker *earlier = event->latest;
+    event->latest = marker;
+    pthread_mutex_unlock(&event->lock);
+    marker_release(earlier);
+}
+
 agate_status_t agate_event_record(agate_event_t *event, agate_stream_t *stream)
 {
     REQUIRE_INIT();
@@ -150,11 +160,29 @@ agate_status_t agate_event_record(agate_event_t *event, agate_stream_t *stream)
     }
     struct marker *marker;
     TRY(marker_record(stream, &marker));
-    pthread_mutex_lock(&event->lock);
-    struct marker *earlier = event->latest;
-    event->latest = marker;
-    pthread_mutex_unlock(&event->lock);
-    marker_release(earlier);
+    replace_record(event, marker);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_event_record_default(agate_event_t *event, const void *ptr)
+{
+    REQUIRE_INIT();
+    REQUIRE_EVENT(event);
+    if (event->shared) {
+        return REFUSE("a shared event takes only agate_event_record");
+    }
+    struct pointer pointer;
+    struct marker *marker = NULL;
+    TRY(pointer_classify(ptr, &pointer));
+    if (pointer.device != NULL) {
+        struct context *context;
+        TRY(context_get(pointer.device, pointer.facts.context, &context));
+        context_retry_kernels(context);
+        agate_status_t status = marker_record_default(context, &marker);
+        context_release(context);
+        TRY(status);
+    }
+    replace_record(event, marker);
     return AGATE_SUCCESS;
 }
 

@@ -73,20 +73,52 @@ void marker_pool_drain(struct context *context)
     }
 }
 
+static agate_status_t take(struct context *context, struct marker **marker)
+{
+    *marker = take_idle(context);
+    return *marker != NULL ? AGATE_SUCCESS : marker_new(context, false, NULL, marker);
+}
+
+static agate_status_t hand_over(struct marker *marker, agate_status_t status, struct marker **out)
+{
+    if (status == AGATE_SUCCESS) {
+        *out = marker;
+    } else {
+        marker_free(marker);
+    }
+    return status;
+}
+
 agate_status_t marker_record(agate_stream_t *stream, struct marker **recorded)
 {
-    struct marker *marker = take_idle(stream->context);
-    if (marker == NULL) {
-        TRY(marker_new(stream->context, false, NULL, &marker));
+    struct marker *marker;
+    TRY(take(stream->context, &marker));
+    return hand_over(marker,
+                     IN_CONTEXT(stream->context, event_record, marker->vendor, stream->vendor),
+                     recorded);
+}
+
+/* A record on the default stream itself would also mark every stream that follows it. */
+static agate_status_t record_by_stream(struct context *context, agate_vendor_event_t event)
+{
+    bool can_follow = context->ops->stream_create_following != NULL;
+    agate_stream_t *stream;
+    TRY(stream_borrow(context, can_follow ? STREAM_FOLLOWING : STREAM_DEFAULT, &stream));
+    return stream_give_back(stream, IN_CONTEXT(context, event_record, event, stream->vendor));
+}
+
+agate_status_t marker_record_default(struct context *context, struct marker **recorded)
+{
+    struct marker *marker;
+    *recorded = NULL;
+    agate_status_t status = take(context, &marker);
+    if (status == AGATE_SUCCESS) {
+        status = context->ops->event_record_default != NULL
+                     ? IN_CONTEXT(context, event_record_default, marker->vendor)
+                     : record_by_stream(context, marker->vendor);
+        hand_over(marker, status, recorded);
     }
-    agate_status_t status =
-        IN_CONTEXT(stream->context, event_record, marker->vendor, stream->vendor);
-    if (status != AGATE_SUCCESS) {
-        marker_free(marker);
-        return status;
-    }
-    *recorded = marker;
-    return AGATE_SUCCESS;
+    return status == AGATE_ERR_NO_MEMORY ? stream_sync_vendor_default(context) : status;
 }
 
 agate_status_t marker_create_shared(struct context *context, const agate_share_token_t *token,

@@ -15,6 +15,9 @@ struct marker {
 
 agate_status_t marker_record(agate_stream_t *stream, struct marker **marker);
 
+/* See agate_event_record_default(). Gives NULL if it had to wait for the work instead. */
+agate_status_t marker_record_default(struct context *context, struct marker **marker);
+
 /* Creates a shared event, or with a token opens another process's. */
 agate_status_t marker_create_shared(struct context *context, const agate_share_token_t *token,
                                     struct marker **marker);

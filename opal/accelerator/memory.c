@@ -202,6 +202,30 @@ agate_status_t agate_mem_free(void *ptr)
     return release(ptr, NULL, __func__);
 }
 
+agate_status_t agate_mem_try_free(void *ptr, bool *freed)
+{
+    REQUIRE_INIT();
+    REQUIRE(freed);
+    struct allocation *allocation;
+    *freed = ptr == NULL;
+    if (*freed || !parking_forbid()) {
+        return AGATE_SUCCESS;
+    }
+    agate_status_t status = forget(ptr, __func__, &allocation);
+    if (status == AGATE_SUCCESS) {
+        bool may_free = !context_is_busy(allocation->block.context);
+        status = may_free ? block_free(&allocation->block) : AGATE_SUCCESS;
+        *freed = may_free && status == AGATE_SUCCESS;
+        if (*freed) {
+            free(allocation);
+        } else {
+            remember(allocation);
+        }
+    }
+    parking_allow();
+    return status;
+}
+
 agate_status_t agate_mem_free_async(void *ptr, agate_stream_t *stream)
 {
     REQUIRE_INIT();

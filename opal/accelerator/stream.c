@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "accelerator/stream.h"
 
+#include "accelerator/marker.h"
 #include <stdlib.h>
 
 enum { MAX_IDLE_STREAMS = 32 };
@@ -139,7 +140,7 @@ agate_status_t stream_sync(agate_stream_t *stream)
     return AGATE_SUCCESS;
 }
 
-agate_status_t stream_sync_default(struct context *context)
+agate_status_t stream_sync_vendor_default(struct context *context)
 {
     agate_vendor_stream_t vendor;
     uintptr_t saved;
@@ -150,6 +151,23 @@ agate_status_t stream_sync_default(struct context *context)
     }
     context_leave(context, saved);
     return status;
+}
+
+agate_status_t stream_sync_default(struct context *context)
+{
+    if (context->ops->stream_create_following == NULL) {
+        return stream_sync_vendor_default(context);
+    }
+    struct marker *marker;
+    TRY(marker_record_default(context, &marker));
+    agate_status_t status = marker_sync(marker);
+    marker_release(marker);
+    return status;
+}
+
+bool stream_has_kernels(const agate_stream_t *stream)
+{
+    return context_has_kernels(stream->context, stream->is_beside ? LOAD_IF_IDLE : LOAD_NOW);
 }
 
 agate_status_t stream_catch_up(agate_stream_t *stream)

@@ -25,6 +25,7 @@ struct agate_stream {
     struct context *context;
     agate_vendor_stream_t vendor;
     enum stream_kind kind;
+    bool is_beside; /* it is held from agate_stream_create_beside() */
     struct parking parking;
     agate_stream_t *next_idle;
 };
@@ -61,7 +62,13 @@ agate_status_t stream_give_back(agate_stream_t *stream, agate_status_t status);
 agate_status_t stream_settle(agate_stream_t *stream, agate_status_t status);
 
 agate_status_t stream_sync(agate_stream_t *stream);
+
+/* Waits for what agate_event_record_default() would mark. The second needs no device memory, but
+ * may also wait for the streams that follow the default one. */
 agate_status_t stream_sync_default(struct context *context);
+agate_status_t stream_sync_vendor_default(struct context *context);
+
+bool stream_has_kernels(const agate_stream_t *stream);
 
 /* Waits for all that the stream's next work would, so that the host can do that work instead. */
 agate_status_t stream_catch_up(agate_stream_t *stream);

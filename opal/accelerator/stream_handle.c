@@ -28,7 +28,12 @@ static agate_status_t take_back(agate_stream_t *stream)
     handle_remove(&streams, &stream->handle);
     if ((stream_is_ours(stream) || stream->kind == STREAM_SUBSTITUTE) &&
         context_alive(stream->context)) {
-        agate_status_t status = stream_finish(stream, AGATE_SUCCESS);
+        agate_status_t status = stream_sync(stream);
+        if (status == AGATE_SUCCESS) {
+            context_retry_kernels(stream->context);
+        }
+        stream->is_beside = false;
+        stream_give_back(stream, status);
         return status == AGATE_ERR_CONTEXT_GONE ? AGATE_SUCCESS : status;
     }
     stream_free(stream);
@@ -77,7 +82,9 @@ agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stre
 {
     REQUIRE_INIT();
     REQUIRE(stream);
-    return hand_out_near(__func__, ptr, STREAM_INDEPENDENT, stream);
+    TRY(hand_out_near(__func__, ptr, STREAM_INDEPENDENT, stream));
+    (*stream)->is_beside = true;
+    return AGATE_SUCCESS;
 }
 
 agate_status_t agate_stream_sync_default(const void *ptr)
@@ -169,6 +176,6 @@ agate_status_t agate_stream_prepare(agate_stream_t *stream)
 {
     REQUIRE_INIT();
     REQUIRE_STREAM(stream);
-    context_has_kernels(stream->context);
+    context_has_kernels(stream->context, LOAD_NOW);
     return AGATE_SUCCESS;
 }

@@ -53,11 +53,12 @@ static size_t size_limit(size_t count, const struct pointer *dst, const struct p
 
 /* Fills `table` with the items that suit the kernel from its start, and the rest from its end. */
 static agate_status_t sort_items(const agate_copy_item_t *items, size_t count,
-                                 struct context *context, agate_kernel_copy_t *table,
+                                 const agate_stream_t *stream, agate_kernel_copy_t *table,
                                  size_t *for_kernel)
 {
     struct pointer dst = PAGEABLE_POINTER, src = PAGEABLE_POINTER;
-    bool has_kernel = count > 1 && context_has_kernels(context);
+    const struct context *context = stream->context;
+    bool has_kernel = count > 1 && stream_has_kernels(stream);
     size_t rest = count;
     *for_kernel = 0;
     for (size_t i = 0; i < count; i++) {
@@ -130,7 +131,7 @@ static agate_status_t run(const agate_copy_item_t *items, size_t count, agate_ke
 {
     const size_t most_per_launch = PINNED_CHUNK_SIZE / sizeof *table;
     size_t for_kernel;
-    TRY(sort_items(items, count, stream->context, table, &for_kernel));
+    TRY(sort_items(items, count, stream, table, &for_kernel));
     for (size_t i = 0; i < for_kernel; i += most_per_launch) {
         TRY(launch(table + i, min_size(most_per_launch, for_kernel - i), stream));
     }

@@ -151,7 +151,7 @@ agate_status_t agate_handoff_create(agate_stream_t *stream, const agate_handoff_
     agate_handoff_t made = {
         .stream = stream,
         .options = *options,
-        .by_kernel = context->ops->launch_handoff != NULL && context_has_kernels(context),
+        .by_kernel = context->ops->launch_handoff != NULL && context_has_kernels(context, LOAD_NOW),
     };
     pinned_begin_use();
     agate_status_t status = describe_data(&made);

@@ -137,13 +137,27 @@ agate_status_t agate_layout_copy_async(void *dst, const agate_layout_t *dst_layo
     return run((struct end){dst, dst_layout}, (struct end){src, src_layout}, offset, size, stream);
 }
 
+agate_status_t agate_layout_copy_host(void *dst, const agate_layout_t *dst_layout, const void *src,
+                                      const agate_layout_t *src_layout, size_t offset, size_t size)
+{
+    REQUIRE_INIT();
+    const struct end to = {dst, dst_layout}, from = {src, src_layout};
+    TRY(check_end(to, offset, size));
+    TRY(check_end(from, offset, size));
+    if (size > 0) {
+        walk_on_host(&(struct transfer){unclassified(to, offset), unclassified(from, offset),
+                                        offset, offset + size});
+    }
+    return AGATE_SUCCESS;
+}
+
 agate_status_t agate_layout_prepare(const agate_layout_t *layout, agate_stream_t *stream)
 {
     REQUIRE_INIT();
     REQUIRE(layout);
     REQUIRE_STREAM(stream);
     agate_kernel_layout_t shape;
-    return context_has_kernels(stream->context)
+    return context_has_kernels(stream->context, LOAD_NOW)
                ? table_cache_bind(layout->list, stream->context, &shape)
                : AGATE_SUCCESS;
 }

@@ -57,6 +57,7 @@ struct staging {
     char *slots;
     size_t step;
     agate_stream_t *stream; /* NULL on the host */
+    agate_stream_t *copier; /* for the copies; NULL makes them blocking ones */
 };
 
 static agate_status_t compute(const agate_reduce_args_t *args, agate_stream_t *stream)
@@ -69,6 +70,17 @@ static agate_status_t compute(const agate_reduce_args_t *args, agate_stream_t *s
     return AGATE_SUCCESS;
 }
 
+static agate_status_t copy_slot(const struct staging *staging, void *dst, const void *src,
+                                size_t size)
+{
+    agate_status_t status = copy_any(dst, src, size, staging->copier);
+    if (staging->copier == staging->stream) {
+        return status;
+    }
+    return stream_settle(staging->copier,
+                         status == AGATE_SUCCESS ? stream_sync(staging->copier) : status);
+}
+
 static agate_status_t run_step(const struct reduction *reduction, const struct staging *staging,
                                size_t done, size_t size)
 {
@@ -78,7 +90,7 @@ static agate_status_t run_step(const struct reduction *reduction, const struct s
         char *at = reduction->at[i] + done;
         args.srcs[args.src_count++] = (uintptr_t) (staging->direct[i] ? at : slot);
         if (!staging->direct[i]) {
-            TRY(copy_any(slot, at, size, staging->stream));
+            TRY(copy_slot(staging, slot, at, size));
             slot += staging->step;
         }
     }
@@ -93,7 +105,7 @@ static agate_status_t run_step(const struct reduction *reduction, const struct s
     TRY(compute(&args, staging->stream));
     for (size_t i = reduction->src_count; i < reduction->count; i++) {
         if (!staging->direct[i]) {
-            TRY(copy_any(reduction->at[i] + done, staging->slots, size, staging->stream));
+            TRY(copy_slot(staging, reduction->at[i] + done, staging->slots, size));
         }
     }
     return AGATE_SUCCESS;
@@ -109,7 +121,7 @@ static agate_status_t run_in_steps(const struct reduction *reduction, const stru
 
 static struct staging plan_staging(const struct reduction *reduction, agate_stream_t *stream)
 {
-    struct staging staging = {.step = reduction->size, .stream = stream};
+    struct staging staging = {.step = reduction->size, .stream = stream, .copier = stream};
     for (size_t i = 0; i < reduction->count; i++) {
         const struct pointer *pointer = &reduction->pointers[i];
         staging.direct[i] =
@@ -126,9 +138,10 @@ static size_t slot_size(size_t room, size_t slot_count)
     return room / slot_count / SLOT_ALIGNMENT * SLOT_ALIGNMENT;
 }
 
-static agate_status_t run_on_host(const struct reduction *reduction)
+static agate_status_t run_on_host(const struct reduction *reduction, agate_stream_t *copier)
 {
     struct staging staging = plan_staging(reduction, NULL);
+    staging.copier = copier;
     if (staging.slot_count > 0) {
         staging.step = min_size(slot_size(HOST_ROOM, staging.slot_count), reduction->size);
         staging.slots = malloc(staging.slot_count * staging.step);
@@ -144,7 +157,8 @@ static agate_status_t run_on_host(const struct reduction *reduction)
 static agate_status_t run_on_host_after(const struct reduction *reduction, agate_stream_t *stream)
 {
     TRY(stream_catch_up(stream));
-    return run_on_host(reduction);
+    /* A blocking copy would follow the default stream. */
+    return run_on_host(reduction, stream->is_beside ? stream : NULL);
 }
 
 static agate_status_t run_on_stream(const struct reduction *reduction, agate_stream_t *stream)
@@ -154,7 +168,7 @@ static agate_status_t run_on_stream(const struct reduction *reduction, agate_str
     for (size_t i = 0; i < reduction->count; i++) {
         any_on_device = any_on_device || !pointer_on_host(&reduction->pointers[i]);
     }
-    if ((staging.slot_count > 0 && !any_on_device) || !context_has_kernels(stream->context)) {
+    if ((staging.slot_count > 0 && !any_on_device) || !stream_has_kernels(stream)) {
         return run_on_host_after(reduction, stream);
     }
     if (staging.slot_count == 0) {
@@ -184,7 +198,7 @@ static agate_status_t classify_and_run(struct reduction *reduction, agate_stream
     }
     TRY(blocking_begin(reduction->pointers, reduction->count, &stream));
     return stream != NULL ? stream_finish(stream, run_on_stream(reduction, stream))
-                          : run_on_host(reduction);
+                          : run_on_host(reduction, NULL);
 }
 
 static agate_status_t check_operation(agate_type_t type, agate_op_t op, size_t count, size_t *size)
@@ -223,33 +237,44 @@ static agate_status_t add_destination(struct reduction *reduction, void *dst)
     return AGATE_SUCCESS;
 }
 
-/* Without a stream, blocking. */
-static agate_status_t reduce(void *const *dsts, size_t dst_count, const void *const *srcs,
-                             size_t src_count, size_t count, agate_type_t type, agate_op_t op,
-                             agate_stream_t *stream)
+static agate_status_t describe(struct reduction *reduction, void *const *dsts, size_t dst_count,
+                               const void *const *srcs, size_t src_count, size_t count,
+                               agate_type_t type, agate_op_t op)
 {
-    struct reduction reduction; /* too large to clear for each call */
-    TRY(check_operation(type, op, count, &reduction.size));
+    TRY(check_operation(type, op, count, &reduction->size));
     if (min_size(dst_count, src_count) == 0 ||
         max_size(dst_count, src_count) > AGATE_REDUCE_MAX_BUFFERS) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT,
                     "reduce: %zu destinations and %zu sources, but each must be from 1 to %d",
                     dst_count, src_count, AGATE_REDUCE_MAX_BUFFERS);
     }
-    if (reduction.size == 0) {
+    if (reduction->size == 0) {
         return AGATE_SUCCESS;
     }
     REQUIRE(dsts);
     REQUIRE(srcs);
-    reduction.type = type;
-    reduction.op = op;
-    reduction.src_count = src_count;
-    reduction.count = 0;
+    reduction->type = type;
+    reduction->op = op;
+    reduction->src_count = src_count;
+    reduction->count = 0;
     for (size_t i = 0; i < src_count; i++) {
-        TRY(add_source(&reduction, srcs[i]));
+        TRY(add_source(reduction, srcs[i]));
     }
     for (size_t i = 0; i < dst_count; i++) {
-        TRY(add_destination(&reduction, dsts[i]));
+        TRY(add_destination(reduction, dsts[i]));
+    }
+    return AGATE_SUCCESS;
+}
+
+/* Without a stream, blocking. */
+static agate_status_t reduce(void *const *dsts, size_t dst_count, const void *const *srcs,
+                             size_t src_count, size_t count, agate_type_t type, agate_op_t op,
+                             agate_stream_t *stream)
+{
+    struct reduction reduction; /* too large to clear for each call */
+    TRY(describe(&reduction, dsts, dst_count, srcs, src_count, count, type, op));
+    if (reduction.size == 0) {
+        return AGATE_SUCCESS;
     }
     pinned_begin_use();
     agate_status_t status = classify_and_run(&reduction, stream);
@@ -286,4 +311,20 @@ agate_status_t agate_reduce_many_async(void *const *dsts, size_t dst_count, cons
     REQUIRE_INIT();
     REQUIRE_STREAM(stream);
     return reduce(dsts, dst_count, srcs, src_count, count, type, op, stream);
+}
+
+agate_status_t agate_reduce_many_host(void *const *dsts, size_t dst_count, const void *const *srcs,
+                                      size_t src_count, size_t count, agate_type_t type,
+                                      agate_op_t op)
+{
+    REQUIRE_INIT();
+    struct reduction reduction;
+    TRY(describe(&reduction, dsts, dst_count, srcs, src_count, count, type, op));
+    if (reduction.size == 0) {
+        return AGATE_SUCCESS;
+    }
+    for (size_t i = 0; i < reduction.count; i++) {
+        reduction.pointers[i] = PAGEABLE_POINTER;
+    }
+    return run_on_host(&reduction, NULL);
 }

@@ -110,7 +110,7 @@ static agate_status_t run_on_device(const struct transfer *transfer, agate_strea
     if (transfer_is_one_run(transfer)) {
         return walk_by_copies(transfer, stream);
     }
-    if (context_has_kernels(stream->context)) {
+    if (stream_has_kernels(stream)) {
         agate_layout_copy_args_t args;
         agate_status_t status = bind_tables(transfer, stream->context, &args);
         if (status != AGATE_ERR_NO_MEMORY) { /* copies need no table */

@@ -2,9 +2,11 @@
 #include "rcache/channel.h"
 
 #include "util/base.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -136,6 +138,16 @@ agate_status_t channel_send(int connection, const void *message, size_t size, in
     }
     return TEMP_FAILURE_RETRY(sendmsg(connection, &header, MSG_NOSIGNAL)) >= 0 ? AGATE_SUCCESS
                                                                                : transfer_failure();
+}
+
+agate_status_t channel_poll(int connection, int64_t deadline_ms, bool *is_ready)
+{
+    *is_ready = poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, 0) > 0;
+    if (*is_ready || clock_coarse_ms() < deadline_ms) {
+        return AGATE_SUCCESS;
+    }
+    errno = EAGAIN;
+    return transfer_failure();
 }
 
 agate_status_t channel_receive(int connection, void *message, size_t size, int *fd)

@@ -42,6 +42,9 @@ agate_status_t channel_connect(uint64_t owner, int64_t patience_ms, int *connect
 /* `fd` is -1, or goes along. */
 agate_status_t channel_send(int connection, const void *message, size_t size, int fd);
 
+/* Whether channel_receive() would return at once. Fails from `deadline_ms`, by the coarse clock. */
+agate_status_t channel_poll(int connection, int64_t deadline_ms, bool *is_ready);
+
 /* Fails unless the message has exactly this size. `*fd` is -1 if none came, or on failure. */
 agate_status_t channel_receive(int connection, void *message, size_t size, int *fd);
 

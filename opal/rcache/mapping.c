@@ -1,21 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rcache/mapping.h"
 
+#include "mca/param.h"
+#include "rcache/channel.h"
 #include "rcache/mapping_cache.h"
 #include "rcache/owner.h"
+#include "rcache/peer.h"
 #include "util/base.h"
+#include "util/clock.h"
 #include "util/handle.h"
 #include "util/state.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAPPING_MAGIC UINT64_C(0x61676174656d6170)
 
 struct agate_mapping {
     struct handle handle;
     struct mapping_entry *entry; /* NULL for this process's own memory */
-    void *ptr;
-    size_t size;
+    void *ptr;                   /* NULL until it is open */
+    struct descriptor wanted;
+    /* Until the owner has answered. */
+    struct context *context;
+    int connection;
+    int64_t deadline_ms;
 };
 
 #define REQUIRE_MAPPING(mapping)                                                                   \
@@ -23,19 +32,82 @@ struct agate_mapping {
 
 static struct handle_set mappings = HANDLE_SET(MAPPING_MAGIC);
 
-static agate_status_t locate(const struct descriptor *wanted, agate_device_t *device,
-                             struct mapping_entry **entry, void **base)
+static void stop_asking(agate_mapping_t *mapping)
 {
+    if (mapping->connection >= 0) {
+        close(mapping->connection);
+    }
+    context_release(mapping->context);
+    mapping->connection = -1;
+    mapping->context = NULL;
+}
+
+static void set_open(agate_mapping_t *mapping)
+{
+    const struct descriptor *wanted = &mapping->wanted;
+    void *base =
+        mapping->entry != NULL ? mapping_cache_base(mapping->entry) : (void *) wanted->key.base;
+    mapping->ptr = address_at(base, wanted->offset);
+}
+
+static agate_status_t find_or_ask(agate_mapping_t *mapping, agate_device_t *device)
+{
+    const struct descriptor *wanted = &mapping->wanted;
     if (owner_is_us(wanted->owner)) {
-        *base = (void *) wanted->key.base;
+        set_open(mapping);
         return owner_check_exported(&wanted->key);
     }
-    struct context *context;
     TRY(device_require(device, AGATE_CAP_SHARE_MEMORY));
-    TRY(context_get(device, 0, &context));
-    agate_status_t status = mapping_cache_get(wanted, context, entry, base);
-    context_release(context);
-    return status;
+    TRY(context_get(device, 0, &mapping->context));
+    mapping->entry = mapping_cache_find(wanted, mapping->context);
+    if (mapping->entry != NULL) {
+        set_open(mapping);
+        stop_asking(mapping);
+        return AGATE_SUCCESS;
+    }
+    mapping->deadline_ms = clock_coarse_ms() + param_number("rcache_timeout_ms");
+    return peer_ask_for_memory(wanted->owner, &wanted->key, &mapping->connection);
+}
+
+static agate_status_t take_answer(agate_mapping_t *mapping)
+{
+    int connection = mapping->connection;
+    mapping->connection = -1;
+    TRY(mapping_cache_add(&mapping->wanted, mapping->context, connection, &mapping->entry));
+    set_open(mapping);
+    stop_asking(mapping);
+    return AGATE_SUCCESS;
+}
+
+static agate_status_t give_up(agate_mapping_t *mapping, agate_status_t status)
+{
+    stop_asking(mapping);
+    return error_prefix(status, "cannot open shared memory");
+}
+
+static agate_status_t open_mapping(agate_device_t *device, const void *descriptor,
+                                   size_t descriptor_size, bool waits, agate_mapping_t **opened)
+{
+    struct descriptor theirs;
+    TRY(descriptor_decode(descriptor, descriptor_size, DESCRIPTOR_MEMORY, &theirs));
+    TRY(descriptor_choose_device(&theirs, &device));
+    agate_mapping_t *mapping = malloc(sizeof *mapping);
+    if (mapping == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    *mapping = (agate_mapping_t){.wanted = theirs, .connection = -1};
+    agate_status_t status = find_or_ask(mapping, device);
+    if (status == AGATE_SUCCESS && waits && mapping->ptr == NULL) {
+        status = take_answer(mapping);
+    }
+    if (status != AGATE_SUCCESS) {
+        give_up(mapping, status);
+        free(mapping);
+        return status;
+    }
+    handle_add(&mappings, &mapping->handle);
+    *opened = mapping;
+    return AGATE_SUCCESS;
 }
 
 agate_status_t agate_mapping_open(agate_device_t *device, const void *descriptor,
@@ -44,24 +116,37 @@ agate_status_t agate_mapping_open(agate_device_t *device, const void *descriptor
     REQUIRE_INIT();
     REQUIRE(descriptor);
     REQUIRE(mapping);
-    struct descriptor theirs;
-    TRY(descriptor_decode(descriptor, descriptor_size, DESCRIPTOR_MEMORY, &theirs));
-    TRY(descriptor_choose_device(&theirs, &device));
-    agate_mapping_t *opened = malloc(sizeof *opened);
-    if (opened == NULL) {
-        return FAIL_NO_MEMORY();
+    return open_mapping(device, descriptor, descriptor_size, true, mapping);
+}
+
+agate_status_t agate_mapping_open_async(agate_device_t *device, const void *descriptor,
+                                        size_t descriptor_size, agate_mapping_t **mapping)
+{
+    REQUIRE_INIT();
+    REQUIRE(descriptor);
+    REQUIRE(mapping);
+    return open_mapping(device, descriptor, descriptor_size, false, mapping);
+}
+
+agate_status_t agate_mapping_query(agate_mapping_t *mapping, bool *is_open)
+{
+    REQUIRE_INIT();
+    REQUIRE_MAPPING(mapping);
+    REQUIRE(is_open);
+    *is_open = mapping->ptr != NULL;
+    if (*is_open) {
+        return AGATE_SUCCESS;
     }
-    void *base;
-    *opened = (agate_mapping_t){.size = theirs.size};
-    agate_status_t status = locate(&theirs, device, &opened->entry, &base);
-    if (status != AGATE_SUCCESS) {
-        free(opened);
-        return error_prefix(status, "cannot open shared memory");
+    if (mapping->connection < 0) {
+        return REFUSE("the mapping has failed to open; close it");
     }
-    opened->ptr = address_at(base, theirs.offset);
-    handle_add(&mappings, &opened->handle);
-    *mapping = opened;
-    return AGATE_SUCCESS;
+    bool is_answered;
+    agate_status_t status = channel_poll(mapping->connection, mapping->deadline_ms, &is_answered);
+    if (is_answered) {
+        status = take_answer(mapping);
+    }
+    *is_open = mapping->ptr != NULL;
+    return status == AGATE_SUCCESS ? status : give_up(mapping, status);
 }
 
 agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping, void **ptr, size_t *size)
@@ -69,9 +154,12 @@ agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping, void **pt
     REQUIRE_INIT();
     REQUIRE_MAPPING(mapping);
     REQUIRE(ptr);
+    if (mapping->ptr == NULL) {
+        return REFUSE("the mapping is not open; see agate_mapping_query");
+    }
     *ptr = mapping->ptr;
     if (size != NULL) {
-        *size = mapping->size;
+        *size = mapping->wanted.size;
     }
     return AGATE_SUCCESS;
 }
@@ -79,6 +167,7 @@ agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping, void **pt
 static void close_mapping(agate_mapping_t *mapping, bool work_may_be_queued)
 {
     handle_remove(&mappings, &mapping->handle);
+    stop_asking(mapping);
     if (mapping->entry != NULL) {
         mapping_cache_release(mapping->entry, work_may_be_queued);
     }

@@ -10,6 +10,7 @@
 #include "util/ticker.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* An owner that is stopped is asked again later, and must not hold up agate_finalize() for long. */
 enum { SWEEP_PATIENCE_MS = 500 };
@@ -255,14 +256,17 @@ static void drop_freed_under(const struct descriptor *wanted)
 }
 
 /* A driver may refuse new memory while a sweep is still unmapping what was there before. */
-static agate_status_t map(struct mapping_entry *entry, struct context *context)
+static agate_status_t map(struct mapping_entry *entry, struct context *context,
+                          const struct peer_memory *memory)
 {
     struct import *import = &entry->import;
     bool overlaps_inquiry = inquiring;
-    agate_status_t status = peer_import(entry->owner, &entry->key, context, &import->vendor);
+    import->vendor = (agate_vendor_import_t){.size = entry->key.size};
+    agate_status_t status =
+        IN_CONTEXT(context, mem_import, memory->tokens, memory->count, &import->vendor);
     if (status == AGATE_ERR_DRIVER && overlaps_inquiry) {
         pthread_mutex_lock(&inquiry_lock);
-        status = peer_import(entry->owner, &entry->key, context, &import->vendor);
+        status = IN_CONTEXT(context, mem_import, memory->tokens, memory->count, &import->vendor);
         pthread_mutex_unlock(&inquiry_lock);
     }
     TRY(status);
@@ -278,7 +282,7 @@ static agate_status_t map(struct mapping_entry *entry, struct context *context)
 }
 
 static agate_status_t add(const struct descriptor *wanted, struct context *context,
-                          struct mapping_entry **added)
+                          const struct peer_memory *memory, struct mapping_entry **added)
 {
     struct mapping_entry *entry = malloc(sizeof *entry);
     if (entry == NULL) {
@@ -289,7 +293,7 @@ static agate_status_t add(const struct descriptor *wanted, struct context *conte
         .owner = wanted->owner,
         .key = wanted->key,
         .references = 1};
-    agate_status_t status = map(entry, context);
+    agate_status_t status = map(entry, context, memory);
     if (status != AGATE_SUCCESS) {
         free(entry);
         return status;
@@ -305,17 +309,32 @@ static agate_status_t add(const struct descriptor *wanted, struct context *conte
     return AGATE_SUCCESS;
 }
 
-agate_status_t mapping_cache_get(const struct descriptor *wanted, struct context *context,
-                                 struct mapping_entry **entry, void **base)
+struct mapping_entry *mapping_cache_find(const struct descriptor *wanted,
+                                         const struct context *context)
 {
-    *entry = find(wanted, context);
-    route_count(*entry != NULL ? ROUTE_MAPPING_HIT : ROUTE_MAPPING_MISS, wanted->key.size);
-    if (*entry == NULL) {
+    struct mapping_entry *entry = find(wanted, context);
+    route_count(entry != NULL ? ROUTE_MAPPING_HIT : ROUTE_MAPPING_MISS, wanted->key.size);
+    return entry;
+}
+
+agate_status_t mapping_cache_add(const struct descriptor *wanted, struct context *context,
+                                 int connection, struct mapping_entry **entry)
+{
+    struct peer_memory *memory;
+    agate_status_t status = peer_receive_memory(connection, wanted->key.size, &memory);
+    close(connection);
+    /* Another request for the same memory may have been answered meanwhile. */
+    if (status == AGATE_SUCCESS && (*entry = find(wanted, context)) == NULL) {
         drop_freed_under(wanted);
-        TRY(add(wanted, context, entry));
+        status = add(wanted, context, memory, entry);
     }
-    *base = (*entry)->import.vendor.base;
-    return AGATE_SUCCESS;
+    peer_memory_destroy(memory);
+    return status;
+}
+
+void *mapping_cache_base(const struct mapping_entry *entry)
+{
+    return entry->import.vendor.base;
 }
 
 void mapping_cache_release(struct mapping_entry *entry, bool work_may_be_queued)

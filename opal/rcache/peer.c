@@ -32,51 +32,49 @@ static agate_status_t receive_token(int connection, agate_share_token_t *token)
     return AGATE_SUCCESS;
 }
 
-/* Receives one token, or for memory as many as cover it. `*count` of them are to be closed. */
-static agate_status_t converse(int connection, const struct request *request,
-                               agate_share_token_t *tokens, size_t *count)
+static agate_status_t ask(uint64_t owner, enum request_type type, const struct span_key *key,
+                          int *connection)
 {
-    uint64_t missing = request->type == REQUEST_MEMORY ? request->key.size : 0;
-    TRY(channel_send(connection, request, sizeof *request, -1));
-    do {
-        agate_share_token_t *token = &tokens[(*count)++];
+    TRY(channel_connect(owner, param_number("rcache_timeout_ms"), connection));
+    agate_status_t status =
+        channel_send(*connection, &(struct request){type, *key}, sizeof(struct request), -1);
+    if (status != AGATE_SUCCESS) {
+        close(*connection);
+        *connection = -1;
+    }
+    return status;
+}
+
+agate_status_t peer_ask_for_memory(uint64_t owner, const struct span_key *key, int *connection)
+{
+    return ask(owner, REQUEST_MEMORY, key, connection);
+}
+
+agate_status_t peer_receive_memory(int connection, size_t size, struct peer_memory **received)
+{
+    struct peer_memory *memory = *received = malloc(sizeof *memory);
+    if (memory == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    memory->count = 0;
+    for (uint64_t missing = size; missing > 0;) {
+        agate_share_token_t *token = &memory->tokens[memory->count++];
         TRY(receive_token(connection, token));
         if (token->size > missing ||
-            (token->size < missing && *count == AGATE_EXPORT_MAX_ALLOCATIONS)) {
+            (token->size < missing && memory->count == AGATE_EXPORT_MAX_ALLOCATIONS)) {
             return FAIL(AGATE_ERR_SYSTEM, "the owner's answer does not match the descriptor");
         }
         missing -= token->size;
-    } while (missing > 0);
+    }
     return AGATE_SUCCESS;
 }
 
-static agate_status_t ask(uint64_t owner, enum request_type type, const struct span_key *key,
-                          agate_share_token_t *tokens, size_t *count)
+void peer_memory_destroy(struct peer_memory *memory)
 {
-    int connection;
-    *count = 0;
-    TRY(channel_connect(owner, param_number("rcache_timeout_ms"), &connection));
-    agate_status_t status = converse(connection, &(struct request){type, *key}, tokens, count);
-    close(connection);
-    return status;
-}
-
-agate_status_t peer_import(uint64_t owner, const struct span_key *key, struct context *context,
-                           agate_vendor_import_t *import)
-{
-    agate_share_token_t *tokens = malloc(AGATE_EXPORT_MAX_ALLOCATIONS * sizeof *tokens);
-    size_t count;
-    if (tokens == NULL) {
-        return FAIL_NO_MEMORY();
+    if (memory != NULL) {
+        close_tokens(memory->tokens, memory->count);
     }
-    *import = (agate_vendor_import_t){.size = key->size};
-    agate_status_t status = ask(owner, REQUEST_MEMORY, key, tokens, &count);
-    if (status == AGATE_SUCCESS) {
-        status = IN_CONTEXT(context, mem_import, tokens, count, import);
-    }
-    close_tokens(tokens, count);
-    free(tokens);
-    return status;
+    free(memory);
 }
 
 static agate_status_t exchange_keys(int connection, const struct key_list *list,
@@ -108,11 +106,13 @@ agate_status_t peer_open_event(uint64_t owner, const struct span_key *key, agate
                                agate_event_t **event)
 {
     agate_share_token_t token;
-    size_t count;
-    agate_status_t status = ask(owner, REQUEST_EVENT, key, &token, &count);
+    int connection;
+    TRY(ask(owner, REQUEST_EVENT, key, &connection));
+    agate_status_t status = receive_token(connection, &token);
+    close(connection);
     if (status == AGATE_SUCCESS) {
         status = event_create_shared(device, &token, event);
     }
-    close_tokens(&token, count);
+    close_tokens(&token, 1);
     return status;
 }

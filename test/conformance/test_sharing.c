@@ -469,6 +469,11 @@ START_TEST(open_fails_clearly_when_the_owner_has_let_go_stopped_or_died)
     kill(child_pid(), SIGSTOP);
     waitid(P_PID, child_pid(), &stopped, WSTOPPED);
     FAILS(agate_mapping_open(NULL, &valid, sizeof valid, &mapping), AGATE_ERR_SYSTEM, "in time");
+    bool is_open = true;
+    OK(agate_mapping_open_async(NULL, &valid, sizeof valid, &mapping));
+    OK(agate_mapping_query(mapping, &is_open));
+    ck_assert(!is_open);
+    OK(agate_mapping_close(mapping));
     ck_assert_int_eq(open_descriptor_count(), descriptors);
     kill_child();
     FAILS(agate_mapping_open(NULL, &valid, sizeof valid, &mapping), AGATE_ERR_NOT_FOUND, "exited");

@@ -42,6 +42,59 @@ START_TEST(query_says_done_only_when_the_work_is)
 }
 END_TEST
 
+/* Parks the stream until the returned flag is set. */
+static volatile uint32_t *park(agate_stream_t *stream)
+{
+    uint32_t *flag = memset(memory(AGATE_MEMORY_PINNED, SIZE), 0, SIZE);
+    OK(agate_stream_wait_value(stream, flag, 1));
+    return flag;
+}
+
+START_TEST(record_of_the_default_stream_marks_its_earlier_work)
+{
+    void *ptr = memory(AGATE_MEMORY_DEVICE, SIZE);
+    agate_event_t *event = new_event();
+    volatile unsigned char *flag = queue_late_flag(stream_of(DEFAULT));
+    OK(agate_event_record_default(event, ptr));
+    OK(agate_event_sync(event));
+    ck_assert_int_eq(*flag, 1);
+}
+END_TEST
+
+START_TEST(record_of_the_default_stream_marks_no_later_work_and_no_other_stream)
+{
+    void *ptr = memory(AGATE_MEMORY_DEVICE, SIZE);
+    agate_event_t *event = new_event();
+    agate_stream_t *following;
+    OK(agate_stream_create_for(ptr, &following));
+    volatile uint32_t *other = park(following);
+    OK(agate_event_record_default(event, ptr));
+    OK(agate_stream_sync_default(ptr));
+    volatile uint32_t *later = park(stream_of(DEFAULT));
+    OK(agate_event_sync(event));
+    *other = *later = 1;
+    OK(agate_stream_sync(stream_of(DEFAULT)));
+    OK(agate_stream_destroy(following));
+}
+END_TEST
+
+START_TEST(memory_is_not_freed_on_trial_beside_a_parked_stream)
+{
+    agate_stream_t *stream = stream_of(CREATED);
+    void *ptr;
+    bool freed = true;
+    OK(agate_mem_alloc(device, SIZE, &ptr));
+    volatile uint32_t *flag = park(stream);
+    OK(agate_mem_try_free(ptr, &freed));
+    ck_assert(!freed);
+    *flag = 1;
+    OK(agate_stream_sync(stream));
+    OK(agate_mem_try_free(ptr, &freed));
+    ck_assert(freed);
+    FAILS(agate_mem_free(ptr), AGATE_ERR_INVALID_ARGUMENT, "freed already");
+}
+END_TEST
+
 START_TEST(event_completes_with_the_work_before_it)
 {
     agate_stream_t *stream = stream_of(_i % FLAVOURS);
@@ -236,6 +289,10 @@ void add_stream_tests(void)
     ADD_IF(app->pin, finalize_waits_for_the_work_of_a_stream_that_is_left, 2);
     ADD(stream_for_a_pointer_follows_the_default_stream, 1);
     ADD(sync_of_the_default_stream_waits_for_it, 2);
+    ADD(record_of_the_default_stream_marks_its_earlier_work, 1);
+    ADD_IF(HAS(STREAM_VALUES), record_of_the_default_stream_marks_no_later_work_and_no_other_stream,
+           1);
+    ADD_IF(HAS(STREAM_VALUES), memory_is_not_freed_on_trial_beside_a_parked_stream, 1);
     ADD(stream_beside_a_pointer_is_on_its_device, 1);
     ADD_IF(probe, streams_and_events_are_pooled, 1);
 }

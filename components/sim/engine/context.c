@@ -144,3 +144,19 @@ sim_result_t sim_context_sync(sim_context_t handle)
     free(tails);
     return result;
 }
+
+sim_result_t sim_context_busy(sim_context_t handle, bool *busy)
+{
+    ENGINE_LOCKED;
+    scheduler_run_all();
+    const struct context *context = object_find(handle, OBJECT_CONTEXT);
+    if (context == NULL) {
+        return SIM_CONTEXT_GONE;
+    }
+    const struct stream *stream;
+    *busy = false;
+    LIST_FOREACH (stream, &context->streams, in_context) {
+        *busy = *busy || !STAILQ_EMPTY(&stream->works);
+    }
+    return SIM_OK;
+}

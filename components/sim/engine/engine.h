@@ -70,6 +70,8 @@ sim_result_t sim_context_create(int device, sim_context_t *context);
 void sim_context_destroy(sim_context_t context);
 bool sim_context_alive(sim_context_t context);
 sim_result_t sim_context_sync(sim_context_t context);
+/* Runs the work that can run, and says whether any is left. */
+sim_result_t sim_context_busy(sim_context_t context, bool *busy);
 
 /* Memory. */
 
@@ -134,6 +136,8 @@ sim_result_t sim_import(const struct sim_region *request, int fd, void **ptr);
 
 sim_result_t sim_stream_create(sim_context_t context, bool following, sim_stream_t *stream);
 sim_result_t sim_stream_default(sim_context_t context, sim_stream_t *stream);
+/* A following stream that is the calling thread's own, and lasts as long as the context. */
+sim_result_t sim_stream_per_thread(sim_context_t context, sim_stream_t *stream);
 sim_result_t sim_stream_owner(sim_stream_t stream, sim_context_t *context, int *device);
 sim_result_t sim_stream_follows(sim_stream_t stream, bool *following);
 /* Its queued work still runs. */
@@ -153,6 +157,8 @@ sim_result_t sim_event_create(sim_context_t context, bool shared, sim_event_t *e
 sim_result_t sim_event_owner(sim_event_t event, sim_context_t *context);
 sim_result_t sim_event_destroy(sim_event_t event);
 sim_result_t sim_event_record(sim_event_t event, sim_stream_t stream);
+/* Marks the work that is left on all of its streams, once what can run has run. */
+sim_result_t sim_event_record_context(sim_event_t event, sim_context_t context);
 sim_result_t sim_event_sync(sim_event_t event);
 sim_result_t sim_event_query(sim_event_t event, bool *done);
 sim_result_t sim_event_export(sim_event_t event, int *fd);

@@ -188,6 +188,27 @@ sim_result_t sim_event_record(sim_event_t handle, sim_stream_t stream_handle)
     return SIM_OK;
 }
 
+sim_result_t sim_event_record_context(sim_event_t handle, sim_context_t context)
+{
+    ENGINE_LOCKED;
+    scheduler_run_all();
+    EXPECT_EVENT(found, handle)
+    if (found->shared != NULL || found->context->object.handle != context) {
+        return SIM_BAD_HANDLE;
+    }
+    struct stream *joiner, *each;
+    SIM_TRY(stream_new(found->context, false, &joiner));
+    LIST_FOREACH (each, &found->context->streams, in_context) {
+        if (each != joiner && !STAILQ_EMPTY(&each->works)) {
+            stream_push(joiner, &(struct work){.after = stream_tail(each)}, NULL, 0);
+        }
+    }
+    timeline_release(found->latest.timeline);
+    found->latest = point_retain(stream_tail(joiner));
+    stream_retire(joiner);
+    return SIM_OK;
+}
+
 sim_result_t sim_event_sync(sim_event_t handle)
 {
     ENGINE_LOCKED;

@@ -85,6 +85,7 @@ struct stream {
     struct object object;
     struct context *context;
     bool following, destroyed;
+    const void *thread;        /* whose per-thread stream it is, or NULL */
     struct timeline *timeline; /* how many of its works are done */
     uint64_t queued;
     STAILQ_HEAD(, work) works;
@@ -112,6 +113,8 @@ struct context {
 
 sim_result_t stream_new(struct context *context, bool following, struct stream **stream);
 void stream_free(struct stream *stream);
+/* Takes its handle away, and frees it once its work has run. */
+void stream_retire(struct stream *stream);
 struct point stream_tail(const struct stream *stream);
 
 /* Queues a copy of `model`, with `size` bytes of `args`, and holds on to its points. */

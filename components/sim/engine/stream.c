@@ -28,7 +28,7 @@ static void invalidate(struct stream *stream)
 {
     if (!stream->destroyed) {
         object_remove(&stream->object);
-        engine.stats.streams -= stream != stream->context->default_stream;
+        engine.stats.streams -= stream != stream->context->default_stream && stream->thread == NULL;
     }
     stream->destroyed = true;
 }
@@ -40,6 +40,14 @@ void stream_free(struct stream *stream)
     LIST_REMOVE(stream, in_context);
     timeline_release(stream->timeline);
     free(stream);
+}
+
+void stream_retire(struct stream *stream)
+{
+    invalidate(stream);
+    if (STAILQ_EMPTY(&stream->works)) {
+        stream_free(stream);
+    }
 }
 
 struct point stream_tail(const struct stream *stream)
@@ -109,6 +117,27 @@ sim_result_t sim_stream_default(sim_context_t handle, sim_stream_t *stream)
     return SIM_OK;
 }
 
+sim_result_t sim_stream_per_thread(sim_context_t handle, sim_stream_t *found)
+{
+    static _Thread_local char this_thread;
+    ENGINE_LOCKED;
+    struct context *context = object_find(handle, OBJECT_CONTEXT);
+    if (context == NULL) {
+        return SIM_CONTEXT_GONE;
+    }
+    struct stream *stream = LIST_FIRST(&context->streams);
+    while (stream != NULL && stream->thread != &this_thread) {
+        stream = LIST_NEXT(stream, in_context);
+    }
+    if (stream == NULL) {
+        SIM_TRY(stream_new(context, true, &stream));
+        stream->thread = &this_thread;
+        engine.stats.streams--;
+    }
+    *found = stream->object.handle;
+    return SIM_OK;
+}
+
 sim_result_t sim_stream_owner(sim_stream_t handle, sim_context_t *context, int *device)
 {
     ENGINE_LOCKED;
@@ -136,10 +165,7 @@ sim_result_t sim_stream_destroy(sim_stream_t handle)
     if (stream == NULL || stream == stream->context->default_stream) {
         return SIM_BAD_HANDLE;
     }
-    invalidate(stream);
-    if (STAILQ_EMPTY(&stream->works)) {
-        stream_free(stream);
-    }
+    stream_retire(stream);
     return SIM_OK;
 }
 

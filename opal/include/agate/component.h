@@ -299,6 +299,14 @@ typedef struct agate_component_ops {
     agate_status_t (*launch_handoff)(agate_vendor_context_t *context,
                                      const agate_handoff_args_t *args,
                                      agate_vendor_stream_t stream);
+
+    /* Optional. See agate_event_record_default(). Without it the core records on a following
+     * stream, or else on the default one. */
+    agate_status_t (*event_record_default)(agate_vendor_context_t *context,
+                                           agate_vendor_event_t event);
+    /* Optional. Whether any of its streams has unfinished work, found without waiting and without
+     * disturbing the application. AGATE_ERR_UNSUPPORTED if that cannot be told at present. */
+    agate_status_t (*context_busy)(agate_vendor_context_t *context, bool *busy);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

@@ -83,6 +83,12 @@ AGATE_API agate_status_t agate_layout_copy_async(void *dst, const agate_layout_t
                                                  size_t offset, size_t size,
                                                  agate_stream_t *stream);
 
+/* The CPU's copy between two ranges of host memory. It calls no driver and follows no stream. An
+ * end without a layout is the packed bytes, and points at byte `offset`. */
+AGATE_API agate_status_t agate_layout_copy_host(void *dst, const agate_layout_t *dst_layout,
+                                                const void *src, const agate_layout_t *src_layout,
+                                                size_t offset, size_t size);
+
 /* Does now what the layout's first use in the stream's context would: loads the kernels, and
  * uploads its irregular blocks. Work on memory that the context reaches is then only queued, if the
  * device has kernels. Layouts built from it by agate_layout_repeat() up to six deep are prepared

@@ -83,9 +83,14 @@ AGATE_API agate_status_t agate_mem_alloc_async(size_t size, const agate_alloc_op
  * as freed. Any other pointer is refused. */
 AGATE_API agate_status_t agate_mem_free(void *ptr);
 
-/* The same without the wait: the memory lasts until the work now queued on `stream` is done, and no
- * other stream's is waited for. Unless it came from the pool of the stream's context, it goes back
- * to the driver in a later allocation, free or agate_stream_sync(). */
+/* The same for memory that no queued work uses. A driver's free may wait for unrelated work, so
+ * this frees nothing, and clears `freed`, if a stream may be parked or the context is known to be
+ * busy. */
+AGATE_API agate_status_t agate_mem_try_free(void *ptr, bool *freed);
+
+/* As agate_mem_free(), without the wait: the memory lasts until the work now queued on `stream` is
+ * done, and no other stream's is waited for. Unless it came from the pool of the stream's context,
+ * it goes back to the driver in a later allocation, free or agate_stream_sync(). */
 AGATE_API agate_status_t agate_mem_free_async(void *ptr, agate_stream_t *stream);
 
 #endif

@@ -59,4 +59,9 @@ AGATE_API agate_status_t agate_reduce_many_async(void *const *dsts, size_t dst_c
                                                  size_t count, agate_type_t type, agate_op_t op,
                                                  agate_stream_t *stream);
 
+/* The CPU's, for buffers that are all in host memory. It calls no driver and follows no stream. */
+AGATE_API agate_status_t agate_reduce_many_host(void *const *dsts, size_t dst_count,
+                                                const void *const *srcs, size_t src_count,
+                                                size_t count, agate_type_t type, agate_op_t op);
+
 #endif

@@ -83,6 +83,14 @@ AGATE_API agate_status_t agate_registration_export(agate_registration_t *registr
 AGATE_API agate_status_t agate_mapping_open(agate_device_t *device, const void *descriptor,
                                             size_t descriptor_size, agate_mapping_t **mapping);
 
+/* The same without the wait for the owner. agate_mapping_query() then says when the mapping is
+ * open, or fails as agate_mapping_open() would have; only one thread at a time may call it. The
+ * mapping is to be closed whatever that says, and may be at any time. */
+AGATE_API agate_status_t agate_mapping_open_async(agate_device_t *device, const void *descriptor,
+                                                  size_t descriptor_size,
+                                                  agate_mapping_t **mapping);
+AGATE_API agate_status_t agate_mapping_query(agate_mapping_t *mapping, bool *is_open);
+
 /* Where the exported range is in this process. `size` may be NULL. */
 AGATE_API agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping, void **ptr,
                                                  size_t *size);

@@ -22,8 +22,9 @@ AGATE_API agate_status_t agate_stream_create(agate_device_t *device, agate_strea
  * another stream, the work goes on the default stream itself. */
 AGATE_API agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t **stream);
 
-/* As agate_stream_create_for(), but independent of all other streams, the default one included. On
- * a full device it fails with AGATE_ERR_NO_MEMORY. */
+/* As agate_stream_create_for(), but independent of all other streams, the default one included.
+ * Loading the library's kernels waits for every stream, so work on this one does without them
+ * until the context is idle. On a full device it fails with AGATE_ERR_NO_MEMORY. */
 AGATE_API agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stream);
 
 /* Waits on the host for the default stream of the context that owns `ptr`, as a blocking copy of it
@@ -54,7 +55,8 @@ AGATE_API agate_status_t agate_stream_get_native(const agate_stream_t *stream,
 /* Waits until the work queued so far is complete, and visible to the host and to every stream. */
 AGATE_API agate_status_t agate_stream_sync(agate_stream_t *stream);
 
-/* Says, without waiting, whether agate_stream_sync() would return at once. */
+/* Says, without waiting, whether agate_stream_sync() would return at once. A stream that is being
+ * captured into a graph is not done. */
 AGATE_API agate_status_t agate_stream_query(agate_stream_t *stream, bool *done);
 
 /* Makes later work on `stream` wait for the latest record of `event`; recording it again does not
@@ -99,6 +101,13 @@ AGATE_API agate_status_t agate_event_destroy(agate_event_t *event);
 
 /* Marks the work queued on `stream` so far, replacing any earlier record, on any stream. */
 AGATE_API agate_status_t agate_event_record(agate_event_t *event, agate_stream_t *stream);
+
+/* The same for the work queued so far on the default streams of the context that owns `ptr`: the
+ * vendor's default stream, and the calling thread's own where it has one. It marks no other
+ * stream's work, and disturbs no capture of a graph. The context is chosen as for
+ * agate_stream_sync_default(), and pageable memory leaves the event complete. On a device too full
+ * for an event, this call waits for that work. */
+AGATE_API agate_status_t agate_event_record_default(agate_event_t *event, const void *ptr);
 
 /* Waits until the work before the latest record is complete, and visible as after
  * agate_stream_sync(); or says, without waiting, whether it is. */

@@ -44,6 +44,10 @@ extern _Thread_local CUstreamCaptureMode capture_mode;
 /* Refuses a call that the capture of a graph forbids, and spoils that capture. */
 CUresult capture_admit(const char *function);
 
+/* The same for the use of a stream. Nothing is recorded, so any use of a captured one is refused.
+ */
+CUresult capture_admit_stream(CUstream stream, sim_stream_t engine);
+
 /* Whether the device knows this address by another. */
 bool has_alias(const void *ptr);
 
@@ -111,6 +115,9 @@ CUresult limits_check_room(int device, enum need need);
 CUresult context_of_stream(CUstream stream, CUcontext *context);
 
 /* Resolves the default streams, and refuses a stream of a context that is not current. */
+CUresult resolve_stream(CUstream stream, sim_stream_t *engine);
+
+/* The same for a stream that is to be given work, waited for or queried. */
 CUresult engine_stream(CUstream stream, sim_stream_t *engine);
 
 /* Allocates with `request`, in the current context. */

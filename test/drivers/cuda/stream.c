@@ -17,21 +17,28 @@ static bool is_default(CUstream stream)
     return stream == NULL || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
-CUresult engine_stream(CUstream stream, sim_stream_t *engine)
+CUresult resolve_stream(CUstream stream, sim_stream_t *engine)
 {
     CUcontext context;
     sim_context_t owner;
     int device;
     if (is_default(stream)) {
         CHECK(live_current_context(&context));
-        return context->green_default != 0
-                   ? ANSWER(engine, context->green_default)
+        return context->green_default != 0 ? ANSWER(engine, context->green_default)
+               : stream == CU_STREAM_PER_THREAD
+                   ? from_engine(sim_stream_per_thread(context->engine, engine))
                    : from_engine(sim_stream_default(context->engine, engine));
     }
     CHECK(green_check((uintptr_t) stream, &context));
     *engine = (sim_stream_t) stream;
     CHECK(from_engine(sim_stream_owner(*engine, &owner, &device)));
     return expect_current(owner);
+}
+
+CUresult engine_stream(CUstream stream, sim_stream_t *engine)
+{
+    CHECK(resolve_stream(stream, engine));
+    return capture_admit_stream(stream, *engine);
 }
 
 static CUresult check_event(CUevent event)
@@ -83,7 +90,9 @@ CUresult cuStreamDestroy(CUstream hStream)
 CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)
 {
     bool following = false;
-    CHECK(ENTRY(ON_STREAM(hStream, sim_stream_follows(engine, &following))));
+    sim_stream_t engine = 0;
+    CHECK(ENTRY(resolve_stream(hStream, &engine)));
+    CHECK(from_engine(sim_stream_follows(engine, &following)));
     return ANSWER(flags, following || is_default(hStream) ? 0 : CU_STREAM_NON_BLOCKING);
 }
 
@@ -183,3 +192,16 @@ CUresult cuEventQuery(CUevent hEvent)
     CHECK(ENTRY(ON_EVENT(hEvent, sim_event_query((sim_event_t) hEvent, &done))));
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
+
+#if CUDA_VERSION >= 12050
+static CUresult record_context(CUcontext context, CUevent event)
+{
+    CHECK(check_event(event));
+    return from_engine(sim_event_record_context((sim_event_t) event, context->engine));
+}
+
+CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
+{
+    return ENTRY(record_context(hCtx, hEvent));
+}
+#endif

@@ -92,6 +92,7 @@ static CUresult load_module(CUmodule *module, const void *image)
     if (memcmp(image, "\x50\xed\x55\xba", 4) != 0) {
         return CUDA_ERROR_INVALID_IMAGE; /* not a fatbin */
     }
+    CHECK(from_engine(sim_context_sync(context->engine))); /* as an H200 does */
     return ANSWER(module, (CUmodule) context->engine);
 }
 

@@ -7,7 +7,10 @@ sim_stream_t engine_stream(hipStream_t stream)
     sim_stream_t engine = (sim_stream_t) stream;
     sim_context_t owner;
     int device;
-    if (stream == NULL || stream == hipStreamPerThread) {
+    if (stream == hipStreamPerThread) {
+        return sim_stream_per_thread(current_context(), &engine) == SIM_OK ? engine : 0;
+    }
+    if (stream == NULL) {
         return sim_stream_default(current_context(), &engine) == SIM_OK ? engine : 0;
     }
     bool live = sim_stream_owner(engine, &owner, &device) == SIM_OK;

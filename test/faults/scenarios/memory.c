@@ -37,6 +37,10 @@ static void allocation(void)
     }
     DO(agate_mem_alloc_pinned(first_device(), SIZE, &ptr));
     use_and_free(ptr);
+    bool freed = false;
+    DO(agate_mem_alloc(first_device(), SIZE, &ptr));
+    DO(agate_mem_try_free(ptr, &freed));
+    DO(agate_mem_free(freed ? NULL : ptr));
     if (HAS(MANAGED)) {
         DO(agate_mem_alloc_managed(first_device(), SIZE, &ptr));
         use_and_free(ptr);

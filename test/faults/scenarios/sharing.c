@@ -58,12 +58,26 @@ static void host_registration(void)
     }
 }
 
+static agate_status_t open_by_polling(const agate_descriptor_t *descriptor,
+                                      agate_mapping_t **mapping)
+{
+    agate_status_t status = agate_mapping_open_async(NULL, descriptor, sizeof *descriptor, mapping);
+    for (bool is_open = false; status == AGATE_SUCCESS && !is_open;) {
+        status = agate_mapping_query(*mapping, &is_open);
+        if (status != AGATE_SUCCESS) {
+            agate_mapping_close(*mapping);
+        }
+    }
+    return status;
+}
+
 static void read_offer(const agate_descriptor_t *descriptor, unsigned seed, bool idle)
 {
     agate_mapping_t *mapping;
     void *ptr;
     size_t size;
-    DO(agate_mapping_open(NULL, descriptor, sizeof *descriptor, &mapping));
+    DO(idle ? open_by_polling(descriptor, &mapping)
+            : agate_mapping_open(NULL, descriptor, sizeof *descriptor, &mapping));
     DO(agate_mapping_get_range(mapping, &ptr, &size));
     EXPECT(has_pattern(ptr, size, seed));
     DO(idle ? agate_mapping_close_idle(mapping) : agate_mapping_close(mapping));

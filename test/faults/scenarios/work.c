@@ -28,11 +28,23 @@ static void streams_and_events(void)
     DO(agate_event_sync(event));
     EXPECT(has_pattern(ptr + 5 * SIZE, SIZE, 1));
     DO(agate_stream_sync_default(ptr));
+    DO(agate_event_record_default(event, ptr));
+    DO(agate_event_sync(event));
     DO(agate_stream_query(streams[2], &done));
     DO(agate_event_destroy(event));
     for (size_t i = 1; i < COUNT_OF(streams); i++) {
         (void) FAILED(agate_stream_destroy(streams[i]));
     }
+}
+
+static void on_the_cpu(void)
+{
+    static unsigned char a[SIZE], b[SIZE], c[SIZE];
+    with_pattern(a, SIZE, 1);
+    DO(agate_layout_copy_host(b, NULL, a, NULL, 0, SIZE));
+    DO(agate_reduce_many_host((void *[]){c}, 1, (const void *[]){a, b}, 2, SIZE, AGATE_UINT8,
+                              AGATE_OP_BOR));
+    EXPECT(has_pattern(c, SIZE, 1));
 }
 
 static uint32_t *new_flag(agate_memory_kind_t kind)
@@ -256,6 +268,7 @@ static void handoffs(void)
 
 const struct scenario work_scenarios[] = {
     {.name = "streams_and_events", .run = streams_and_events},
+    {.name = "on_the_cpu", .run = on_the_cpu},
     {.name = "flags", .run = flags, .needs = AGATE_CAP_STREAM_VALUES},
     {.name = "layouts", .run = layouts},
     {.name = "unusual_layouts", .run = unusual_layouts},
