@@ -10,7 +10,7 @@ include %D%/bench/Makefile.am
 lint-flags:
 	@echo $(AM_CFLAGS) -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/opal \
 		-I$(abs_top_srcdir)/opal/include -I$(abs_top_srcdir)/mpi/layer/include \
-		-I$(abs_top_builddir) $(HWLOC_CFLAGS) \
+		-I$(abs_top_srcdir)/mpi/layer -I$(abs_top_builddir) $(HWLOC_CFLAGS) \
 		$(CUDA_CPPFLAGS) $(ZE_CPPFLAGS) $(ROCM_CPPFLAGS) $(MPI_MPICH_CPPFLAGS) \
 		-DWITH_CUDA -DWITH_ROCM -DWITH_ZE -DTABLE_SLOTS=17 \
 		$(foreach name,AGATE_SYSCONFDIR AGATE_COMPONENTDIR TOP_BUILDDIR TWO_SOCKETS_XML \

@@ -136,8 +136,6 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/rcache/span.c \
 	%D%/rcache/span.h \
 	%D%/runtime/init.c \
-	%D%/runtime/params_mpi.c \
-	%D%/runtime/params_mpi.h \
 	%D%/topo/local_rank.c \
 	%D%/topo/topology.c \
 	%D%/topo/topology.h \
@@ -180,9 +178,12 @@ EXTRA_%C%_libagate_la_DEPENDENCIES = %D%/libagate.map
 EXTRA_DIST += %D%/libagate.map
 
 bin_PROGRAMS += %D%/tools/agate-info
+%C%_tools_agate_info_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/mpi/layer
 %C%_tools_agate_info_LDFLAGS = $(call rpath_from,$(bindir))
 %C%_tools_agate_info_LDADD = %D%/libagate.la
 %C%_tools_agate_info_SOURCES = \
+	mpi/layer/base/params.c \
+	mpi/layer/base/params.h \
 	%D%/tools/agate_info.c \
 	%D%/tools/check/advice.c \
 	%D%/tools/check/bandwidth.c \

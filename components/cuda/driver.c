@@ -12,7 +12,7 @@ struct cuda_driver driver;
 
 static const char *first_missing;
 
-static bool bind(void *library, const char *symbol, void *slot)
+static bool bind_symbol(void *library, const char *symbol, void *slot)
 {
     void *address = dlsym(library, symbol);
     memcpy(slot, &address, sizeof address);
@@ -34,13 +34,14 @@ agate_status_t driver_open(void)
 #undef X
     first_missing = NULL;
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        if (!bind(library, functions[i].symbol, functions[i].slot) && first_missing == NULL) {
+        if (!bind_symbol(library, functions[i].symbol, functions[i].slot) &&
+            first_missing == NULL) {
             first_missing = functions[i].symbol;
         }
     }
-    bind(library, "cuStreamGetGreenCtx", &driver.cuStreamGetGreenCtx);
-    bind(library, "cuCtxRecordEvent", &driver.cuCtxRecordEvent);
-    bind(library, "cuStreamGetCaptureInfo", &driver.stream_capture_id);
+    bind_symbol(library, "cuStreamGetGreenCtx", &driver.cuStreamGetGreenCtx);
+    bind_symbol(library, "cuCtxRecordEvent", &driver.cuCtxRecordEvent);
+    bind_symbol(library, "cuStreamGetCaptureInfo", &driver.stream_capture_id);
     if (driver.cuInit == NULL || driver.cuCtxGetCurrent == NULL || driver.cuGetErrorName == NULL ||
         driver.cuGetErrorString == NULL) {
         return FAIL(AGATE_ERR_DRIVER, SONAME " is not a CUDA driver: it lacks %s", first_missing);

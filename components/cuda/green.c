@@ -31,7 +31,7 @@ agate_status_t green_is_current(int ordinal, bool *is_green)
     return means_gone(result) ? AGATE_SUCCESS : driver_outcome(function, ordinal, result);
 }
 
-static agate_status_t stands_in_for(const agate_vendor_context_t *context, bool *is_green)
+agate_status_t green_stands_in_for(const agate_vendor_context_t *context, bool *is_green)
 {
     CUcontext current = context->handle;
     if (green_seen) {
@@ -44,7 +44,7 @@ static agate_status_t stands_in_for(const agate_vendor_context_t *context, bool 
 agate_status_t green_push_primary(const agate_vendor_context_t *context, uintptr_t *pushed)
 {
     bool is_green;
-    TRY(stands_in_for(context, &is_green));
+    TRY(green_stands_in_for(context, &is_green));
     if (is_green) {
         TRY(CU(context->ordinal, cuCtxPushCurrent, context->handle));
     }
@@ -79,7 +79,7 @@ agate_status_t green_order_stream(const agate_vendor_context_t *context, CUstrea
     int ordinal = context->ordinal;
     bool is_green;
     unsigned flags;
-    TRY(stands_in_for(context, &is_green));
+    TRY(green_stands_in_for(context, &is_green));
     if (!is_green || is_default_stream(stream)) {
         return AGATE_SUCCESS;
     }

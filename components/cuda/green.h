@@ -21,6 +21,7 @@ extern atomic_bool green_seen;
 
 /* These are for a context that has been entered. */
 
+agate_status_t green_stands_in_for(const agate_vendor_context_t *context, bool *is_green);
 agate_status_t green_push_primary(const agate_vendor_context_t *context, uintptr_t *pushed);
 void green_pop_primary(const uintptr_t *pushed);
 

@@ -183,10 +183,13 @@ static agate_status_t record_in_current(int ordinal, CUevent event, bool follows
 agate_status_t cuda_event_record_default(agate_vendor_context_t *context,
                                          agate_vendor_event_t event)
 {
-    TRY(record_in_current(context->ordinal, event_of(event), false));
-    /* Under a green context those were the green one's streams, and the primary has its own. */
+    /* A green context has no per-thread stream, and its primary context has default streams too. */
+    bool is_green;
+    TRY(green_stands_in_for(context, &is_green));
+    TRY(is_green ? record_after(context->ordinal, event_of(event), CU_STREAM_LEGACY, false)
+                 : AGATE_SUCCESS);
     OUTSIDE_GREEN(context);
-    return pushed_ ? record_in_current(context->ordinal, event_of(event), true) : AGATE_SUCCESS;
+    return record_in_current(context->ordinal, event_of(event), is_green);
 }
 
 agate_status_t cuda_event_sync(agate_vendor_context_t *context, agate_vendor_event_t event)

@@ -64,12 +64,12 @@ static void require(bool condition, const char *complaint)
     }
 }
 
-/* Open MPI 4.1 takes quadratic time over sends that it could not send at once, and past 65,536
- * of them delivers them out of order. So each is seen off, and stays open all the same. */
+/* Open MPI 4.1 takes quadratic time over sends that it could not send at once, and past 65,536 of
+ * them delivers them out of order. So each is seen off, and stays open all the same. */
 static void see_off(MPI_Request send)
 {
     for (int done = 0; !done;) {
-        BARE(MPI_Request_get_status)(send, &done, MPI_STATUS_IGNORE);
+        CALL(MPI_Request_get_status)(send, &done, MPI_STATUS_IGNORE);
     }
 }
 
@@ -174,6 +174,29 @@ static double time_median(struct pattern pattern, int *data, int count, int roun
     return median(times, rounds);
 }
 
+/* Microseconds for an MPI_Testany that finds all of its receives pending. */
+static double time_testany(int *data)
+{
+    enum { CALLS = 2000 };
+    double times[ROUNDS_OF_FEW];
+    for (int i = 0; i < FEW; i++) {
+        CALL(MPI_Irecv)(&data[i], 1, MPI_INT, !rank, i, MPI_COMM_WORLD, &requests[i]);
+    }
+    for (int round = 0; round < ROUNDS_OF_FEW; round++) {
+        double start = now();
+        for (int i = 0, done; i < CALLS; i++) {
+            CALL(MPI_Testany)(FEW, requests, indices, &done, MPI_STATUS_IGNORE);
+        }
+        times[round] = 1e6 * (now() - start) / CALLS;
+    }
+    for (int i = 0; i < FEW; i++) {
+        CALL(MPI_Cancel)(&requests[i]);
+    }
+    CALL(MPI_Waitall)(FEW, requests, MPI_STATUSES_IGNORE);
+    CALL(MPI_Barrier)(MPI_COMM_WORLD);
+    return median(times, ROUNDS_OF_FEW);
+}
+
 static void run(const char *kind, int rounds)
 {
     void *data = host;
@@ -184,6 +207,10 @@ static void run(const char *kind, int rounds)
                 agate_error_detail());
     } else {
         require(is_bare || strcmp(kind, "host") == 0, "KIND must be library, host or device");
+    }
+    double testany = time_testany(data);
+    if (rank == 0) {
+        printf("      %-7s Testany on %d pending receives: %.2f us\n", kind, FEW, testany);
     }
     time_round(patterns[0], data, MANY); /* the library and the layer keep what they allocate */
     for (size_t i = 0, total = sizeof patterns / sizeof *patterns; i < total; i++) {

@@ -13,8 +13,8 @@ bin_PROGRAMS += %D%/agate-run
 	%D%/python.h \
 	%D%/symbols.c \
 	%D%/symbols.h \
-	mpi/layer/abi.c \
-	mpi/layer/abi.h \
+	mpi/layer/pmpi/abi.c \
+	mpi/layer/pmpi/abi.h \
 	mpi/layer/pmpi/image.c \
 	mpi/layer/pmpi/image.h \
 	mpi/openmpi5/launch.c \

@@ -3,7 +3,7 @@
 #ifndef AGATE_RUN_DETECT_H
 #define AGATE_RUN_DETECT_H
 
-#include "../layer/abi.h"
+#include "../layer/pmpi/abi.h"
 
 #include <limits.h>
 #include <stdbool.h>

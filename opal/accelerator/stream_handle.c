@@ -23,12 +23,12 @@ static agate_status_t hand_out(agate_device_t *device, uintptr_t context_handle,
     return AGATE_SUCCESS;
 }
 
-static agate_status_t take_back(agate_stream_t *stream)
+static agate_status_t take_back(agate_stream_t *stream, bool is_done)
 {
     handle_remove(&streams, &stream->handle);
     if ((stream_is_ours(stream) || stream->kind == STREAM_SUBSTITUTE) &&
-        context_alive(stream->context)) {
-        agate_status_t status = stream_sync(stream);
+        (is_done || context_alive(stream->context))) {
+        agate_status_t status = is_done ? AGATE_SUCCESS : stream_sync(stream);
         if (status == AGATE_SUCCESS) {
             context_retry_kernels(stream->context);
         }
@@ -47,7 +47,7 @@ void streams_destroy_all(void)
         if (!stream_is_ours(stream)) {
             context_quiesce(stream->context);
         }
-        take_back(stream);
+        take_back(stream, false);
     }
 }
 
@@ -127,7 +127,7 @@ agate_status_t agate_stream_destroy(agate_stream_t *stream)
         return AGATE_SUCCESS;
     }
     REQUIRE_STREAM(stream);
-    return take_back(stream);
+    return take_back(stream, false);
 }
 
 agate_status_t agate_stream_get_device(const agate_stream_t *stream, agate_device_t **device)
@@ -170,6 +170,15 @@ agate_status_t agate_stream_query(agate_stream_t *stream, bool *done)
     TRY(IN_CONTEXT(stream->context, stream_query, stream->vendor, done));
     parking_note_passed(stream, *done ? waits : 0);
     return AGATE_SUCCESS;
+}
+
+agate_status_t agate_stream_try_destroy(agate_stream_t *stream, bool *destroyed)
+{
+    REQUIRE_INIT();
+    REQUIRE(destroyed);
+    *destroyed = false;
+    TRY(agate_stream_query(stream, destroyed));
+    return *destroyed ? take_back(stream, true) : AGATE_SUCCESS;
 }
 
 agate_status_t agate_stream_prepare(agate_stream_t *stream)

@@ -8,6 +8,8 @@
 #include "util/state.h"
 #include "util/text.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct param {
@@ -17,8 +19,11 @@ struct param {
     const char *source;
 };
 
-static struct param *params;
-static int param_count;
+/* An entry never moves or changes once it is counted, so readers take no lock. */
+enum { MOST_PARAMS = 512 };
+static struct param params[MOST_PARAMS];
+static atomic_int param_count;
+static pthread_mutex_t declaring = PTHREAD_MUTEX_INITIALIZER;
 
 static struct param *param_find(const char *name)
 {
@@ -46,20 +51,18 @@ agate_status_t param_declare(const agate_param_spec_t *spec)
     if (param_find(spec->name) != NULL) {
         return FAIL(AGATE_ERR_CONFIG, "the parameter %s is declared twice", spec->name);
     }
-    struct param *grown = reallocarray(params, (size_t) param_count + 1, sizeof *grown);
-    if (grown == NULL) {
-        return FAIL_NO_MEMORY();
+    if (param_count == MOST_PARAMS) {
+        return FAIL(AGATE_ERR_CONFIG, "there are more than %d parameters", MOST_PARAMS);
     }
-    params = grown;
-
     const struct setting *setting = setting_find(spec->name);
     char *text = value_expand_home(setting != NULL ? setting->value : spec->default_text);
     if (text == NULL) {
         return FAIL_NO_MEMORY();
     }
-    struct param *param = &params[param_count++];
+    struct param *param = &params[param_count];
     *param = (struct param){*spec, text, 0, setting != NULL ? setting->source : "default"};
     agate_status_t status = value_parse(spec, text, &param->number);
+    param_count++;
     return status == AGATE_SUCCESS ? status : param_blame(status, spec->name);
 }
 
@@ -76,22 +79,70 @@ void params_clear(void)
     while (param_count > 0) {
         free(params[--param_count].text);
     }
-    free(params);
-    params = NULL;
 }
 
 /* Not fatal, since one file may serve several releases; so nothing else would show the typo. */
+static void warn_of_unknown(const struct setting *setting)
+{
+    const char *nearest = nearest_name(setting->name);
+    log_message(AGATE_LOG_ERROR, "unknown parameter \"%s\" in %s is ignored; %s%s%s", setting->name,
+                setting->source, nearest != NULL ? "did you mean " : "agate-info lists them all",
+                nearest != NULL ? nearest : "", nearest != NULL ? "?" : "");
+}
+
+/* Those of the MPI layer are left to agate_param_declare(), since one file serves all programs. */
 void params_warn_of_unknown(bool (*excused)(const char *name))
 {
     for (const struct setting *s = settings_first(); s != NULL; s = s->next) {
-        if (param_find(s->name) != NULL || excused(s->name)) {
-            continue;
+        if (param_find(s->name) == NULL && !excused(s->name) &&
+            !text_starts_with(s->name, "mpi_")) {
+            warn_of_unknown(s);
         }
-        const char *nearest = nearest_name(s->name);
-        log_message(AGATE_LOG_ERROR, "unknown parameter \"%s\" in %s is ignored; %s%s%s", s->name,
-                    s->source, nearest != NULL ? "did you mean " : "agate-info lists them all",
-                    nearest != NULL ? nearest : "", nearest != NULL ? "?" : "");
     }
+}
+
+static agate_status_t declare_once(const agate_param_spec_t *spec, bool *is_new)
+{
+    const struct param *known = param_find(spec->name);
+    if (known == NULL) {
+        *is_new = true;
+        return param_declare(spec);
+    }
+    agate_status_t status = value_parse(&known->spec, known->text, &(int64_t){0});
+    return status == AGATE_SUCCESS ? status : param_blame(status, spec->name);
+}
+
+agate_status_t agate_param_declare(const char *prefix, const agate_param_spec_t *specs,
+                                   size_t count, size_t spec_size)
+{
+    REQUIRE_INIT();
+    REQUIRE(prefix);
+    REQUIRE(specs);
+    if (spec_size != sizeof *specs) {
+        return REFUSE("spec_size is %zu, not sizeof(agate_param_spec_t)", spec_size);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (specs[i].name == NULL || specs[i].default_text == NULL || specs[i].help == NULL ||
+            !text_starts_with(specs[i].name, prefix)) {
+            return REFUSE(
+                "parameter %zu lacks a name that begins with \"%s\", a default or its help", i,
+                prefix);
+        }
+    }
+    agate_status_t status = AGATE_SUCCESS;
+    bool is_new = false;
+    pthread_mutex_lock(&declaring);
+    for (size_t i = 0; i < count && status == AGATE_SUCCESS; i++) {
+        status = declare_once(&specs[i], &is_new);
+    }
+    pthread_mutex_unlock(&declaring);
+    for (const struct setting *s = settings_first(); s != NULL && is_new && status == AGATE_SUCCESS;
+         s = s->next) {
+        if (text_starts_with(s->name, prefix) && param_find(s->name) == NULL) {
+            warn_of_unknown(s);
+        }
+    }
+    return status;
 }
 
 /* Components call these too, so a wrong name is reported rather than trusted. */

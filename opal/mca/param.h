@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The registry of typed parameters. It changes only inside agate_init and agate_finalize. */
+/* The registry of typed parameters. It only grows, until the last agate_finalize. */
 #ifndef OPAL_MCA_PARAM_H
 #define OPAL_MCA_PARAM_H
 

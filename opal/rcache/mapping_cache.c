@@ -323,10 +323,15 @@ agate_status_t mapping_cache_add(const struct descriptor *wanted, struct context
     struct peer_memory *memory;
     agate_status_t status = peer_receive_memory(connection, wanted->key.size, &memory);
     close(connection);
-    /* Another request for the same memory may have been answered meanwhile. */
-    if (status == AGATE_SUCCESS && (*entry = find(wanted, context)) == NULL) {
+    /* Another request for the same memory may have been answered meanwhile. NVIDIA's driver gives
+     * an address that does not work yet to a thread that opens a handle while another does. */
+    static pthread_mutex_t import_lock = PTHREAD_MUTEX_INITIALIZER;
+    if (status == AGATE_SUCCESS) {
         drop_freed_under(wanted);
-        status = add(wanted, context, memory, entry);
+        pthread_mutex_lock(&import_lock);
+        *entry = find(wanted, context);
+        status = *entry != NULL ? AGATE_SUCCESS : add(wanted, context, memory, entry);
+        pthread_mutex_unlock(&import_lock);
     }
     peer_memory_destroy(memory);
     return status;

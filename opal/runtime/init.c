@@ -16,7 +16,6 @@
 #include "rcache/owner.h"
 #include "rcache/params_rcache.h"
 #include "rcache/registration.h"
-#include "runtime/params_mpi.h"
 #include "topo/topology.h"
 #include "util/base.h"
 #include "util/state.h"
@@ -25,7 +24,10 @@
 #define VERSION_OF(major, minor, patch) STRING_OF(major) "." STRING_OF(minor) "." STRING_OF(patch)
 
 static const struct param_table *const param_tables[] = {
-    &accelerator_params, &mca_params, &mpi_params, &rcache_params, &topo_params,
+    &accelerator_params,
+    &mca_params,
+    &rcache_params,
+    &topo_params,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* agate-info: shows what libagate finds on this machine, or checks that it works. */
+#include "base/params.h" /* the MPI layer's */
 #include "check/check.h"
 #include "report.h"
 
@@ -28,7 +29,10 @@ static bool show(bool json)
 {
     struct report report = {0};
     agate_status_t started = agate_init();
-    agate_status_t status = started == AGATE_SUCCESS ? report_gather(&report) : started;
+    agate_status_t status = started == AGATE_SUCCESS ? layer_params_declare() : started;
+    if (status == AGATE_SUCCESS) {
+        status = report_gather(&report);
+    }
     if (status == AGATE_SUCCESS) {
         (json ? report_print_json : report_print_text)(&report);
     } else {

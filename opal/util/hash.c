@@ -36,6 +36,14 @@ struct hash_node *hash_take_all(struct hash_table *table)
     return all;
 }
 
+void hash_free_all(struct hash_table *table)
+{
+    for (struct hash_node *node = hash_take_all(table), *next; node != NULL; node = next) {
+        next = node->next;
+        free(node);
+    }
+}
+
 static void grow(struct hash_table *table)
 {
     unsigned bits = table->bits + 2;

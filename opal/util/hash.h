@@ -28,4 +28,7 @@ struct hash_node *hash_find_next(const struct hash_node *node);
 /* Empties the table, and returns its nodes as a list linked by `next`. */
 struct hash_node *hash_take_all(struct hash_table *table);
 
+/* Empties a table whose nodes each begin a block from malloc(), and frees those. */
+void hash_free_all(struct hash_table *table);
+
 #endif

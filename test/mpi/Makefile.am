@@ -19,7 +19,9 @@ mpi_behaviour_sources = \
 	%D%/behaviour/interface.c \
 	%D%/behaviour/main.c \
 	%D%/behaviour/matching.c \
+	%D%/behaviour/modes.c \
 	%D%/behaviour/node.c \
+	%D%/behaviour/ordering.c \
 	%D%/behaviour/refusals.c \
 	%D%/behaviour/requests.c \
 	%D%/behaviour/routes.c \
@@ -69,7 +71,7 @@ mpi_test_scripts = \
 	%D%/threads.sh
 # These take the same code another way, so a build with a sanitizer leaves them out.
 mpi_further_scripts = %D%/coverage.sh %D%/forced.sh %D%/fortran.sh %D%/python.sh \
-	%D%/roll_call.sh %D%/routes.sh
+	%D%/discovery.sh %D%/routes.sh %D%/structure.sh
 EXTRA_DIST += $(mpi_further_scripts)
 EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/cuda.sh %D%/interpreter.py \
 	%D%/faults/one_run.sh %D%/name_service.c %D%/one_case.h %D%/profiler.c %D%/spy.c \

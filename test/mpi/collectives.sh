@@ -82,7 +82,7 @@ check_routes() {
     expect ' coll-across +7 ' "$report"
     expect ' fallback-coll-mixed ' "$report"
 
-    run_case many 2 mpi_shared_limit=1500k
+    run_case many 2 mpi_shared_limit=1700k
     expect_routes coll-ring
 }
 
@@ -109,7 +109,7 @@ check_fallbacks() {
     run_case mixed 2 mpi_node_size=1 # too small to be worth asking about
     expect_routes staged
 
-    if exhaustive; then # as the roll call waits two seconds
+    if exhaustive; then # as discovery waits two seconds
         run_case mixed 2 "${apart[@]}" : 1 bare
         expect_routes staged fallback-coll-strangers
     fi

@@ -12,7 +12,7 @@ harmless='_(get|set)_attr$|_Attr_(get|put)$|_create_keyval$|_Keyval_create$|_err
 ^MPI_Abi_[gs]et_fortran_booleans$|^MPIX_(Op_create_x|Async_.*)$|_Grequest_'
 # These make a request that has no buffer, or hand one on untouched.
 harmless+='
-_(Ibarrier|Barrier_init|Comm_idup|Comm_idup_with_info|Comm_iagree|Cancel)$|_iflush|_notify_request$
+_(Ibarrier|Comm_idup|Comm_idup_with_info|Comm_iagree|Cancel)$|_iflush|_notify_request$
 ^MPI_Request_(c2f|toint)$'
 
 exports() {

@@ -28,16 +28,19 @@ run_case() {
 
 for mpi in "${mpis[@]}"; do
     program=$programs/lifecycle-$mpi
-    for case in mpi-first reset finalize; do
+    for case in mpi-first reset finalize last-callback; do
         run_case $case
         expect ' node-ring ' "$scratch/out"
         reject ' (fallback-|failed)' "$scratch/out"
     done
     if grep -q a_session_needs_no_mpi_init "$program"; then
+        run_case session-in-world
         run_case session
-        expect ' staged-packed ' "$scratch/out"
+        expect ' node-ring ' "$scratch/out"
     fi
     if [[ $mpi == "${mpis[0]}" ]]; then
+        run_case capture
+        run_case per-thread
         run_case host-receiver
         expect 'rank 0. +fallback-unmapped ' "$scratch/out"
         run_case sender-reset

@@ -6,6 +6,7 @@
 #include <check.h>
 #include <cuda.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -197,6 +198,77 @@ START_TEST(a_message_outlives_the_reset_of_its_senders_device)
 }
 END_TEST
 
+/* In the global mode, which a forbidden call of any thread spoils. */
+static void *capture_until_told(void *barrier)
+{
+    CUstream stream;
+    CUgraph graph;
+    use_primary_context();
+    ASSERT_CU(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+    ASSERT_CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    ASSERT_CU(cuStreamEndCapture(stream, &graph));
+    return NULL;
+}
+
+/* The first use of every route is among the calls. */
+START_TEST(calls_leave_the_capture_of_another_thread_whole)
+{
+    enum { COUNT = 2 << 20 };
+    CUdeviceptr out, in;
+    MPI_Request request;
+    pthread_t thread;
+    pthread_barrier_t barrier;
+    use_primary_context();
+    start_mpi();
+    ASSERT_CU(cuMemAlloc(&out, sizeof(int[COUNT])));
+    ASSERT_CU(cuMemAlloc(&in, sizeof(int[COUNT])));
+    ASSERT_CU(cuMemcpy(out, (CUdeviceptr) & (int){1}, sizeof(int)));
+    pthread_barrier_init(&barrier, NULL, 2);
+    ck_assert_int_eq(pthread_create(&thread, NULL, capture_until_told, &barrier), 0);
+    pthread_barrier_wait(&barrier);
+    for (int count = 1; count <= COUNT; count <<= 7) {
+        MPI_Allreduce((void *) out, (void *) in, count, MPI_INT, MPI_SUM, comm);
+        MPI_Sendrecv((void *) in, count, MPI_INT, 1 - rank, 0, (void *) out, count, MPI_INT,
+                     1 - rank, 0, comm, MPI_STATUS_IGNORE);
+        MPI_Ibcast((void *) out, count, MPI_INT, 0, comm, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    pthread_barrier_wait(&barrier);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(int_at((int *) out), 16);
+    MPI_Finalize();
+}
+END_TEST
+
+START_TEST(a_send_follows_the_stream_of_its_own_thread)
+{
+    uint32_t *flag;
+    int got = -1, done = 0;
+    MPI_Request request;
+    use_primary_context();
+    start_mpi();
+    int *out = device_ramp(0), *made = device_ramp(7);
+    ASSERT_CU(cuMemHostAlloc((void **) &flag, sizeof *flag, CU_MEMHOSTALLOC_DEVICEMAP));
+    *flag = 0;
+    ASSERT_CU(
+        cuStreamWaitValue32(CU_STREAM_PER_THREAD, (CUdeviceptr) flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
+    ASSERT_CU(
+        cuMemcpyAsync((CUdeviceptr) out, (CUdeviceptr) made, sizeof got, CU_STREAM_PER_THREAD));
+    MPI_Isend(out, 1, MPI_INT, 1 - rank, 0, comm, &request);
+    for (int i = 0; i < 100; i++) {
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        ck_assert(!done);
+    }
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+    MPI_Recv(&got, 1, MPI_INT, 1 - rank, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    ck_assert_int_eq(got, 7);
+    MPI_Finalize();
+}
+END_TEST
+
 static int exchange_while_finalizing(MPI_Comm self, int key, void *value, void *called)
 {
     (void) self, (void) key, (void) value;
@@ -205,6 +277,28 @@ static int exchange_while_finalizing(MPI_Comm self, int key, void *value, void *
     *(bool *) called = true;
     return MPI_SUCCESS;
 }
+
+static int free_cached_request(MPI_Comm world, int key, void *request, void *state)
+{
+    (void) world, (void) key, (void) state;
+    return MPI_Request_free(request);
+}
+
+/* The library deletes the attributes of MPI_COMM_WORLD after those of MPI_COMM_SELF. */
+START_TEST(a_request_may_be_freed_by_the_last_callback)
+{
+    int key;
+    MPI_Request request;
+    use_primary_context();
+    start_mpi();
+    exchange_on_device();
+    MPI_Recv_init(device_ramp(0), 4, MPI_INT, 1 - rank, 0, comm, &request);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_cached_request, &key, NULL);
+    MPI_Comm_set_attr(comm, key, &request);
+    ck_assert_int_eq(MPI_Finalize(), MPI_SUCCESS);
+    ck_assert(request == MPI_REQUEST_NULL);
+}
+END_TEST
 
 START_TEST(finalize_runs_callbacks_and_settles_freed_receives)
 {
@@ -246,6 +340,18 @@ START_TEST(a_session_needs_no_mpi_init)
     MPI_Session_finalize(&session);
 }
 END_TEST
+
+START_TEST(a_session_may_end_before_the_world)
+{
+    MPI_Session session;
+    use_primary_context();
+    start_mpi();
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Session_finalize(&session);
+    exchange_on_device();
+    MPI_Finalize();
+}
+END_TEST
 #endif
 
 int main(void)
@@ -256,9 +362,13 @@ int main(void)
     add_case(suite, "reset", the_device_may_be_reset_between_transfers_and_before_finalize);
     add_case(suite, "host-receiver", a_device_message_gives_a_host_receiver_no_context);
     add_case(suite, "sender-reset", a_message_outlives_the_reset_of_its_senders_device);
+    add_case(suite, "capture", calls_leave_the_capture_of_another_thread_whole);
+    add_case(suite, "per-thread", a_send_follows_the_stream_of_its_own_thread);
     add_case(suite, "finalize", finalize_runs_callbacks_and_settles_freed_receives);
+    add_case(suite, "last-callback", a_request_may_be_freed_by_the_last_callback);
 #ifdef MPI_SESSION_NULL
     add_case(suite, "session", a_session_needs_no_mpi_init);
+    add_case(suite, "session-in-world", a_session_may_end_before_the_world);
 #endif
     return run_one_case(suite);
 }

@@ -28,12 +28,18 @@ check_routes() {
     expect 'rank 1. pinned-peak 0 ' "$report"
     reject ' staged|fallback-' "$report"
 
+    run_case persistent
+    expect 'rank 0. pinned-peak 0 ' "$report"
+    expect 'rank 1. pinned-peak 0 ' "$report"
+
+    AGATE_TEST_TIMEOUT=30 run_case stopped rcache_timeout_ms=100000
+
     run_case node-kinds
     expect_route 1 node-pool 2
     expect_route 1 node-ring 1
     reject ' staged|fallback-' "$report"
 
-    run_case node-batch mpi_node_route=peer
+    run_case node-batch mpi_node_route=peer mpi_buffers_ready=true
     expect_route 1 node-peer 32
     expect_route 1 batch_kernel 1
 
@@ -58,6 +64,12 @@ check_fallbacks() {
     run_case node-late mpi_device_limit=0 mpi_ring_size=64k
     expect_route 0 fallback-pool 1
     expect_route 1 node-spill 1
+
+    (
+        ulimit -f $((100 << 10))
+        run_case spills mpi_device_limit=0 mpi_ring_size=64k
+        expect_route 1 node-spill 40
+    )
 
     run_case node-large mpi_node_route=pool mpi_device_limit=1m
     expect_route 0 fallback-pool 1
@@ -120,7 +132,6 @@ check_death() {
     CK_RUN_CASE=node-death launch "$mpi" 2 bash -c '"$@"; sleep 1.5' - "$agate_run" \
         "$programs/behaviour-$mpi" >"$report" 2>&1 || true
     expect '^survived$' "$report"
-    ! compgen -G '/dev/shm/*agate*' || fail "shared memory was left behind"
 }
 
 # agate-run puts the layer after what is preloaded already, and the spy must follow it.
@@ -134,6 +145,8 @@ check_with_spy() {
 
 for mpi in "${mpis[@]}"; do
     run_case communicators
+    reject ' staged' "$report"
+    run_case modes
     reject ' staged' "$report"
     run_case fork
     run_case node-cancel

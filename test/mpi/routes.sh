@@ -55,7 +55,7 @@ for mpi in "${mpis[@]}"; do
     expect_route staged 2 24
 
     run_case ordered AGATE_MCA_mpi_direct=true $apart
-    expect_route direct 5 2000
+    expect_route direct 8 3200
 
     if [[ $AGATE_MCA_accelerator == sim ]]; then
         run_case direct $apart # no library says that it knows sim

@@ -42,6 +42,9 @@ done
 
 mpi=${mpis[0]}
 run "$mpi" CK_RUN_CASE=many
+run "$mpi" CK_RUN_CASE=ordinary
+expect ' node-peer ' "$scratch/out"
+reject ' staged' "$scratch/out"
 run "$mpi" CK_RUN_CASE=reuse AGATE_MCA_mpi_device_limit=8m
 reject ' (stream-helper|fallback-)' "$scratch/out"
 run "$mpi" CK_RUN_CASE=early-free
@@ -67,6 +70,7 @@ for ((seed = 2; seed < 2 + ${AGATE_TEST_SEEDS:-3}; seed++)); do
 done
 
 if on_sim; then
+    run "$mpi" CK_RUN_CASE=failed-work
     run "$mpi" CK_RUN_CASE=random AGATE_TEST_OWN_DEVICE=1
     expect ' stream-node ' "$scratch/out"
     run "$mpi" AGATE_MCA_accelerator_sim_without=0x200

@@ -8,13 +8,22 @@
 #ifndef AGATE_MPI_COLL_AGREEMENT_H
 #define AGATE_MPI_COLL_AGREEMENT_H
 
-#include "../node/peers.h"
+#include "coll/network.h"
+#include "core/comm.h"
 
-enum objection {
-    OBJECTION_NO_MATCH = 1 << 0, /* a rank is not on the device, or has other arguments */
-    OBJECTION_NO_ROOM = 1 << 1,
-    OBJECTION_FAILED = 1 << 2,
-    OBJECTION_OUT_OF_STEP = 1 << 3,
+enum veto {
+    VETO_NO_MATCH = 1 << 0, /* a rank is not on the device, or has other arguments */
+    VETO_NO_ROOM = 1 << 1,
+    VETO_FAILED = 1 << 2,
+    VETO_OUT_OF_STEP = 1 << 3,
+};
+
+/* One control message out, and one in. A zeroed one is idle. */
+struct control_exchange {
+    struct control out, in;
+    MPI_Request request;
+    bool is_sending, has_received;
+    int error; /* the library's, once it is over */
 };
 
 enum { MOST_ROUNDS = 31 };
@@ -24,18 +33,22 @@ struct agreement {
     uint64_t refusals;
     int rounds;                             /* 0 until the partners are known */
     int to[MOST_ROUNDS], from[MOST_ROUNDS]; /* in MPI_COMM_WORLD */
+    int round;
+    struct control_exchange exchange;
 };
 
-/* Replaces `objections` with those of all ranks, and adds OBJECTION_NO_MATCH unless they all gave
- * the same `signature`. Returns the library's error. */
-int agreement_reach(struct agreement *agreement, const struct peers *peers, uint64_t signature,
-                    unsigned *objections);
+/* The second is repeated until it returns true. It then gives the vetoes of all ranks, with
+ * VETO_NO_MATCH unless they all gave the same `signature`, or else the library's error. */
+void agreement_begin(struct agreement *agreement, const struct comm *comm, uint64_t signature,
+                     unsigned vetoes);
+bool agreement_poll(struct agreement *agreement, unsigned *vetoes, int *error);
 
 /* After a refused call. If it `is_last`, this rank takes part in no further agreement. */
-void agreement_note_refusal(struct agreement *agreement, const struct peers *peers, bool is_last);
+void agreement_note_refusal(struct agreement *agreement, const struct comm *comm, bool is_last);
 
-/* Gives the `value` of this rank to one other, and replaces it with that of a third. Every rank
- * must have reached the latest agreement without objection. */
-int agreement_shift(const struct peers *peers, int to, int from, uint64_t *value);
+/* Gives the `value` of this rank to one other, and replaces it with that of a third. It is repeated
+ * until it returns true. Every rank must have reached the latest agreement without a veto. */
+bool agreement_shift(struct control_exchange *exchange, const struct comm *comm, int to, int from,
+                     uint64_t *value);
 
 #endif

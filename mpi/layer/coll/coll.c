@@ -1,220 +1,187 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads the arguments. The ranks count their candidates, so whether a call is one may depend only
- * on what they must all pass alike. But a call that every library refuses out of hand is no
- * candidate either; see team.h for how the others learn of it. */
-#include "coll.h"
+#include "coll/coll.h"
 
-#include "candidate.h"
-#include "team.h"
+#include "coll/select.h"
+#include "coll/staged.h"
+#include "mem/hold.h"
+#include "transport/net.h"
 
-/* Every collective of a host program comes this way too. Flattening the callers instead would, with
- * -flto, inline most of the layer, and the link would not end. */
-#define HOST_PATH __attribute__((always_inline)) inline
+#include <stdlib.h>
+#include <string.h>
 
-struct attempt {
-    struct call *call;
-    struct peers *peers;
-    enum route fallback;
-    struct candidate candidate;
+/* A staged collective, or one that has to wait for a staged one to be posted. */
+struct coll_request {
+    struct net_request net;
+    struct coll_args args;
+    MPI_Datatype *types; /* the two of `args`, and then its arrays, if it is deferred */
+    int held_types;
+    bool holds_op;
 };
 
-static HOST_PATH bool begin(struct attempt *attempt, struct call *call, int from, int to)
+int coll_blocking(struct call *call, struct coll_args *args)
 {
-    attempt->call = call;
-    call->concerns_team = true;
-    attempt->peers = node.size > 0 ? peers_of(call->subject.comm) : NULL;
-    attempt->fallback = node.size == 0   ? NO_FALLBACK
-                        : attempt->peers ? ROUTE_COLL_UNSUITED
-                                         : ROUTE_COLL_STRANGERS;
-    if (attempt->peers) {
-        attempt->candidate = (struct candidate){.from = from, .to = to};
+    struct selection selection;
+    deferred_before_blocking(args->comm);
+    enum selected route = coll_select(call, args, &selection);
+    if (route == SELECTED_STAGING) {
+        coll_stage(call, args);
     }
-    return attempt->peers != NULL;
-}
-
-/* MPI_COMM_SELF has no id on the node, but no strangers either. */
-static bool is_alone(MPI_Comm comm)
-{
-    int inter, size;
-    REAL(MPI_Comm_test_inter)(comm, &inter);
-    REAL(MPI_Comm_size)(comm, &size);
-    return !inter && size == 1;
-}
-
-/* After the buffers were staged instead. */
-static HOST_PATH void report_fallback(const struct attempt *attempt)
-{
-    const struct transfer *transfer = attempt->call->transfer;
-    if (!transfer || !layer.report || attempt->fallback == NO_FALLBACK ||
-        (!attempt->peers && is_alone(attempt->call->subject.comm))) {
-        return;
-    }
-    for (int i = 0; i < transfer->stage_count; i++) {
-        report_add(attempt->fallback, transfer->stages[i].user.size);
-    }
-}
-
-/* Returns whether the buffers have yet to be staged. */
-static HOST_PATH bool try(struct attempt *attempt, size_t size)
-{
-    attempt->candidate.size = size;
-    return size == 0 ||
-           candidate_try(attempt->call, attempt->peers, &attempt->candidate, &attempt->fallback);
-}
-
-static HOST_PATH bool is_rank(const struct attempt *attempt, int rank)
-{
-    return rank >= 0 && rank < attempt->peers->size;
-}
-
-/* Takes `blocks` times the operand as this rank's input or output, and gives its size. */
-static HOST_PATH bool take(struct attempt *attempt, enum direction direction,
-                           const struct operand *operand, MPI_Count blocks, size_t *size)
-{
-    MPI_Datatype handle = *operand->type;
-    if (operand->count < 0 || !handle || handle == MPI_DATATYPE_NULL ||
-        *operand->address == MPI_IN_PLACE) {
-        return false;
-    }
-    struct buffer *buffer = &attempt->candidate.buffers[direction];
-    *buffer = (struct buffer){.address = *operand->address, .type = datatype_of(handle)};
-    MPI_Count bytes;
-    if (!buffer->type) {
-        call_out_of_memory(attempt->call);
-        return false;
-    }
-    if (__builtin_mul_overflow(operand->count, blocks, &buffer->count) ||
-        __builtin_mul_overflow(buffer->count, buffer->type->size, &bytes)) {
-        return false;
-    }
-    buffer->count = bytes > 0 ? buffer->count : 0;
-    *size = bytes;
-    return true;
-}
-
-void coll_bcast(struct call *call, const struct operand *buffer, int root)
-{
-    struct attempt attempt;
-    size_t size;
-    if (!begin(&attempt, call, root, OTHERS) || !is_rank(&attempt, root) ||
-        !take(&attempt, attempt.peers->rank == root ? INPUT : OUTPUT, buffer, 1, &size) ||
-        try(&attempt, size)) {
-        collective_bcast(call, buffer, root);
-        report_fallback(&attempt);
-    }
-}
-
-/* MPI_Allgather sends one block, and MPI_Alltoall one for each rank. */
-static HOST_PATH bool take_blocks(struct attempt *attempt, const struct operand *send,
-                                  const struct operand *receive, size_t *size)
-{
-    struct candidate *candidate = &attempt->candidate;
-    size_t ranks = attempt->peers->size, sent;
-    bool sends_to_each = candidate->to == EACH;
-    if (!take(attempt, OUTPUT, receive, attempt->peers->size, size)) {
-        return false;
-    }
-    if (*send->address == MPI_IN_PLACE) {
-        candidate->is_in_place = true;
-        candidate->buffers[INPUT] = candidate->buffers[OUTPUT];
-        return true;
-    }
-    if (!take(attempt, INPUT, send, sends_to_each ? attempt->peers->size : 1, &sent)) {
-        return false;
-    }
-    candidate->is_odd = sent != (sends_to_each ? *size : *size / ranks);
-    return true;
-}
-
-static void exchange_blocks(struct call *call, const struct blocks *send,
-                            const struct blocks *receive, int to, exchange_function *stage)
-{
-    struct attempt attempt;
-    size_t size;
-    if (!begin(&attempt, call, EACH, to) ||
-        !take_blocks(&attempt, &send->operand, &receive->operand, &size) || try(&attempt, size)) {
-        stage(call, send, receive, 0);
-        report_fallback(&attempt);
-    }
-}
-
-void coll_allgather(struct call *call, const struct blocks *send, const struct blocks *receive,
-                    int root)
-{
-    (void) root;
-    exchange_blocks(call, send, receive, ALL, collective_allgather);
-}
-
-void coll_alltoall(struct call *call, const struct blocks *send, const struct blocks *receive,
-                   int root)
-{
-    (void) root;
-    exchange_blocks(call, send, receive, EACH, collective_alltoall);
-}
-
-static HOST_PATH bool take_reduction(struct attempt *attempt, struct reduction reduction,
-                                     size_t *size)
-{
-    struct candidate *candidate = &attempt->candidate;
-    if (!arithmetic_of(attempt->call, *reduction.send.type, reduction.op, &candidate->arithmetic)) {
-        return false;
-    }
-    if (takes_part(ALL, candidate->to, OUTPUT, attempt->peers->rank)) {
-        if (!take(attempt, OUTPUT, &reduction.receive, 1, size)) {
-            return false;
+    if (route != SELECTED_DEVICE) {
+        if (call_begin(call, false)) {
+            call->error = args->call_library(args, NULL);
         }
-        candidate->is_in_place = *reduction.send.address == MPI_IN_PLACE;
+        if (selection.is_counted &&
+            (call->error != MPI_SUCCESS || (call->staging && layer.report))) {
+            selection_conclude(call, &selection);
+        }
     }
-    if (candidate->is_in_place) {
-        reduction.send.address = reduction.receive.address;
-    }
-    return take(attempt, INPUT, &reduction.send, 1, size);
+    return call_end(call, NULL);
 }
 
-void coll_reduce(struct call *call, struct reduction reduction)
+/* Types that do not matter on this rank are held too, which does no harm. The arrays are copied,
+ * since Fortran's bindings pass temporary ones. */
+static bool hold(struct net_request *net)
 {
-    struct attempt attempt;
-    size_t size;
-    if (!begin(&attempt, call, ALL, reduction.root) || !is_rank(&attempt, reduction.root) ||
-        !take_reduction(&attempt, reduction, &size) || try(&attempt, size)) {
-        collective_reduce(call, reduction);
-        report_fallback(&attempt);
+    struct coll_request *request = (struct coll_request *) net;
+    struct coll_args *args = &request->args;
+    int sources = 0, destinations = 0;
+    if (args->receive.has_types) {
+        coll_count_peers(args, &sources, &destinations);
+        sources = args->receive.types ? sources : 0;
+        destinations = args->send.types && args->send.address != MPI_IN_PLACE ? destinations : 0;
     }
+    int count = 2 + sources + destinations;
+    MPI_Datatype *types = request->types = calloc(count, sizeof(MPI_Datatype));
+    if (!types) {
+        return false;
+    }
+    types[0] = args->send.type;
+    types[1] = args->receive.type;
+    if (sources > 0) {
+        args->receive.types =
+            memcpy(types + 2, args->receive.types, sources * sizeof(MPI_Datatype));
+    }
+    args->send.types = destinations > 0 ? memcpy(types + 2 + sources, args->send.types,
+                                                 destinations * sizeof(MPI_Datatype))
+                                        : types + 2;
+    while (request->held_types < count && hold_type(types[request->held_types])) {
+        request->held_types++;
+    }
+    return request->holds_op = request->held_types == count && hold_op(args->op);
 }
 
-void coll_allreduce(struct call *call, struct reduction reduction)
+static void post(struct net_request *net)
 {
-    struct attempt attempt;
-    size_t size;
-    if (!begin(&attempt, call, ALL, ALL) || !take_reduction(&attempt, reduction, &size) ||
-        try(&attempt, size)) {
-        collective_allreduce(call, reduction);
-        report_fallback(&attempt);
-    }
+    const struct coll_args *args = &((struct coll_request *) net)->args;
+    failure_set_raised(&net->base.failure, net->base.is_persistent
+                                               ? REAL(MPI_Start)(&net->base.inner)
+                                               : args->call_library(args, &net->base.inner));
 }
 
-void coll_reduce_scatter(struct call *call, struct reduction reduction)
+static struct request *start(struct request *request, struct call *call)
 {
-    struct attempt attempt;
-    struct reduction whole = reduction;
-    size_t size;
-    bool is_candidate = begin(&attempt, call, ALL, EACH) &&
-                        reduction_count_blocks(&whole, attempt.peers->size, attempt.peers->rank) &&
-                        take_reduction(&attempt, whole, &size);
-    if (is_candidate) {
-        attempt.candidate.counts = reduction.counts;
-    }
-    if (!is_candidate || try(&attempt, size)) {
-        collective_reduce_scatter(call, reduction);
-        report_fallback(&attempt);
-    }
+    struct net_request *net = (struct net_request *) request;
+    request_rewind(request);
+    staging_begin(net->staging, false);
+    return net_submit(net, call, LANE_COLLECTIVES) ? request : NULL;
 }
 
-void coll_conclude_failure(struct call *call)
+static void destroy(struct request *base)
 {
-    struct peers *peers = peers_of(call->subject.comm);
-    struct team *team = peers ? team_of(call, peers) : NULL;
-    if (team) {
-        team_note_refusal(team, call->has_passed);
+    struct coll_request *request = (struct coll_request *) base;
+    while (request->held_types > 0) {
+        hold_release_type(request->types[--request->held_types]);
     }
+    free(request->types);
+    if (request->holds_op) {
+        hold_release_op(request->args.op);
+    }
+    net_destroy(base);
+}
+
+static const struct request_ops ops = {
+    .start = start, .progress = net_progress, .cancel = net_cancel, .destroy = destroy};
+
+/* Takes the call's staging over. NULL, with the error raised, on failure. */
+static struct coll_request *create(struct call *call, const struct coll_args *args)
+{
+    struct comm *comm = call->error == MPI_SUCCESS ? comm_get(args->comm) : NULL;
+    struct coll_request *request = comm ? calloc(1, sizeof *request) : NULL;
+    if (!request) {
+        call_out_of_memory(call);
+        staging_release(call->staging);
+        return NULL;
+    }
+    net_init(&request->net, &ops, comm, call);
+    request->net.post = post;
+    request->args = *args;
+    if (!call_attach_handle(call, &request->net.base)) {
+        request_destroy(&request->net.base);
+        return NULL;
+    }
+    return request;
+}
+
+static int hand_over(struct call *call, struct coll_request *request, MPI_Request *handle)
+{
+    if (request && call->error == MPI_SUCCESS) {
+        *handle = request->net.base.handle->value;
+    } else {
+        request_destroy((struct request *) request);
+    }
+    return call_refuse(call);
+}
+
+int coll_nonblocking(struct call *call, struct coll_args *args, MPI_Request *handle)
+{
+    if (handle) {
+        coll_stage(call, args);
+    }
+    if (!handle ||
+        (call->error == MPI_SUCCESS && !call->staging &&
+         !(deferred_any() && deferred_lane_is_busy(comm_find(args->comm), LANE_COLLECTIVES)))) {
+        return args->call_library(args, handle);
+    }
+    struct coll_request *request = create(call, args);
+    if (request) {
+        request->net.hold = hold;
+        if (request->net.staging) {
+            staging_begin(request->net.staging, false);
+        }
+        net_submit(&request->net, call, LANE_COLLECTIVES);
+    }
+    return hand_over(call, request, handle);
+}
+
+/* Libraries do some of the work of a persistent collective when it is made, and not at each start:
+ * MPICH reads some inputs, and Open MPI copies a rank's own block. */
+int coll_persistent(struct call *call, struct coll_args *args, MPI_Request *handle)
+{
+    deferred_before_blocking(args->comm);
+    if (handle) {
+        coll_stage(call, args);
+    }
+    if (!handle || (call->error == MPI_SUCCESS && !call->staging)) {
+        int error = args->call_library(args, handle);
+        if (handle && error == MPI_SUCCESS) {
+            deferred_note_persistent(*handle, args->comm, LANE_COLLECTIVES);
+        }
+        return error;
+    }
+    struct coll_request *request = create(call, args);
+    if (!request) {
+        return call_refuse(call);
+    }
+    struct staging *staging = request->net.staging;
+    MPI_Request inner;
+    request_make_persistent(&request->net.base);
+    staging_begin(staging, true);
+    staging_watch_output(staging);
+    if (call_raise(call, &staging->sched.failure) &&
+        (call->error = args->call_library(args, &inner)) == MPI_SUCCESS) {
+        request->net.base.inner = inner;
+        staging_store_if_changed(staging);
+        call_raise(call, &staging->sched.failure);
+    }
+    return hand_over(call, request, handle);
 }

@@ -1,40 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "directory.h"
+#include "coll/directory.h"
 
-#include "../node/segment.h"
-#include "../node/wait.h"
-#include "shared.h"
+#include "base/backoff.h"
+#include "coll/pattern.h"
+#include "mem/view.h"
 
 #include <string.h>
 
-/* A link is the offset of a chunk, which is that of a page, plus the number of a record in it. */
-enum { CHUNK_RECORDS = 64, BUCKETS = 256, NO_DIRECTORY = 1 };
+enum { CHUNK_ORDER = 14, CHUNK_SIZE = 1 << CHUNK_ORDER, BUCKETS = 256, NO_DIRECTORY = 1 };
+
+_Static_assert(sizeof(struct record) + MAX_LOCAL_RANKS * sizeof(struct control_block) <= CHUNK_SIZE,
+               "a record must fit a chunk");
 
 struct directory {
     atomic_int holder; /* of the lock: a member plus one */
-    uint64_t spare;
+    uint64_t spare[CHUNK_ORDER + 1];
     uint64_t forming[BUCKETS]; /* the records that some rank has yet to find */
 
-    /* Ranks that come later must be refused too, although there may be memory by then. So the
-     * ranks of a communicator add up to zero here, and until they have, no record is made. */
+    /* Ranks that come later must be refused too, although there may be memory by then. So each
+     * refused rank adds a share here, such that the shares of one communicator sum to zero. No
+     * record is made until all have been added. */
     uint64_t refusals;
 };
 
-static size_t record_size(void)
+static struct record *record_at(uint64_t offset)
 {
-    return sizeof(struct record) + node.size * sizeof(struct seat);
-}
-
-static struct record *record_at(uint64_t link)
-{
-    size_t index = link % CHUNK_RECORDS;
-    char *chunk = shared_at(link - index, CHUNK_RECORDS * record_size());
-    return chunk ? (struct record *) (chunk + index * record_size()) : NULL;
+    char *chunk = view_of(offset - offset % CHUNK_SIZE, CHUNK_SIZE, NULL);
+    return chunk ? (struct record *) (chunk + offset % CHUNK_SIZE) : NULL;
 }
 
 static uint64_t directory_offset(void)
 {
-    _Atomic uint64_t *root = &node.members[0].directory;
+    _Atomic uint64_t *root = &node.table->directory;
     if (*root == 0) {
         struct extent extent = {0};
         bool made = segment_alloc(sizeof(struct directory), SEGMENT_NEEDED, &extent);
@@ -51,11 +48,11 @@ static uint64_t directory_offset(void)
 /* NULL if it cannot be mapped, or a member died with the lock. */
 static struct directory *lock_directory(void)
 {
-    struct directory *directory = shared_at(directory_offset(), sizeof *directory);
-    struct wait wait = {0};
+    struct directory *directory = view_of(directory_offset(), sizeof *directory, NULL);
+    struct backoff backoff = {0};
     int holder = 0;
-    while (directory && !atomic_compare_exchange_weak(&directory->holder, &holder, node.rank + 1)) {
-        if (wait_pause(&wait) && holder > 0 && node_peer_died(holder - 1)) {
+    while (directory && !atomic_compare_exchange_weak(&directory->holder, &holder, node.self + 1)) {
+        if (backoff_pause(&backoff) && holder > 0 && node_check_death(holder - 1)) {
             return NULL;
         }
         holder = 0;
@@ -63,38 +60,38 @@ static struct directory *lock_directory(void)
     return directory;
 }
 
-static void add_chunk(struct directory *directory)
+static void add_chunk(struct directory *directory, int order)
 {
-    struct extent extent;
-    if (!segment_alloc(CHUNK_RECORDS * record_size(), SEGMENT_OPTIONAL, &extent)) {
-        return;
+    uint64_t chunk = view_alloc(CHUNK_SIZE, SEGMENT_OPTIONAL);
+    for (uint64_t offset = chunk; chunk != 0 && offset < chunk + CHUNK_SIZE;
+         offset += 1U << order) {
+        record_at(offset)->next = directory->spare[order];
+        directory->spare[order] = offset;
     }
-    for (size_t i = 0; i < CHUNK_RECORDS; i++) {
-        struct record *record = (struct record *) ((char *) extent.memory + i * record_size());
-        record->link = extent.offset + i;
-        record->next = directory->spare;
-        directory->spare = record->link;
-    }
-    segment_unmap(&extent);
 }
 
 /* Makes a record at the end of a list. */
 static struct record *append(struct directory *directory, uint64_t *end, uint64_t name, int count)
 {
-    if (directory->spare == 0) {
-        add_chunk(directory);
+    int order = 0;
+    while ((size_t) 1 << order < sizeof(struct record) + count * sizeof(struct control_block)) {
+        order++;
     }
-    struct record *record = directory->spare != 0 ? record_at(directory->spare) : NULL;
+    if (directory->spare[order] == 0) {
+        add_chunk(directory, order);
+    }
+    uint64_t offset = directory->spare[order];
+    struct record *record = offset != 0 ? record_at(offset) : NULL;
     if (record) {
-        directory->spare = record->next;
-        *record = (struct record){name, record->link, .awaited = count, .users = count};
-        memset(record->seats, 0, count * sizeof *record->seats);
-        *end = record->link;
+        directory->spare[order] = record->next;
+        *record = (struct record){name, offset, .order = order, .awaited = count, .users = count};
+        memset(record->blocks, 0, count * sizeof *record->blocks);
+        *end = offset;
     }
     return record;
 }
 
-static enum entry enter(struct directory *directory, uint64_t name, int seat, int count,
+static enum entry enter(struct directory *directory, uint64_t name, int local_rank, int count,
                         struct record **found)
 {
     struct record *record = NULL;
@@ -112,7 +109,7 @@ static enum entry enter(struct directory *directory, uint64_t name, int seat, in
         record = directory->refusals == 0 ? append(directory, link, name, count) : NULL;
     }
     if (!record) {
-        directory->refusals += seat == 0 ? name * (count - 1) : -name;
+        directory->refusals += local_rank == 0 ? name * (count - 1) : -name;
         return ENTRY_REFUSED;
     }
     if (--record->awaited == 0) {
@@ -122,16 +119,16 @@ static enum entry enter(struct directory *directory, uint64_t name, int seat, in
     return ENTRY_GRANTED;
 }
 
-enum entry directory_enter(uint64_t name, int seat, int count, struct record **record)
+enum entry directory_enter(uint64_t name, int local_rank, int count, struct record **record)
 {
-    if (directory_offset() == NO_DIRECTORY) {
+    if (count > MAX_LOCAL_RANKS || directory_offset() == NO_DIRECTORY) {
         return ENTRY_REFUSED;
     }
     struct directory *directory = lock_directory();
     if (!directory) {
         return ENTRY_FAILED;
     }
-    enum entry entry = enter(directory, name, seat, count, record);
+    enum entry entry = enter(directory, name, local_rank, count, record);
     directory->holder = 0;
     return entry;
 }
@@ -140,8 +137,8 @@ void directory_leave(struct record *record)
 {
     struct directory *directory = --record->users == 0 ? lock_directory() : NULL;
     if (directory) {
-        record->next = directory->spare;
-        directory->spare = record->link;
+        record->next = directory->spare[record->order];
+        directory->spare[record->order] = record->offset;
         directory->holder = 0;
     }
 }

@@ -4,27 +4,31 @@
 #ifndef AGATE_MPI_COLL_DIRECTORY_H
 #define AGATE_MPI_COLL_DIRECTORY_H
 
-#include "../node/node.h"
+#include "boot/node.h"
 
-/* What one rank shows the others; see team.c. Only it writes here, and as processors fetch cache
- * lines in pairs it has two to itself. */
-struct seat {
+#include <stdalign.h>
+
+/* What one rank shows the others; see node_comm.c. Only it writes here, and as processors fetch
+ * cache lines in pairs it has two to itself. */
+struct control_block {
     alignas(2 * CACHE_LINE) _Atomic uint64_t position; /* the latest that it has reached */
     _Atomic uint64_t joined;   /* that of the latest call that it offered to run on the node */
     _Atomic uint64_t refusals; /* how many of its calls were refused, and which */
     uint64_t signature;
-    uint64_t workspace;
-    _Atomic uint64_t meeting;
-    unsigned news[2]; /* for even and for odd meetings */
+    uint64_t workspace;                    /* its offset in the segment, or 0 */
+    uint32_t workspace_start, extent_size; /* where that is in the extent that holds it */
+    uint32_t barriers;
+    unsigned flags[2]; /* for even and for odd barriers */
 };
 
 struct record {
     uint64_t name;
-    uint64_t link; /* to itself */
+    uint64_t offset; /* its own */
     uint64_t next;
+    int order; /* the logarithm of its size */
     int awaited;
     atomic_int users;
-    struct seat seats[]; /* zero at first */
+    struct control_block blocks[]; /* zero at first */
 };
 
 enum entry {
@@ -33,9 +37,8 @@ enum entry {
     ENTRY_FAILED   /* to this rank alone */
 };
 
-/* Each of `count` ranks calls this once, with its own `seat` among them. */
-enum entry directory_enter(uint64_t name, int seat, int count, struct record **record);
-
+/* Each of `count` ranks calls this once, with its own `local_rank` among them. */
+enum entry directory_enter(uint64_t name, int local_rank, int count, struct record **record);
 void directory_leave(struct record *record);
 
 #endif

@@ -1,19 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "network.h"
-
-#include "../comm.h"
-#include "../node/node.h"
-#include "../node/wait.h"
+#include "coll/network.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
-enum { CONTROL_TAG = 0 };
-
 /* All control messages have one tag, so a thread may receive one for another communicator. */
-struct unexpected {
-    TAILQ_ENTRY(unexpected) link;
+struct early_control {
+    TAILQ_ENTRY(early_control) link;
     int from;
     struct control message;
 };
@@ -21,10 +15,10 @@ struct unexpected {
 struct network network;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(, unexpected) queue = TAILQ_HEAD_INITIALIZER(queue);
+static TAILQ_HEAD(, early_control) queue = TAILQ_HEAD_INITIALIZER(queue);
 
 /* Every message is received here, so one that is awaited needs no memory. */
-static struct unexpected latest;
+static struct early_control latest;
 static bool has_latest;
 
 int control_begin_send(const struct control *message, int to, MPI_Request *request)
@@ -50,7 +44,7 @@ static int receive_latest(int from)
 
 static void queue_latest(void)
 {
-    struct unexpected *copy = has_latest ? malloc(sizeof *copy) : NULL;
+    struct early_control *copy = has_latest ? malloc(sizeof *copy) : NULL;
     if (copy) {
         *copy = latest;
         TAILQ_INSERT_TAIL(&queue, copy, link);
@@ -58,14 +52,14 @@ static void queue_latest(void)
     }
 }
 
-static bool is_awaited(const struct unexpected *each, const struct control *message, int from)
+static bool is_awaited(const struct early_control *each, const struct control *message, int from)
 {
     return each->from == from && each->message.comm_id == message->comm_id;
 }
 
 static bool take(struct control *message, int from)
 {
-    struct unexpected *each;
+    struct early_control *each;
     TAILQ_FOREACH (each, &queue, link) {
         if (is_awaited(each, message, from)) {
             *message = each->message;
@@ -82,20 +76,16 @@ static bool take(struct control *message, int from)
     return is_latest;
 }
 
-int control_receive(struct control *message, int from)
+int control_try_receive(struct control *message, int from, bool *is_received)
 {
-    for (struct wait wait = {0};; wait_step(&wait, NO_MEMBER)) {
-        pthread_mutex_lock(&lock);
-        int error = has_latest ? MPI_SUCCESS : receive_latest(from);
-        bool is_taken = take(message, from);
-        if (!is_taken) {
-            queue_latest();
-        }
-        pthread_mutex_unlock(&lock);
-        if (is_taken || error != MPI_SUCCESS) {
-            return error;
-        }
+    pthread_mutex_lock(&lock);
+    int error = has_latest ? MPI_SUCCESS : receive_latest(from);
+    *is_received = take(message, from);
+    if (!*is_received) {
+        queue_latest();
     }
+    pthread_mutex_unlock(&lock);
+    return error;
 }
 
 /* Libraries complain at exit of messages that were never received. */
@@ -106,15 +96,18 @@ static void discard_messages(void)
     } while (receive_latest(MPI_ANY_SOURCE) == MPI_SUCCESS && has_latest);
 }
 
-/* It follows the program's own callbacks, which may still make collectives. */
-static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
+void network_close(void)
 {
-    (void) comm, (void) key, (void) value, (void) extra;
-    if (network.may_have_strays) { /* see traffic_conclude() for why not otherwise */
+    if (!network.is_open) {
+        return;
+    }
+    /* Only if need be: MPICH 4.0 may hang in a rank that polls once another has begun to finalize.
+     */
+    if (network.may_have_strays) {
         discard_messages();
     }
     network.is_open = false;
-    return REAL(MPI_Comm_free)(&network.comm);
+    REAL(MPI_Comm_free)(&network.comm);
 }
 
 bool network_prepare(void)
@@ -125,28 +118,18 @@ bool network_prepare(void)
     return network.node_of != NULL;
 }
 
-bool network_open(void)
+void network_open(int lowest_local_rank, uint64_t hier_size)
 {
-    int *bound, found, keyval;
-    if (REAL(MPI_Allgather)(&node.members[0].world_rank, 1, MPI_INT, network.node_of, 1, MPI_INT,
-                            MPI_COMM_WORLD) != MPI_SUCCESS ||
-        REAL(MPI_Comm_split)(MPI_COMM_WORLD, 0, 0, &network.comm) != MPI_SUCCESS) {
-        return false;
-    }
-    REAL(MPI_Comm_set_errhandler)(network.comm, MPI_ERRORS_RETURN);
-    REAL(MPI_Comm_get_attr)(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &found);
-    network.first_tag = CONTROL_TAG + 1;
-    network.last_tag = *bound;
-    network.is_open = true;
-    REAL(MPI_Comm_create_keyval)(comm_attribute_stays, on_finalize, &keyval, NULL);
-    REAL(MPI_Comm_set_attr)(MPI_COMM_SELF, keyval, NULL);
-    REAL(MPI_Comm_free_keyval)(&keyval);
-    return true;
+    network.hier_size = hier_size;
+    network.is_open = REAL(MPI_Allgather)(&lowest_local_rank, 1, MPI_INT, network.node_of, 1,
+                                          MPI_INT, MPI_COMM_WORLD) == MPI_SUCCESS &&
+                      REAL(MPI_Comm_split)(MPI_COMM_WORLD, 0, 0, &network.comm) == MPI_SUCCESS &&
+                      REAL(MPI_Comm_set_errhandler)(network.comm, MPI_ERRORS_RETURN) == MPI_SUCCESS;
 }
 
 void network_stop(void)
 {
-    for (struct unexpected *each = TAILQ_FIRST(&queue), *next; each; each = next) {
+    for (struct early_control *each = TAILQ_FIRST(&queue), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
         free(each);
     }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "operators.h"
+#include "coll/operators.h"
 
-#include "../datatype/datatype.h"
+#include "core/engine.h"
 
 #include <string.h>
 
@@ -43,7 +43,10 @@ static struct known_type {
     enum family family;
 } types[MAX_TYPES];
 
-void operators_start(void)
+static atomic_bool is_listed;
+
+/* Open MPI's handles are not constants. */
+static void list_handles(void)
 {
     const MPI_Op all_operators[OPERATORS] = {
         [AGATE_OP_SUM] = MPI_SUM,   [AGATE_OP_PROD] = MPI_PROD, [AGATE_OP_MIN] = MPI_MIN,
@@ -91,12 +94,20 @@ void operators_start(void)
         {MPI_INTEGER4, FORTRAN_INTEGER},
 #endif
     };
-    memcpy(operators, all_operators, sizeof operators);
-    memcpy(types, all_types, sizeof types);
+    engine_lock();
+    if (!is_listed) {
+        memcpy(operators, all_operators, sizeof operators);
+        memcpy(types, all_types, sizeof types);
+        is_listed = true;
+    }
+    engine_unlock();
 }
 
 bool arithmetic_of(struct call *call, MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic)
 {
+    if (!is_listed) {
+        list_handles();
+    }
     const struct known_type *known = types;
     while (known->handle && known->handle != type) {
         known++;

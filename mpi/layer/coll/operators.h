@@ -3,18 +3,11 @@
 #ifndef AGATE_MPI_COLL_OPERATORS_H
 #define AGATE_MPI_COLL_OPERATORS_H
 
-#include "../call.h"
-
-struct arithmetic {
-    agate_type_t type;
-    agate_op_t op;
-    size_t element_size;
-};
+#include "base/call.h"
+#include "sched/sched.h"
 
 /* False unless the standard defines the pair, so that the library judges all the others; or
  * with the error raised, if memory ran out. */
 bool arithmetic_of(struct call *call, MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic);
-
-void operators_start(void);
 
 #endif

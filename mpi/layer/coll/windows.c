@@ -1,272 +1,276 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "windows.h"
+#include "coll/windows.h"
 
-#include "../node/gpu.h"
+#include "mem/view.h"
 
-#include "workspace.h"
+#include <string.h>
 
 /* A multiple of every element's size, and of what a device reads at once. */
-enum { PIECE_UNIT = 256, SMALLEST_POOL_PIECE = 4096 };
+enum { CHUNK_UNIT = 256, SMALLEST_POOL_CHUNK = 4096 };
 
-static struct offer *offer_of(const struct windows *windows, int seat)
+static struct workspace *workspace_of(const struct windows *windows, int rank)
 {
-    return &windows->team->desks[seat].desk->offer;
+    return windows->node_comm->locals[rank].workspace;
 }
 
-/* Where the copies of an input and an output lie in their memory, counted in pieces. */
+void windows_init(struct windows *windows, struct node_comm *node_comm,
+                  const struct node_pattern *part)
+{
+    memset(windows, 0, offsetof(struct windows, workers));
+    memset(windows->all, 0, part->ranks * sizeof *windows->all);
+    windows->node_comm = node_comm;
+    windows->part = part;
+    windows->all_are_mapped = true;
+}
+
+/* Where the copies of an input and an output lie in their memory, counted in chunks. */
 struct arrangement {
     size_t output_start;
     size_t total;
 };
 
-static struct arrangement arrange(const struct plan *plan, bool input, bool output)
+static struct arrangement arrange(const struct node_pattern *part, bool input, bool output)
 {
-    if (plan->from != EACH && plan->to != EACH) {
+    if (part->from != EACH && part->to != EACH) {
         return (struct arrangement){0, input || output}; /* the result replaces its operand */
     }
-    size_t inputs = input ? plan_block_count(plan, INPUT) : 0;
-    return (struct arrangement){inputs, inputs + (output ? plan_block_count(plan, OUTPUT) : 0)};
+    size_t inputs = input ? block_count(part, INPUT) : 0;
+    return (struct arrangement){inputs, inputs + (output ? block_count(part, OUTPUT) : 0)};
 }
 
 static size_t whole_units(size_t size)
 {
-    return size / PIECE_UNIT * PIECE_UNIT;
+    return size / CHUNK_UNIT * CHUNK_UNIT;
 }
 
-static void set_piece(struct windows *windows, size_t piece)
+static void set_chunk(struct windows *windows, size_t chunk)
 {
-    const struct plan *plan = windows->plan;
-    windows->piece = piece;
-    for (int i = 1; (plan->from == EACH || plan->to == EACH) && i < plan->seats; i++) {
-        struct range before = plan->blocks[i - 1];
-        range_limit(&before, piece);
+    const struct node_pattern *part = windows->part;
+    windows->chunk = chunk;
+    windows->starts[0] = 0;
+    for (int i = 1; (part->from == EACH || part->to == EACH) && i < part->ranks; i++) {
+        struct range before = part->blocks[i - 1];
+        range_limit(&before, chunk);
         windows->starts[i] = windows->starts[i - 1] + before.size;
     }
 }
 
-static enum reach reach_for(const void *memory)
+static bool offer_buffer(struct windows *windows, enum direction direction,
+                         struct offered_window *offered)
 {
-    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    return agate_pointer_query(memory, &info) == AGATE_SUCCESS ? gpu_reach_for(info.origin)
-                                                               : REACH_VMM;
-}
-
-static bool export_buffer(struct windows *windows, enum direction direction,
-                          struct offered_window *offered)
-{
-    const struct side *side = windows->plan->sides[direction];
-    char *memory = side->region.base + side->offset;
-    size_t size = side->region.size - side->offset;
-    agate_registration_t **registration = &windows->registrations[direction];
-    if (!gpu_export(side->device, memory, size, registration, &offered->descriptor)) {
+    const struct side *side = windows->part->sides[direction];
+    struct range range = {side->offset, side->buffer.region.size - side->offset};
+    if (!expose_buffer(&windows->exposed[direction], &side->buffer, range, &offered->key)) {
         return false;
     }
     /* Another process will use it, on a stream that knows nothing of this one's. */
-    call_check(windows->call, gpu_await_default_stream(memory));
-    windows->own[direction].memory = memory;
+    sched_add_fence(windows->node_comm->sched);
+    own_window(windows, direction)->memory = windows->exposed[direction].memory;
     offered->offset = 0;
-    offered->reach = reach_for(memory);
     return true;
 }
 
-/* Takes room for as large a piece as there is, and returns its size or 0. Half of the pool is left
+/* Takes room for as large a chunk as there is, and returns its size or 0. Half of the pool is left
  * to messages and other threads. */
-static size_t take_from_pool(struct windows *windows, size_t pieces, enum reach reach)
+static size_t take_from_pool(struct windows *windows, size_t chunks, enum reach reach,
+                             struct remote_key *key)
 {
-    size_t whole = whole_units(plan_longest_block(windows->plan) + PIECE_UNIT - 1);
-    size_t most = whole_units(layer.device_limit / 2 / pieces);
-    size_t piece = whole < most ? whole : most;
-    size_t least = whole < SMALLEST_POOL_PIECE ? whole : SMALLEST_POOL_PIECE;
-    if (piece >= least) {
-        pool_grow(windows->plan->device, piece * pieces, reach);
-    }
-    for (; piece >= least; piece = whole_units(piece / 2)) {
-        if (pool_take(windows->plan->device, piece * pieces, reach, &windows->pool_block)) {
-            return piece;
+    size_t whole = whole_units(node_pattern_longest_block(windows->part) + CHUNK_UNIT - 1);
+    size_t most = whole_units(layer.device_limit / 2 / chunks);
+    size_t least = whole < SMALLEST_POOL_CHUNK ? whole : SMALLEST_POOL_CHUNK;
+    bool may_grow = true;
+    for (size_t chunk = whole < most ? whole : most; chunk >= least;
+         chunk = whole_units(chunk / 2), may_grow = false) {
+        if (expose_block(&windows->copies, pool_kind_within(reach), windows->part->device,
+                         chunk * chunks, may_grow, key)) {
+            return chunk;
         }
     }
     return 0;
 }
 
-static bool offer_copies(struct windows *windows, struct offer *offer, enum reach reach)
+bool windows_offer(struct windows *windows, const struct placement *placement)
 {
-    struct window *own = windows->own;
-    struct arrangement places = arrange(windows->plan, own[INPUT].is_copy, own[OUTPUT].is_copy);
-    offer->piece = places.total > 0 ? take_from_pool(windows, places.total, reach) : SIZE_MAX;
-    for (enum direction direction = INPUT; offer->piece > 0 && direction <= OUTPUT; direction++) {
-        struct offered_window *offered = &offer->windows[direction];
-        if (own[direction].is_copy) {
-            offered->offset = direction == OUTPUT ? places.output_start * offer->piece : 0;
-            offered->reach = pool_reach_needed(&windows->pool_block);
-            own[direction].memory = windows->pool_block.memory + offered->offset;
-            if (pool_export(&windows->pool_block, &offered->descriptor) != AGATE_SUCCESS) {
-                return false;
-            }
+    const struct node_pattern *part = windows->part;
+    int rank = windows->node_comm->local_rank;
+    struct workspace *own = workspace_of(windows, rank);
+    own->gpu = gpu_name(part->device);
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        struct offered_window *offered = &own->windows[direction];
+        offered->is_used = node_pattern_uses(part, rank, direction);
+        offered->is_copy = offered->is_used && (!placement->is_mapped[direction] ||
+                                                !offer_buffer(windows, direction, offered));
+        own_window(windows, direction)->is_copy = offered->is_copy;
+    }
+
+    struct remote_key key;
+    struct arrangement places =
+        arrange(part, own->windows[INPUT].is_copy, own->windows[OUTPUT].is_copy);
+    own->chunk =
+        places.total > 0 ? take_from_pool(windows, places.total, placement->reach, &key) : SIZE_MAX;
+    for (enum direction direction = INPUT; own->chunk > 0 && direction <= OUTPUT; direction++) {
+        struct offered_window *offered = &own->windows[direction];
+        if (offered->is_copy) {
+            offered->key = key;
+            offered->offset = direction == OUTPUT ? places.output_start * own->chunk : 0;
+            own_window(windows, direction)->memory = windows->copies.memory + offered->offset;
         }
     }
-    return offer->piece > 0;
+    return own->chunk > 0;
 }
 
-bool windows_offer(struct windows *windows, const bool *is_mapped, enum reach reach)
-{
-    const struct plan *plan = windows->plan;
-    int seat = windows->team->seat;
-    struct offer *offer = offer_of(windows, seat);
-    offer->gpu = node_gpu_name(plan->device);
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        struct offered_window *offered = &offer->windows[direction];
-        offered->is_used = plan_uses(plan, seat, direction);
-        offered->is_copy = offered->is_used &&
-                           (!is_mapped[direction] || !export_buffer(windows, direction, offered));
-        windows->own[direction].is_copy = offered->is_copy;
-    }
-    return offer_copies(windows, offer, reach);
-}
-
-/* Processes that share a GPU take turns on it, which is slow, or at best run side by side, which
- * is no faster than one of them. So the first of them works for all. */
+/* Processes that share a GPU take turns on it, which is slow, or at best run side by side, which is
+ * no faster than one of them. So the first of them works for all. */
 static void choose_workers(struct windows *windows)
 {
-    windows->worker_count = 0;
-    for (int seat = 0; seat < windows->plan->seats; seat++) {
+    size_t chunk = SIZE_MAX;
+    for (int rank = 0; rank < windows->part->ranks; rank++) {
+        const struct workspace *workspace = workspace_of(windows, rank);
         int first = 0;
-        while (offer_of(windows, first)->gpu != offer_of(windows, seat)->gpu) {
+        while (workspace_of(windows, first)->gpu != workspace->gpu) {
             first++;
         }
-        windows->workers[seat] = first == seat ? windows->worker_count++ : windows->workers[first];
-        windows->is_worker |= first == seat && seat == windows->team->seat;
+        windows->workers[rank] = first == rank ? windows->worker_count++ : windows->workers[first];
+        windows->is_worker |= first == rank && rank == windows->node_comm->local_rank;
+        chunk = workspace->chunk < chunk ? workspace->chunk : chunk;
     }
+    set_chunk(windows, chunk);
 }
 
-static bool map(struct windows *windows, int seat, enum direction direction)
+static enum attach_result map(struct windows *windows, int rank, enum direction direction)
 {
-    const struct offered_window *offered = &offer_of(windows, seat)->windows[direction];
-    struct window *window = &windows->all[seat][direction];
-    void *memory;
-    if (seat == windows->team->seat) {
-        *window = windows->own[direction];
-    } else if (offered->is_used) {
-        if (agate_mapping_open(windows->plan->device, &offered->descriptor,
-                               sizeof offered->descriptor, &window->mapping) != AGATE_SUCCESS ||
-            agate_mapping_get_range(window->mapping, &memory, NULL) != AGATE_SUCCESS) {
-            gpu_note_mapping_failure(windows->team->peers->local[seat].member, node.rank,
-                                     offered->reach);
-            return false;
-        }
-        window->memory = (char *) memory + offered->offset;
+    const struct offered_window *offered = &workspace_of(windows, rank)->windows[direction];
+    struct window *window = &windows->all[rank][direction];
+    int member = windows->node_comm->comm->local[rank].member;
+    if (member == node.self || !offered->is_used) {
+        return ATTACH_DONE;
+    }
+    enum attach_result result =
+        attachment_open(&window->attachment, &offered->key, member, windows->part->device);
+    if (result == ATTACH_DONE) {
+        window->memory = window->attachment.memory + offered->offset;
         window->is_copy = offered->is_copy;
+    } else if (result == ATTACH_FAILED) {
+        gpu_note_mapping_failure(member, node.self, offered->key.ipc.reach);
     }
-    return true;
+    return result;
 }
 
-bool windows_open(struct windows *windows)
+/* That of the memory that this rank brought, or else of that which it has mapped. */
+static void find_context(struct windows *windows)
 {
-    choose_workers(windows);
-    size_t piece = SIZE_MAX;
-    bool all_mapped = true;
-    for (int seat = 0; seat < windows->plan->seats; seat++) {
-        size_t fits = offer_of(windows, seat)->piece;
-        piece = fits < piece ? fits : piece;
-        /* It goes on after a failure, so that every owner learns of it in one call. */
-        if (windows->is_worker && !(map(windows, seat, INPUT) && map(windows, seat, OUTPUT))) {
-            all_mapped = false;
+    windows->context = (struct context){.device = windows->part->device};
+    for (int i = 0; !windows->context.anchor && i < windows->part->ranks; i++) {
+        const struct window *both =
+            windows->all[(windows->node_comm->local_rank + i) % windows->part->ranks];
+        windows->context.anchor = both[both[INPUT].memory ? INPUT : OUTPUT].memory;
+    }
+}
+
+/* It goes on after a failure, so that every owner learns of it in one call. */
+enum attach_result windows_open(struct windows *windows)
+{
+    if (windows->worker_count == 0) {
+        choose_workers(windows);
+    }
+    for (; windows->is_worker && windows->opened_count < DIRECTIONS * windows->part->ranks;
+         windows->opened_count++) {
+        enum attach_result result =
+            map(windows, windows->opened_count / DIRECTIONS, windows->opened_count % DIRECTIONS);
+        if (result == ATTACH_PENDING) {
+            return result;
         }
+        windows->all_are_mapped &= result == ATTACH_DONE;
     }
-    set_piece(windows, piece);
-    return all_mapped;
+    find_context(windows);
+    return windows->all_are_mapped ? ATTACH_DONE : ATTACH_FAILED;
 }
 
-static struct window ring_window(const struct windows *windows, struct desk *desk, int seat,
-                                 enum direction direction)
+static void place_on_ring(struct windows *windows, int rank, struct workspace *workspace)
 {
-    if (!plan_uses(windows->plan, seat, direction)) {
-        return (struct window){0};
+    size_t output_start = arrange(windows->part, true, true).output_start * windows->chunk;
+    windows->workers[rank] = rank;
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        struct window *window = &windows->all[rank][direction];
+        window->is_copy = node_pattern_uses(windows->part, rank, direction);
+        window->memory =
+            window->is_copy ? workspace->ring + (direction == OUTPUT ? output_start : 0) : NULL;
     }
-    size_t start = direction == OUTPUT ? arrange(windows->plan, true, true).output_start : 0;
-    return (struct window){.memory = desk->ring + start * windows->piece, .is_copy = true};
 }
 
 void windows_open_ring(struct windows *windows)
 {
-    const struct plan *plan = windows->plan;
-    struct team *team = windows->team;
+    const struct node_pattern *part = windows->part;
+    const struct block *own = &windows->node_comm->own_workspace;
+    view_of(block_extent(own)->offset, block_extent(own)->size, part->device);
     windows->is_ring = windows->is_worker = true;
-    windows->worker_count = plan->seats;
-    set_piece(windows, whole_units(RING_ROOM / arrange(plan, true, true).total));
+    windows->worker_count = part->ranks;
+    windows->context = (struct context){0};
+    set_chunk(windows, whole_units(RING_ROOM / arrange(part, true, true).total));
+    place_on_ring(windows, windows->node_comm->local_rank, (struct workspace *) own->memory);
+}
 
-    /* The device copies through a pinned mapping of the desk. The CPU works on another, for which
-     * libagate sees no reason to wait for a stream. */
-    struct desk *pinned = team->workspace->extent.memory;
-    pin_refresh(&team->workspace->pin, plan->device, pinned->ring, sizeof pinned->ring);
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        windows->own[direction] = ring_window(windows, pinned, team->seat, direction);
-        for (int seat = 0; seat < plan->seats; seat++) {
-            windows->all[seat][direction] =
-                ring_window(windows, team->desks[seat].desk, seat, direction);
-            windows->workers[seat] = seat;
-        }
+void windows_find_ring(struct windows *windows)
+{
+    for (int rank = 0; rank < windows->part->ranks; rank++) {
+        place_on_ring(windows, rank, workspace_of(windows, rank));
     }
 }
 
 void windows_close(struct windows *windows)
 {
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        for (int seat = 0; seat < windows->plan->seats; seat++) {
-            agate_mapping_t **mapping = &windows->all[seat][direction].mapping;
-            if (*mapping) {
-                agate_mapping_close_idle(*mapping);
-                *mapping = NULL;
-            }
+    for (enum direction direction = INPUT; direction <= OUTPUT && !windows->is_ring; direction++) {
+        for (int rank = 0; rank < windows->part->ranks; rank++) {
+            attachment_close(&windows->all[rank][direction].attachment);
         }
-        agate_registration_release(windows->registrations[direction]);
-        windows->registrations[direction] = NULL;
+        exposure_release(&windows->exposed[direction]);
     }
-    pool_return(&windows->pool_block);
+    exposure_release(&windows->copies);
 }
 
-char *windows_find(const struct windows *windows, int seat, enum direction direction, int block,
+char *windows_find(const struct windows *windows, int rank, enum direction direction, int block,
                    size_t at)
 {
-    const struct window *window = &windows->all[seat][direction];
-    if (!plan_has_blocks(windows->plan, direction)) {
+    const struct window *window = &windows->all[rank][direction];
+    if (!has_blocks(windows->part, direction)) {
         return window->memory + (window->is_copy ? 0 : at);
     }
     return window->memory +
-           (window->is_copy ? windows->starts[block] : windows->plan->blocks[block].offset + at);
+           (window->is_copy ? windows->starts[block] : windows->part->blocks[block].offset + at);
 }
 
-static void copy_run(const struct windows *windows, enum direction direction, size_t start,
-                     struct range run)
+static void add_run(struct windows *windows, enum direction direction, size_t start,
+                    struct range run)
 {
-    const struct side *side = windows->plan->sides[direction];
+    const struct side *side = windows->part->sides[direction];
+    const struct region *user = &side->buffer.region;
     run.offset += side->offset;
-    struct region copy = {
-        .base = address_plus(windows->own[direction].memory + start, -(MPI_Count) run.offset)};
-    if (windows->call->error == MPI_SUCCESS) {
-        call_check(windows->call, direction == INPUT ? region_copy(&copy, &side->region, run)
-                                                     : region_copy(&side->region, &copy, run));
-    }
+    struct region copy = region_at(own_window(windows, direction)->memory + start, run.offset);
+    sched_add_copy(windows->node_comm->sched,
+                   side->buffer.context.device ? &side->buffer.context : &windows->context,
+                   direction == INPUT ? copy : *user, direction == INPUT ? *user : copy, run);
 }
 
-/* Pieces that adjoin in the buffer and in the window go in one copy. */
-void windows_copy(const struct windows *windows, enum direction direction, size_t at)
+/* Chunks that adjoin in the buffer and in the window go in one copy. */
+void windows_add_copies(struct windows *windows, enum direction direction, size_t at)
 {
-    if (!windows->own[direction].is_copy) {
+    if (!own_window(windows, direction)->is_copy) {
         return;
     }
     struct range run = {0};
     size_t start = 0;
-    for (int i = 0; i < plan_block_count(windows->plan, direction); i++) {
-        struct range block = plan_block(windows->plan, windows->team->seat, direction, i);
-        struct range piece = {block.offset + at, block.size > at ? block.size - at : 0};
-        range_limit(&piece, windows->piece);
-        if (piece.offset == run.offset + run.size && windows->starts[i] == start + run.size) {
-            run.size += piece.size;
+    for (int i = 0; i < block_count(windows->part, direction); i++) {
+        struct range block =
+            node_pattern_block(windows->part, windows->node_comm->local_rank, direction, i);
+        struct range chunk = {block.offset + at, block.size > at ? block.size - at : 0};
+        range_limit(&chunk, windows->chunk);
+        if (chunk.offset == run.offset + run.size && windows->starts[i] == start + run.size) {
+            run.size += chunk.size;
         } else {
-            copy_run(windows, direction, start, run);
-            run = piece;
+            add_run(windows, direction, start, run);
+            run = chunk;
             start = windows->starts[i];
         }
     }
-    copy_run(windows, direction, start, run);
+    add_run(windows, direction, start, run);
 }

@@ -1,30 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "work.h"
-
-#include "../node/gpu.h"
-
-#include <string.h>
+#include "coll/work.h"
 
 enum {
     SLICE_UNIT = 4096,
-    MAX_COPIES = 256,
     FAN_OUT_SIZE = 1 << 20, /* from here on, reading a source only once is worth a launch */
-};
-
-struct work {
-    const struct windows *windows;
-    size_t at;
-    agate_stream_t *stream; /* NULL on the ring */
-    size_t copy_count;
-    agate_copy_item_t copies[MAX_COPIES];
-};
-
-/* The same bytes of the windows that one block comes from and goes to. */
-struct flow {
-    size_t size;
-    size_t source_count, target_count;
-    const void *sources[MAX_SEATS];
-    void *targets[MAX_SEATS];
 };
 
 static bool device_has_kernels(const agate_device_t *device)
@@ -34,143 +13,113 @@ static bool device_has_kernels(const agate_device_t *device)
            (info.capabilities & AGATE_CAP_KERNELS);
 }
 
-static agate_status_t flush_copies(struct work *work)
+/* Moves `bytes` of the current chunk. `from` and `to` are as in the pattern, with a rank for EACH.
+ */
+static void add_move(struct work *work, int from, int to, struct range bytes)
 {
-    size_t count = work->copy_count;
-    work->copy_count = 0;
-    return agate_copy_batch_async(work->copies, count, work->stream);
-}
-
-static agate_status_t copy(struct work *work, const struct flow *flow)
-{
-    if (work->stream && flow->target_count > 1 && flow->size >= FAN_OUT_SIZE &&
-        device_has_kernels(work->windows->plan->device)) {
-        return agate_reduce_many_async(flow->targets, flow->target_count, flow->sources, 1,
-                                       flow->size, AGATE_UINT8, AGATE_OP_BOR, work->stream);
-    }
-    for (size_t i = 0; i < flow->target_count; i++) {
-        if (work->stream) {
-            work->copies[work->copy_count++] =
-                (agate_copy_item_t){flow->targets[i], flow->sources[0], flow->size};
-        } else {
-            memcpy(flow->targets[i], flow->sources[0], flow->size);
-        }
-    }
-    return work->copy_count > MAX_COPIES - MAX_SEATS ? flush_copies(work) : AGATE_SUCCESS;
-}
-
-static agate_status_t reduce(const struct work *work, const struct flow *flow)
-{
-    struct arithmetic how = work->windows->plan->arithmetic;
-    size_t count = flow->size / how.element_size;
-    return work->stream
-               ? agate_reduce_many_async(flow->targets, flow->target_count, flow->sources,
-                                         flow->source_count, count, how.type, how.op, work->stream)
-               : agate_reduce_many(flow->targets, flow->target_count, flow->sources,
-                                   flow->source_count, count, how.type, how.op);
-}
-
-/* Moves `part` of the current piece. `from` and `to` are as in the plan, with a seat for EACH. */
-static agate_status_t move(struct work *work, int from, int to, struct range part)
-{
-    if (part.size == 0) {
-        return AGATE_SUCCESS;
-    }
     const struct windows *windows = work->windows;
-    struct flow flow;
-    flow.size = part.size;
-    flow.source_count = flow.target_count = 0;
-    for (int seat = 0; seat < windows->plan->seats; seat++) {
-        if (takes_part(from, to, INPUT, seat)) {
+    struct sched *sched = windows->node_comm->sched;
+    struct reduce_step flow = {.sources = work->operands + work->operand_count,
+                               .size = bytes.size,
+                               .arithmetic = windows->part->arithmetic};
+    if (bytes.size == 0) {
+        return;
+    }
+    for (int rank = 0; rank < windows->part->ranks; rank++) {
+        if (takes_part(from, to, INPUT, rank)) {
             flow.sources[flow.source_count++] =
-                windows_find(windows, seat, INPUT, to, work->at) + part.offset;
+                windows_find(windows, rank, INPUT, to, work->at) + bytes.offset;
         }
     }
-    for (int seat = 0; seat < windows->plan->seats; seat++) {
-        if (takes_part(from, to, OUTPUT, seat)) {
-            char *target = windows_find(windows, seat, OUTPUT, from, work->at) + part.offset;
+    flow.targets = flow.sources + flow.source_count;
+    for (int rank = 0; rank < windows->part->ranks; rank++) {
+        if (takes_part(from, to, OUTPUT, rank)) {
+            char *target = windows_find(windows, rank, OUTPUT, from, work->at) + bytes.offset;
             flow.targets[flow.target_count] = target;
             flow.target_count += flow.source_count != 1 || target != flow.sources[0];
         }
     }
-    return flow.source_count > 1 ? reduce(work, &flow) : copy(work, &flow);
+
+    bool fans_out = flow.source_count == 1 && !windows->is_ring && flow.target_count > 1 &&
+                    flow.size >= FAN_OUT_SIZE && device_has_kernels(windows->part->device);
+    if (fans_out) {
+        flow.arithmetic = (struct arithmetic){AGATE_UINT8, AGATE_OP_BOR, 1};
+    }
+    if (fans_out || flow.source_count > 1) {
+        work->operand_count += flow.source_count + flow.target_count;
+        sched_add_reduce(sched, &windows->context, flow);
+        return;
+    }
+    for (size_t i = 0; i < flow.target_count; i++) {
+        sched_add_copy(sched, &windows->context, region_at(flow.targets[i], 0),
+                       region_at(flow.sources[0], 0), (struct range){0, flow.size})
+            ->may_batch = true;
+    }
 }
 
-static struct range piece_of(const struct work *work, size_t block_size)
+static struct range chunk_of(const struct work *work, size_t block_size)
 {
-    struct range piece = {0, block_size > work->at ? block_size - work->at : 0};
-    range_limit(&piece, work->windows->piece);
-    return piece;
+    struct range chunk = {0, block_size > work->at ? block_size - work->at : 0};
+    range_limit(&chunk, work->windows->chunk);
+    return chunk;
 }
 
 /* A lone block is cut into a slice for each worker. */
-static agate_status_t move_slice(struct work *work, int worker)
+static void add_slice(struct work *work, int worker)
 {
-    const struct plan *plan = work->windows->plan;
-    size_t size = piece_of(work, plan->size).size, workers = work->windows->worker_count;
+    const struct node_pattern *part = work->windows->part;
+    size_t size = chunk_of(work, part->size).size, workers = work->windows->worker_count;
     size_t length = ((size + workers - 1) / workers + SLICE_UNIT - 1) / SLICE_UNIT * SLICE_UNIT;
     struct range slice = {worker * length, size > worker * length ? size - worker * length : 0};
     range_limit(&slice, length);
-    return move(work, plan->from, plan->to, slice);
+    add_move(work, part->from, part->to, slice);
 }
 
 /* Any other is the job of the worker for the rank that it belongs to. */
-static agate_status_t move_block(struct work *work, int owner)
+static void add_block(struct work *work, int owner)
 {
-    const struct plan *plan = work->windows->plan;
-    struct range piece = piece_of(work, plan->blocks[owner].size);
-    if (plan->to != EACH) {
-        return move(work, owner, plan->to, piece);
+    const struct node_pattern *part = work->windows->part;
+    struct range chunk = chunk_of(work, part->blocks[owner].size);
+    if (part->to != EACH) {
+        add_move(work, owner, part->to, chunk);
+    } else if (part->from != EACH) {
+        add_move(work, part->from, owner, chunk);
+    } else {
+        for (int i = 0; i < part->ranks; i++) {
+            add_move(work, (owner + i) % part->ranks, owner, chunk); /* not all from one at once */
+        }
     }
-    if (plan->from != EACH) {
-        return move(work, plan->from, owner, piece);
-    }
-    agate_status_t status = AGATE_SUCCESS;
-    for (int i = 0; i < plan->seats && status == AGATE_SUCCESS; i++) {
-        status = move(work, (owner + i) % plan->seats, owner, piece); /* not all from one at once */
-    }
-    return status;
 }
 
-static agate_status_t move_share(struct work *work)
+/* Adds as many blocks as there is room for, and is called again for the rest. */
+static bool add_share(void *argument)
 {
+    struct work *work = argument;
     const struct windows *windows = work->windows;
-    const struct plan *plan = windows->plan;
-    int worker = windows->workers[windows->team->seat];
-    if (plan->from != EACH && plan->to != EACH) {
-        return move_slice(work, worker);
+    const struct node_pattern *part = windows->part;
+    int worker = windows->workers[windows->node_comm->local_rank];
+    work->operand_count = 0;
+    if (part->from != EACH && part->to != EACH) {
+        add_slice(work, worker);
+        return true;
     }
-    agate_status_t status = AGATE_SUCCESS;
-    for (int seat = 0; seat < plan->seats && status == AGATE_SUCCESS; seat++) {
-        status = windows->workers[seat] == worker ? move_block(work, seat) : AGATE_SUCCESS;
+    for (; work->next_owner < part->ranks; work->next_owner++) {
+        if (sched_room(windows->node_comm->sched) < part->ranks ||
+            work->operand_count + 2 * (size_t) part->ranks >
+                sizeof work->operands / sizeof(void *)) {
+            return false;
+        }
+        if (windows->workers[work->next_owner] == worker) {
+            add_block(work, work->next_owner);
+        }
     }
-    return status;
+    return true;
 }
 
-/* In the context of the memory that this rank brought, or else of that which it has mapped. */
-static agate_status_t create_stream(const struct windows *windows, agate_stream_t **stream)
+void work_add(struct work *work, const struct windows *windows, size_t at)
 {
-    const char *memory = NULL;
-    for (int i = 0; !memory && i < windows->plan->seats; i++) {
-        const struct window *both = windows->all[(windows->team->seat + i) % windows->plan->seats];
-        memory = both[both[INPUT].memory ? INPUT : OUTPUT].memory;
-    }
-    return gpu_stream_beside(memory, stream);
-}
-
-agate_status_t work_on_piece(const struct windows *windows, size_t at)
-{
-    struct work work; /* too large to clear for each call */
-    work.windows = windows;
-    work.at = at;
-    work.stream = NULL;
-    work.copy_count = 0;
-    if (windows->is_ring) {
-        return move_share(&work);
-    }
-    agate_status_t status = create_stream(windows, &work.stream);
-    status = status == AGATE_SUCCESS ? move_share(&work) : status;
-    status = status == AGATE_SUCCESS ? flush_copies(&work) : status;
-    agate_status_t finished = agate_stream_destroy(work.stream);
-    return status == AGATE_SUCCESS ? finished : status;
+    work->windows = windows;
+    work->at = at;
+    work->next_owner = 0;
+    sched_add_call(windows->node_comm->sched, add_share, work);
 }

@@ -1,11 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One worker's share of the copies and reductions between the windows. */
+/* One worker's share of the copies and reductions between the windows, for one chunk of each block.
+ */
 #ifndef AGATE_MPI_COLL_WORK_H
 #define AGATE_MPI_COLL_WORK_H
 
-#include "windows.h"
+#include "coll/windows.h"
 
-/* For the piece that begins `at` bytes into each block. Complete on return, even on failure. */
-agate_status_t work_on_piece(const struct windows *windows, size_t at);
+struct work {
+    const struct windows *windows;
+    size_t at;
+    int next_owner;
+    size_t operand_count;
+    void *operands[8 * MAX_LOCAL_RANKS]; /* of its reduce steps */
+};
+
+/* For the chunk that begins `at` bytes into each block. */
+void work_add(struct work *work, const struct windows *windows, size_t at);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "loaded.h"
 
-#include "../abi.h"
+#include "abi.h"
 
 #include <string.h>
 

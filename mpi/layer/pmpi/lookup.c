@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "lookup.h"
 
-#include "../abi.h"
-#include "../library.h"
+#include "abi.h"
 #include "entry.h"
+#include "library.h"
 #include "loaded.h"
-#include "rebind.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
@@ -26,6 +25,32 @@ static void *find_libc_dlsym(void)
 {
     struct image libc;
     return loaded_find(is_libc, NULL, &libc) ? image_find(&libc, "dlsym") : NULL;
+}
+
+/* The layer came with a module that was opened privately. The objects before it may be private
+ * too, so one of them that defines an MPI function need not be a profiler. */
+bool layer_came_privately;
+
+struct definition {
+    const char *name;
+    const void *passed_over;
+};
+
+static bool is_self_or_defines(const struct image *object, const void *argument)
+{
+    const struct definition *wanted = argument;
+    const void *address = image_find(object, wanted->name);
+    return loaded_is_self(object) || (address && address != wanted->passed_over);
+}
+
+void *lookup_target(const char *name, const void *theirs, void *ours)
+{
+    struct image first;
+    return !layer_came_privately &&
+                   loaded_find(is_self_or_defines, &(struct definition){name, theirs}, &first) &&
+                   !loaded_is_self(&first)
+               ? image_find(&first, name)
+               : ours;
 }
 
 void *lookup_libc_dlsym(void)
@@ -78,7 +103,7 @@ __attribute__((noinline)) static void *look_up_mpi_function(void *handle, const 
 
     void *theirs = image_find(&library, name), *ours = entry_point_named(entry, name);
     if (theirs && handle == RTLD_DEFAULT) {
-        return rebind_target(name, theirs, ours);
+        return lookup_target(name, theirs, ours);
     }
     void *found = libc_dlsym()(handle, name);
     if (theirs && found == theirs) {

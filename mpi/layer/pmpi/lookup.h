@@ -6,6 +6,14 @@
 #ifndef AGATE_MPI_LOOKUP_H
 #define AGATE_MPI_LOOKUP_H
 
+#include <stdbool.h>
+
+extern bool layer_came_privately;
+
+/* What `name` would be bound to if the layer came just ahead of the object that defines it as
+ * `theirs`: a profiler's definition if one precedes the layer, or else `ours`. */
+void *lookup_target(const char *name, const void *theirs, void *ours);
+
 /* On a processor for which the layer has none, this is the C library's. */
 void *lookup_own_dlsym(void);
 

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rebind.h"
 
-#include "../abi.h"
-#include "../layer.h"
-#include "../library.h"
+#include "abi.h"
 #include "entry.h"
+#include "library.h"
 #include "loaded.h"
 #include "lookup.h"
 
@@ -16,32 +15,6 @@
 
 /* Only the first layer in the process redirects. */
 static _Atomic enum { NOT_STARTED, ON, OFF } state;
-
-/* The layer came with a module that was opened privately. The objects before it may be private
- * too, so one of them that defines an MPI function need not be a profiler. */
-static bool came_privately;
-
-struct definition {
-    const char *name;
-    const void *passed_over;
-};
-
-static bool is_self_or_defines(const struct image *object, const void *argument)
-{
-    const struct definition *wanted = argument;
-    const void *address = image_find(object, wanted->name);
-    return loaded_is_self(object) || (address && address != wanted->passed_over);
-}
-
-void *rebind_target(const char *name, const void *theirs, void *ours)
-{
-    struct image first;
-    return !came_privately &&
-                   loaded_find(is_self_or_defines, &(struct definition){name, theirs}, &first) &&
-                   !loaded_is_self(&first)
-               ? image_find(&first, name)
-               : ours;
-}
 
 /* The loader has made the whole pages of PT_GNU_RELRO read-only. */
 static void store(const struct image *object, _Atomic(void *) *slot, const char *name, void *value)
@@ -100,7 +73,7 @@ static void rebind_slot(const struct image *object, const struct image *library,
 
     bool is_unbound = may_be_lazy && symbol->st_shndx == SHN_UNDEF && image_holds(object, bound);
     if (theirs && (bound == theirs || (is_unbound && may_come_to(object, name, theirs, entry)))) {
-        target = entry ? rebind_target(name, theirs, ours) : ours;
+        target = entry ? lookup_target(name, theirs, ours) : ours;
     } else if (!theirs && entry && entry_point_needs_library(entry) && bound == ours &&
                !may_be_lazy && ELF64_ST_BIND(symbol->st_info) == STB_WEAK) {
         target = NULL;
@@ -201,7 +174,7 @@ static void start(void)
     struct image first;
     if (loaded_find(is_a_layer, NULL, &first) && loaded_is_self(&first)) {
         void *program = dlopen(NULL, RTLD_LAZY);
-        came_privately = dlsym(program, "__gmon_start__") != (void *) __gmon_start__;
+        layer_came_privately = dlsym(program, "__gmon_start__") != (void *) __gmon_start__;
         dlclose(program);
         state = ON;
     } else {
@@ -231,11 +204,19 @@ UNINSTRUMENTED void __gmon_start__(void)
     }
 }
 
+static atomic_bool has_started_in_layer;
+
+void rebind_note_started(void)
+{
+    has_started_in_layer = true;
+}
+
 /* The layer cannot join an MPI that is running: it has missed the start and what was made since. */
 static void refuse_if_too_late(void)
 {
     struct image library;
-    if (layer.active || !loaded_find_library(&library) || !loaded_before_self(library.entries)) {
+    if (has_started_in_layer || !loaded_find_library(&library) ||
+        !loaded_before_self(library.entries)) {
         return;
     }
     __typeof__(&PMPI_Initialized) ask = image_find(&library, "PMPI_Initialized");
@@ -250,7 +231,7 @@ static void refuse_if_too_late(void)
 static void become_global(void)
 {
     struct image self;
-    if (loaded_find_holder(&came_privately, &self)) {
+    if (loaded_find_holder(&layer_came_privately, &self)) {
         dlopen(self.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
     }
 }
@@ -264,7 +245,7 @@ __attribute__((constructor)) static void start_rebinding(void)
         refuse_if_too_late();
         rebind_new_objects();
     }
-    if (state == ON && came_privately) {
+    if (state == ON && layer_came_privately) {
         become_global();
     }
 }

@@ -17,8 +17,7 @@
 
 #include "image.h"
 
-/* What `name` would be bound to if the layer came just ahead of the object that defines it as
- * `theirs`: a profiler's definition if one precedes the layer, or else `ours`. */
-void *rebind_target(const char *name, const void *theirs, void *ours);
+/* MPI has been started through the layer, which therefore was not loaded too late. */
+void rebind_note_started(void);
 
 #endif

@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "enqueue.h"
+#include "stream/enqueue.h"
 
-#include "persistent.h"
-#include "request.h"
+#include "stream/persistent.h"
+#include "stream/queued.h"
+#include "stream/stream_comm.h"
+#include "stream/teardown.h"
+#include "transport/net.h"
+
+#include <pthread.h>
 
 /* The messages of channels on one stream, gathered so that they share launches. */
-enum { CONVOY_SIZE = 32 };
-
-struct convoy {
-    const struct binding *binding;
-    size_t count;
-    struct channel *channels[CONVOY_SIZE];
-    agate_handoff_item_t items[CONVOY_SIZE];
+struct group {
+    struct channel *channels[STREAM_BATCH_SIZE];
+    struct stream *stream; /* NULL while it is empty */
+    struct stream_executor executor;
 };
 
 /* One request's part in a call. It is done even if another's has failed. */
-static struct call part_of(const struct call *call, const struct binding *binding)
+static struct call part_of(const struct call *call, const struct comm *comm)
 {
-    return (struct call){.name = call->name, .subject = binding_subject(binding)};
+    return (struct call){.name = call->name, .subject = comm_subject(comm)};
 }
 
 static void keep_first_error(struct call *call, const struct call *part)
@@ -25,104 +27,107 @@ static void keep_first_error(struct call *call, const struct call *part)
     call->error = call->error == MPI_SUCCESS ? part->error : call->error;
 }
 
-static void convoy_leave(struct call *call, struct convoy *convoy)
+static void group_flush(struct call *call, struct group *group)
 {
-    if (convoy->count == 0) {
+    if (!group->stream) {
         return;
     }
-    struct call part = part_of(call, convoy->binding);
-    agate_stream_t *stream = convoy->binding->stream->agate;
-    if (!call_check(&part, agate_handoff_async(convoy->items, convoy->count, stream))) {
-        for (size_t i = 0; i < convoy->count; i++) {
-            channel_break(convoy->channels[i]);
+    size_t count = group->executor.count;
+    agate_status_t status = stream_executor_flush(&group->executor);
+    stream_end_waits(group->stream);
+    group->stream = NULL;
+    if (status != AGATE_SUCCESS) {
+        struct call part = part_of(call, group->channels[0]->comm);
+        call_check(&part, status);
+        keep_first_error(call, &part);
+        for (size_t i = 0; i < count; i++) {
+            channel_break(group->channels[i]);
         }
     }
+}
+
+static void group_add(struct call *call, struct group *group, struct channel *channel)
+{
+    if (group->stream &&
+        (group->stream != channel->stream || group->executor.count == STREAM_BATCH_SIZE)) {
+        group_flush(call, group);
+    }
+    if (!group->stream) {
+        group->stream = channel->stream;
+        group->executor.stream = channel->stream->agate;
+        group->executor.count = 0;
+        stream_begin_waits(group->stream);
+    }
+    struct call part = part_of(call, channel->comm);
+    group->channels[group->executor.count] = channel;
+    channel_enqueue(&part, channel, &group->executor);
     keep_first_error(call, &part);
-    convoy->count = 0;
 }
 
-static void convoy_add(struct call *call, struct convoy *convoy,
-                       const struct persistent *persistent)
+void enqueue_operation(struct call *call, const struct queued_args *args, MPI_Request *request,
+                       MPI_Status *status)
 {
-    if (convoy->count == CONVOY_SIZE ||
-        (convoy->count > 0 && convoy->binding->stream != persistent->binding->stream)) {
-        convoy_leave(call, convoy);
-    }
-    struct call part = part_of(call, persistent->binding);
-    convoy->binding = persistent->binding;
-    convoy->channels[convoy->count] = persistent->channel;
-    convoy->count += channel_next(&part, persistent->channel, &convoy->items[convoy->count]);
-    keep_first_error(call, &part);
-}
-
-static bool post_with_request(struct call *call, struct errand *errand, MPI_Request *request)
-{
-    if (!stream_request_create(call, errand)) {
-        return false;
-    }
-    if (!errand_post(call, errand)) {
-        stream_request_withdraw(errand);
-        return false;
-    }
-    *request = errand->handle.request;
-    return true;
-}
-
-void enqueue_errand(struct call *call, struct arguments arguments, MPI_Request *request,
-                    MPI_Status *status)
-{
-    struct binding *binding = binding_of(arguments.comm);
-    if (!stream_accepts_work(call, binding ? binding->stream : NULL) || !binding) {
+    struct comm *comm = comm_find(args->message.comm);
+    struct stream *stream = stream_comm_of(comm) ? stream_comm_of(comm)->stream : NULL;
+    if (!stream_accepts_work(call, stream) || !stream) {
         return;
     }
-    pthread_mutex_lock(&binding->stream->order);
-    struct errand *errand = errand_create(call, binding, arguments);
-    if (!errand ||
-        !(request ? post_with_request(call, errand, request) : errand_post(call, errand))) {
-        call_skip(call);
-    } else if (!request) {
-        errand_await(call, errand, status);
+    pthread_mutex_lock(&stream->order);
+    struct queued *queued = queued_create(call, comm, args);
+    if (!queued || (request && !call_attach_handle(call, &queued->base)) ||
+        !queued_post(call, queued)) {
+        call_refuse(call);
+    } else if (request) {
+        *request = queued->base.handle->value;
+        queued = NULL;
+    } else {
+        queued_await(call, queued, status);
     }
-    if (errand) {
-        errand_release(errand);
-    }
-    pthread_mutex_unlock(&binding->stream->order);
+    request_destroy((struct request *) queued);
+    pthread_mutex_unlock(&stream->order);
 }
 
-static void start_by_helper(struct call *call, struct persistent *persistent)
+static void start_by_proxy(struct call *call, struct stream_persistent *persistent)
 {
-    struct call part = part_of(call, persistent->binding);
-    pthread_mutex_lock(&persistent->binding->stream->order);
-    struct errand *errand = errand_create(&part, persistent->binding, persistent->message);
-    if (errand) {
-        errand->shown_tag = persistent->status.MPI_TAG;
-        if (errand_post(&part, errand)) {
-            persistent->errand = errand;
+    struct comm *comm = persistent->base.comm;
+    struct call part = part_of(call, comm);
+    pthread_mutex_t *order = &stream_comm_of(comm)->stream->order;
+    pthread_mutex_lock(order);
+    struct queued *queued = queued_create(&part, comm, &persistent->args);
+    if (queued) {
+        queued->shown_tag = persistent->status.MPI_TAG;
+        if (queued_post(&part, queued)) {
+            persistent->queued = queued;
         } else {
-            errand_release(errand);
+            queued_release(queued);
         }
     }
-    pthread_mutex_unlock(&persistent->binding->stream->order);
-    persistent->is_active = persistent->errand != NULL;
+    pthread_mutex_unlock(order);
+    stream_persistent_set_queued(persistent, persistent->queued != NULL);
     keep_first_error(call, &part);
+}
+
+static struct stream_persistent *persistent_at(MPI_Request handle)
+{
+    return (struct stream_persistent *) handle_find(handle);
 }
 
 static bool activate_all(struct call *call, int count, const MPI_Request *requests)
 {
     int taken = 0;
     for (; taken < count; taken++) {
-        struct persistent *persistent = persistent_find(call, requests[taken]);
-        if (!persistent || !persistent->is_matched || persistent->is_active) {
+        struct stream_persistent *persistent = stream_persistent_find(call, requests[taken]);
+        bool is_active = persistent && (persistent->is_queued || persistent->base.active);
+        if (!persistent || !persistent->is_matched || is_active) {
             call_fail(call, MPI_ERR_REQUEST,
-                      persistent && persistent->is_active
-                          ? "a request is active already; call MPIX_Wait_enqueue first"
-                          : "a request is not matched; call MPIX_Match first");
+                      is_active ? "a request is active already; call MPIX_Wait_enqueue first"
+                                : "a request is not matched; call MPIX_Match first");
             break;
         }
-        persistent->is_active = true;
+        stream_persistent_set_queued(persistent, true);
     }
     for (int i = 0; taken < count && i < taken; i++) {
-        handle_find(requests[i])->persistent->is_active = false;
+        stream_persistent_set_queued(persistent_at(requests[i]), false);
     }
     return taken == count;
 }
@@ -133,73 +138,69 @@ void enqueue_starts(struct call *call, int count, MPI_Request *requests)
     if (!activate_all(call, count, requests)) {
         return;
     }
-    struct convoy convoy;
-    convoy.count = 0;
+    struct group group;
+    group.stream = NULL;
     for (int i = 0; i < count; i++) {
-        struct persistent *persistent = handle_find(requests[i])->persistent;
-        if (persistent->channel && persistent->message.kind == ERRAND_SEND) {
-            convoy_add(call, &convoy, persistent);
-        } else if (!persistent->channel && persistent->message.peer != MPI_PROC_NULL) {
-            start_by_helper(call, persistent);
-            if (count == 1 && !persistent->is_active) {
-                call_skip(call);
+        struct stream_persistent *persistent = persistent_at(requests[i]);
+        if (persistent->channel && persistent->base.is_send) {
+            group_add(call, &group, persistent->channel);
+        } else if (!persistent->channel && persistent->args.message.peer != MPI_PROC_NULL) {
+            start_by_proxy(call, persistent);
+            if (count == 1 && !persistent->is_queued) {
+                call_refuse(call);
             }
         }
     }
-    convoy_leave(call, &convoy);
+    group_flush(call, &group);
 }
 
 /* Uses up a reference. */
-static void await_by_helper(struct call *call, struct errand *errand, MPI_Status *status)
+static void await_by_proxy(struct call *call, struct queued *queued, MPI_Status *status)
 {
-    struct call part = part_of(call, errand->binding);
-    pthread_mutex_t *order = &errand->binding->stream->order;
+    struct call part = part_of(call, queued->base.comm);
+    pthread_mutex_t *order = &queued->stream->order;
     pthread_mutex_lock(order);
-    errand_await(&part, errand, status);
-    errand_release(errand);
+    queued_await(&part, queued, status);
+    request_destroy(&queued->base);
     pthread_mutex_unlock(order);
     keep_first_error(call, &part);
 }
 
-static bool may_await(struct call *call, MPI_Request request)
+static bool may_await(struct call *call, MPI_Request handle)
 {
-    if (request == MPI_REQUEST_NULL) {
+    if (handle == MPI_REQUEST_NULL) {
         return true;
     }
-    const struct handle *handle = handle_find(request);
-    if (!handle) {
+    struct request *request = handle_find(handle);
+    if (!queued_of(request) && !stream_persistent_of(request)) {
         return call_fail(call, MPI_ERR_REQUEST, "a request was not queued on a stream");
     }
-    const struct binding *binding =
-        handle->errand ? handle->errand->binding : handle->persistent->binding;
-    call->subject = binding_subject(binding);
-    return stream_accepts_work(call, binding->stream);
+    call->subject = comm_subject(request->comm);
+    return stream_accepts_work(call, stream_comm_of(request->comm)->stream);
 }
 
-static void await_one(struct call *call, struct convoy *convoy, MPI_Request *request,
+static void await_one(struct call *call, struct group *group, MPI_Request *handle,
                       MPI_Status *status)
 {
-    struct handle *handle = handle_find(*request);
-    if (handle && handle->errand) {
-        handle_remove(handle);
-        handle->errand->references++;
-        *request = MPI_REQUEST_NULL;
-        await_by_helper(call, handle->errand, status);
+    struct request *request = handle_find(*handle);
+    if (queued_of(request)) {
+        *handle = MPI_REQUEST_NULL;
+        await_by_proxy(call, queued_of(request), status);
         return;
     }
-    struct persistent *persistent =
-        handle && handle->persistent->is_active ? handle->persistent : NULL;
-    if (persistent && persistent->errand) {
-        await_by_helper(call, persistent->errand, status);
+    struct stream_persistent *persistent = stream_persistent_of(request);
+    persistent = persistent && persistent->is_queued ? persistent : NULL;
+    if (persistent && persistent->queued) {
+        await_by_proxy(call, persistent->queued, status);
     } else if (status != MPI_STATUS_IGNORE) {
         *status = persistent ? persistent->status : EMPTY_STATUS;
     }
     if (persistent) {
-        if (persistent->channel && persistent->message.kind == ERRAND_RECEIVE) {
-            convoy_add(call, convoy, persistent);
+        if (persistent->channel && !persistent->base.is_send) {
+            group_add(call, group, persistent->channel);
         }
-        persistent->errand = NULL;
-        persistent->is_active = false;
+        persistent->queued = NULL;
+        stream_persistent_set_queued(persistent, false);
     }
 }
 
@@ -210,11 +211,11 @@ void enqueue_waits(struct call *call, int count, MPI_Request *requests, MPI_Stat
             return;
         }
     }
-    struct convoy convoy;
-    convoy.count = 0;
+    struct group group;
+    group.stream = NULL;
     for (int i = 0; i < count; i++) {
-        await_one(call, &convoy, &requests[i],
+        await_one(call, &group, &requests[i],
                   statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[i]);
     }
-    convoy_leave(call, &convoy);
+    group_flush(call, &group);
 }

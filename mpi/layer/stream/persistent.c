@@ -1,95 +1,77 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "persistent.h"
+#include "stream/persistent.h"
 
-#include "../message.h"
-#include "held.h"
+#include "stream/stream_comm.h"
+#include "stream/teardown.h"
 
 #include <stdlib.h>
 
-static bool note(struct binding *binding, struct arguments message, MPI_Request request)
+static struct request *start(struct request *request, struct call *call)
 {
-    struct persistent *persistent = malloc(sizeof *persistent);
-    if (message.count == 0) {
-        message.type = MPI_BYTE;
-    }
-    if (!persistent || !held_add_type(message.type)) {
-        free(persistent);
-        return false;
-    }
-    binding->references++;
-    *persistent = (struct persistent){
-        .handle = {.request = request, .persistent = persistent},
-        .binding = binding,
-        .message = message,
-        .status = EMPTY_STATUS,
-    };
-    handle_add(&persistent->handle);
-    return true;
+    struct request *ordinary = ((struct stream_persistent *) request)->ordinary;
+    return ordinary->ops->start(ordinary, call);
 }
 
-/* It is an ordinary request too, so that MPI_Start works on it. */
-bool persistent_init(struct call *call, struct arguments message, MPI_Request *request)
+static void destroy(struct request *request)
 {
-    struct binding *binding = binding_of(message.comm);
-    if (!binding) {
-        return false;
+    struct stream_persistent *persistent = (struct stream_persistent *) request;
+    if (persistent->channel) {
+        channel_release(persistent->channel);
     }
-    struct arguments staged = message;
-    (message.kind == ERRAND_SEND ? message_send : message_receive)(
-        call, &OPERAND(staged.buffer, staged.count, staged.type), staged.peer);
-    if (call_begin(call)) {
-        call->error = arguments_init_request(&staged, request);
+    if (persistent->queued) {
+        queued_release(persistent->queued);
     }
-    if (call_end_with(call, request) == MPI_SUCCESS && !note(binding, message, *request)) {
-        PMPI_Request_free(request);
+    request_destroy(persistent->ordinary);
+    request_deinit(request);
+    free(persistent);
+}
+
+static const struct request_ops ops = {.start = start, .destroy = destroy};
+
+struct request *stream_persistent_create(struct call *call, struct request *ordinary,
+                                         const struct message *message)
+{
+    struct stream_persistent *persistent = calloc(1, sizeof *persistent);
+    if (!persistent) {
+        request_destroy(ordinary);
         call_out_of_memory(call);
+        return NULL;
     }
-    return true;
+    request_init(&persistent->base, &ops, ordinary->comm);
+    request_make_persistent(&persistent->base);
+    persistent->base.is_send = ordinary->is_send;
+    persistent->ordinary = ordinary;
+    persistent->args = (struct queued_args){ordinary->is_send ? QUEUED_SEND : QUEUED_RECEIVE,
+                                            *message, NULL, MPI_OP_NULL};
+    persistent->status = EMPTY_STATUS;
+    if (message->count == 0) {
+        persistent->args.message.type = MPI_BYTE;
+    }
+    return &persistent->base;
 }
 
-struct persistent *persistent_find(struct call *call, MPI_Request request)
+struct stream_persistent *stream_persistent_of(struct request *request)
 {
-    const struct handle *handle = handle_find(request);
-    if (!handle || !handle->persistent) {
+    return request && request->ops == &ops ? (struct stream_persistent *) request : NULL;
+}
+
+struct stream_persistent *stream_persistent_find(struct call *call, MPI_Request handle)
+{
+    struct stream_persistent *persistent = stream_persistent_of(handle_find(handle));
+    if (!persistent) {
         call_fail(
             call, MPI_ERR_REQUEST,
             "a request is not from MPI_Send_init or MPI_Recv_init on a stream's communicator");
         return NULL;
     }
-    const struct binding *binding = handle->persistent->binding;
-    call->subject = binding_subject(binding);
-    return stream_accepts_work(call, binding->stream) ? handle->persistent : NULL;
+    call->subject = comm_subject(persistent->base.comm);
+    return stream_accepts_work(call, stream_comm_of(persistent->base.comm)->stream) ? persistent
+                                                                                    : NULL;
 }
 
-bool persistent_is_idle(struct call *call, const struct persistent *persistent)
+void stream_persistent_set_queued(struct stream_persistent *persistent, bool is_queued)
 {
-    if (persistent->is_active) {
-        call->subject = binding_subject(persistent->binding);
-        return call_fail(call, MPI_ERR_REQUEST,
-                         "the request was started on a stream; call MPIX_Wait_enqueue first");
-    }
-    return true;
-}
-
-bool persistent_free(struct call *call, struct persistent *persistent)
-{
-    if (!persistent_is_idle(call, persistent)) {
-        return false;
-    }
-    handle_remove(&persistent->handle);
-    persistent_destroy(persistent);
-    return true;
-}
-
-void persistent_destroy(struct persistent *persistent)
-{
-    if (persistent->channel) {
-        channel_release(persistent->channel);
-    }
-    if (persistent->errand) {
-        errand_release(persistent->errand);
-    }
-    held_release_type(persistent->message.type);
-    persistent->binding->references--;
-    free(persistent);
+    persistent->is_queued = is_queued;
+    persistent->base.refusal = persistent->base.free_refusal =
+        is_queued ? "the request was started on a stream; call MPIX_Wait_enqueue first" : NULL;
 }

@@ -1,35 +1,38 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A persistent send or receive on a stream's communicator. The library's request stays the user's
- * handle, and is never started from here. */
+/* A persistent send or receive on a stream's communicator. MPI_Start makes an ordinary message of
+ * it, and once it is matched, MPIX_Start_enqueue one on the stream. */
 #ifndef AGATE_MPI_STREAM_PERSISTENT_H
 #define AGATE_MPI_STREAM_PERSISTENT_H
 
-#include "closing.h"
+#include "stream/channel.h"
+#include "stream/operation.h"
 
-struct persistent {
-    struct handle handle;
-    struct binding *binding;
-    /* Its datatype is held. Once matched, it names the pair's messages on `inner`. */
-    struct arguments message;
+struct stream_persistent {
+    struct request base;
+    struct request *ordinary; /* which holds its datatype */
+
+    /* Once it is matched, this names the pair's messages on the private communicator. */
+    struct queued_args args;
     bool is_matched;
-    bool is_active;
+    bool is_queued;
     MPI_Status status;
 
-    /* The first if the pair has one, else the second while it is active. */
+    /* The first if the pair has one, else the second while it is queued. */
     struct channel *channel;
-    struct errand *errand;
+    struct queued *queued;
 };
 
-/* Makes the call MPI_Send_init or MPI_Recv_init, and returns true, if the communicator is a
- * stream's. */
-bool persistent_init(struct call *call, struct arguments message, MPI_Request *request);
+/* Takes `ordinary` over. NULL, with the error raised, on failure. */
+struct request *stream_persistent_create(struct call *call, struct request *ordinary,
+                                         const struct message *message);
 
-/* The one behind the request, if it can be used; else raises the reason. */
-struct persistent *persistent_find(struct call *call, MPI_Request request);
+/* NULL if the request is of another kind. */
+struct stream_persistent *stream_persistent_of(struct request *request);
 
-/* These two refuse an active one. */
-bool persistent_is_idle(struct call *call, const struct persistent *persistent);
-bool persistent_free(struct call *call, struct persistent *persistent);
-void persistent_destroy(struct persistent *persistent);
+/* The one behind the handle, if it can be used; else raises the reason. */
+struct stream_persistent *stream_persistent_find(struct call *call, MPI_Request handle);
+
+/* While it is queued, the ordinary request calls refuse it. */
+void stream_persistent_set_queued(struct stream_persistent *persistent, bool is_queued);
 
 #endif

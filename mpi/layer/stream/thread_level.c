@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "thread_level.h"
+#include "stream/thread_level.h"
 
 #include <link.h>
 #include <string.h>
 
-/* Those that define the function, the layer and MPICH, name its profiling twin as well. */
+/* Those that define the function, the layer and MPICH, name its PMPIX_ form as well. */
 static int imports_streams(struct dl_phdr_info *object, size_t size, void *unused)
 {
-    static const char twin[] = "PMPIX_Stream_create";
+    static const char shifted[] = "PMPIX_Stream_create";
     (void) size, (void) unused;
     const ElfW(Dyn) *entry = NULL;
     for (int i = 0; i < object->dlpi_phnum; i++) {
@@ -24,8 +24,8 @@ static int imports_streams(struct dl_phdr_info *object, size_t size, void *unuse
     /* Not every loader relocates the entry. */
     const void *names =
         (void *) (address < object->dlpi_addr ? address + object->dlpi_addr : address);
-    return address != 0 && memmem(names, length, twin + 1, sizeof twin - 1) &&
-           !memmem(names, length, twin, sizeof twin);
+    return address != 0 && memmem(names, length, shifted + 1, sizeof shifted - 1) &&
+           !memmem(names, length, shifted, sizeof shifted);
 }
 
 bool program_uses_streams(void)

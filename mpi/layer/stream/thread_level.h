@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Whether the program, or a library that it has loaded, calls MPIX_Stream_create. The helper thread
+/* Whether the program, or a library that it has loaded, calls MPIX_Stream_create. The proxy thread
  * then needs MPI_THREAD_MULTIPLE, which programs written for MPICH do not ask for, and which all
  * others should not pay for. */
 bool program_uses_streams(void);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "vendor_stream.h"
+#include "stream/vendor_stream.h"
 
-#include "../vendor.h"
+#include "mem/vendor.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef AGATE_MPI_STREAM_VENDOR_STREAM_H
 #define AGATE_MPI_STREAM_VENDOR_STREAM_H
 
-#include "../call.h"
+#include "base/call.h"
 
 void info_set_hex(struct call *call, MPI_Info info, const char *key, const void *value, int size);
 

@@ -28,16 +28,6 @@ typedef enum agate_log_level {
     AGATE_LOG_DEBUG = 80
 } agate_log_level_t;
 
-/* One row of a parameter table, which is also where its documentation comes from. */
-typedef struct agate_param_spec {
-    const char *name; /* in full: "accelerator_NAME_something" */
-    agate_param_type_t type;
-    const char *default_text;
-    const char *help;
-    int64_t min, max;    /* for an int or a size; no bound if both are 0 */
-    const char *choices; /* for a choice: comma-separated words */
-} agate_param_spec_t;
-
 /* What the core offers. It lasts from open() to close(). */
 typedef struct agate_services {
     size_t struct_size;

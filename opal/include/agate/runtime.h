@@ -60,6 +60,23 @@ typedef enum agate_param_type {
     AGATE_PARAM_CHOICE = 6 /* one word of a list; its number is its place there */
 } agate_param_type_t;
 
+/* One row of a parameter table, which is also where its documentation comes from. */
+typedef struct agate_param_spec {
+    const char *name; /* in full: "accelerator_NAME_something" */
+    agate_param_type_t type;
+    const char *default_text;
+    const char *help;
+    int64_t min, max;    /* for an int or a size; no bound if both are 0 */
+    const char *choices; /* for a choice: comma-separated words */
+} agate_param_spec_t;
+
+/* Declares the parameters of a library on top of this one, and gives them their settings. Their
+ * names begin with `prefix`, and any other setting with that prefix draws a warning. `spec_size` is
+ * sizeof(agate_param_spec_t), and the specs must last until the last agate_finalize(). One that is
+ * declared already is only checked again. Fails with AGATE_ERR_CONFIG on a bad value. */
+AGATE_API agate_status_t agate_param_declare(const char *prefix, const agate_param_spec_t *specs,
+                                             size_t count, size_t spec_size);
+
 typedef struct agate_param_info {
     size_t struct_size;
     const char *name;

@@ -45,6 +45,10 @@ AGATE_API agate_status_t agate_stream_wrap(agate_device_t *device, agate_native_
  * went with its context counts as destroyed. */
 AGATE_API agate_status_t agate_stream_destroy(agate_stream_t *stream);
 
+/* Destroys it only if agate_stream_query() finds its work done, and so never waits. After a failure
+ * the stream is still the caller's. */
+AGATE_API agate_status_t agate_stream_try_destroy(agate_stream_t *stream, bool *destroyed);
+
 AGATE_API agate_status_t agate_stream_get_device(const agate_stream_t *stream,
                                                  agate_device_t **device);
 

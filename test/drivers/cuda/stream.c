@@ -24,6 +24,9 @@ CUresult resolve_stream(CUstream stream, sim_stream_t *engine)
     int device;
     if (is_default(stream)) {
         CHECK(live_current_context(&context));
+        if (context->green_default != 0 && stream == CU_STREAM_PER_THREAD) {
+            return CUDA_ERROR_INVALID_HANDLE; /* as on an H200 */
+        }
         return context->green_default != 0 ? ANSWER(engine, context->green_default)
                : stream == CU_STREAM_PER_THREAD
                    ? from_engine(sim_stream_per_thread(context->engine, engine))

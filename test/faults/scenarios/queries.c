@@ -22,6 +22,11 @@ static void listings(void)
     DO(agate_param_get_info(count - 1, &param));
     DO(agate_param_find("rcache_max_mappings", &param));
     EXPECT(param.number == 2);
+    static const agate_param_spec_t own = {"test_depth", AGATE_PARAM_INT, "3", "Of nothing.", 0, 0,
+                                           NULL};
+    DO(agate_param_declare("test_", &own, 1, sizeof own));
+    DO(agate_param_find(own.name, &param));
+    EXPECT(param.number == 3);
     DO(agate_route_count(&count));
     DO(agate_route_get_info(count - 1, &counts));
 }

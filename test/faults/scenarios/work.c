@@ -16,7 +16,10 @@ static void streams_and_events(void)
     DO(agate_stream_get_device(streams[0], &device));
     DO(agate_stream_default(device, &streams[1]));
     DO(agate_stream_create_for(ptr, &streams[2]));
+    bool destroyed = false;
     DO(agate_stream_create_beside(ptr, &streams[3]));
+    DO(agate_stream_try_destroy(streams[3], &destroyed));
+    DO(destroyed ? agate_stream_create_beside(ptr, &streams[3]) : AGATE_SUCCESS);
     DO(agate_stream_wrap(first_device(), native, &streams[4]));
     DO(agate_event_create(&event));
     for (size_t i = 0; i < COUNT_OF(streams); i++) {

@@ -11,6 +11,11 @@
 
 #define WORLD MPI_COMM_WORLD /* errors return */
 
+/* Open MPI 5 has these, and says that it is of version 3.1. */
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define HAS_PARTITIONS_AND_PERSISTENT_COLLECTIVES
+#endif
+
 #define ASSERT_MPI(call) ck_assert_int_eq(call, MPI_SUCCESS)
 #define ASSERT_AGATE(call) ck_assert_msg((call) == AGATE_SUCCESS, "%s", agate_error_detail())
 
@@ -44,6 +49,8 @@ TCase *threaded_case(Suite *suite, const char *name);
 
 void add_matching_cases(Suite *suite);
 void add_node_cases(Suite *suite);
+void add_mode_cases(Suite *suite);
+void add_ordering_cases(Suite *suite);
 void add_request_cases(Suite *suite);
 void add_callback_cases(Suite *suite);
 void add_fault_cases(Suite *suite);

@@ -113,6 +113,77 @@ START_TEST(a_generalized_request_may_communicate_as_it_is_freed)
 }
 END_TEST
 
+static int on_delete(MPI_Comm comm, int key, void *cached, void *state)
+{
+    (void) comm, (void) key, (void) state;
+    nested_error |= MPI_Request_free(cached);
+    return exchange_within_callback();
+}
+
+/* As a library does that caches a persistent request on the communicator. */
+START_TEST(attributes_are_deleted_when_a_communicator_in_use_is_freed)
+{
+    int *out = device_ramp(COUNT, 7), *in = device_ramp(COUNT, 0), key;
+    MPI_Comm comm;
+    MPI_Request cached, requests[2];
+    MPI_Status statuses[2];
+    prepare_callback();
+    ASSERT_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key, NULL));
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
+    ASSERT_MPI(MPI_Recv_init(in, COUNT, MPI_INT, peer, 1, comm, &cached));
+    ASSERT_MPI(MPI_Comm_set_attr(comm, key, &cached));
+    ASSERT_MPI(MPI_Irecv(in, COUNT, MPI_INT, peer, 0, comm, &requests[0]));
+    ASSERT_MPI(MPI_Isend(out, COUNT, MPI_INT, peer, 0, comm, &requests[1]));
+    ASSERT_MPI(MPI_Comm_free(&comm));
+    assert_callback_ran_once();
+    ASSERT_MPI(MPI_Waitall(2, requests, statuses));
+    assert_callback_ran_once();
+    assert_ramp(in, COUNT, 7);
+    ASSERT_MPI(MPI_Comm_free_keyval(&key));
+}
+END_TEST
+
+#if defined MPICH && !defined MPI_ABI_VERSION
+static int on_poll(void *request, MPI_Status *status)
+{
+    (void) status;
+    if (nested_calls++ == 0) {
+        nested_error |= MPI_Send(&rank, 1, MPI_INT, peer, 0, WORLD);
+        nested_error |= MPI_Grequest_complete(*(MPI_Request *) request);
+    }
+    return MPI_SUCCESS;
+}
+
+static int on_wait(int count, void **requests, double timeout, MPI_Status *status)
+{
+    (void) count, (void) timeout;
+    return on_poll(requests[0], status);
+}
+
+static int on_free_quietly(void *state)
+{
+    (void) state;
+    return MPI_SUCCESS;
+}
+
+/* MPICH polls such a request only while the program waits for it. */
+START_TEST(a_polled_request_advances_while_a_receive_is_awaited_with_it)
+{
+    int *in = device_ramp(1, -1);
+    MPI_Request polled, requests[2];
+    MPI_Status statuses[2];
+    prepare_callback();
+    ASSERT_MPI(MPIX_Grequest_start(on_query, on_free_quietly, on_cancel, on_poll, on_wait, &polled,
+                                   &polled));
+    requests[0] = polled;
+    ASSERT_MPI(MPI_Irecv(in, 1, MPI_INT, peer, 0, WORLD, &requests[1]));
+    ASSERT_MPI(MPI_Waitall(2, requests, statuses));
+    ASSERT_MPI(nested_error);
+    ck_assert_int_eq(int_at(in), peer);
+}
+END_TEST
+#endif
+
 void add_callback_cases(Suite *suite)
 {
 #ifndef OPEN_MPI
@@ -126,4 +197,8 @@ void add_callback_cases(Suite *suite)
     TCase *tests = case_create(suite, "callbacks");
     tcase_add_test(tests, an_error_handler_may_communicate_in_the_middle_of_a_wait);
     tcase_add_test(tests, a_generalized_request_may_communicate_as_it_is_freed);
+    tcase_add_test(tests, attributes_are_deleted_when_a_communicator_in_use_is_freed);
+#if defined MPICH && !defined MPI_ABI_VERSION
+    tcase_add_test(tests, a_polled_request_advances_while_a_receive_is_awaited_with_it);
+#endif
 }

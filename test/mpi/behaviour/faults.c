@@ -186,7 +186,7 @@ START_TEST(a_persistent_receive_may_be_started_again_after_a_failed_delivery)
 }
 END_TEST
 
-START_TEST(a_delivery_that_fails_in_get_status_is_made_by_the_wait)
+START_TEST(a_failure_that_get_status_reports_is_that_of_the_wait_too)
 {
     MPI_Comm comm = comm_that_notes_errors();
     MPI_Request request;
@@ -199,8 +199,8 @@ START_TEST(a_delivery_that_fails_in_get_status_is_made_by_the_wait)
     }
     probe->set_failure("");
     assert_error(error, MPI_ERR_OTHER, "MPI_Request_get_status");
-    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
-    ck_assert_int_eq(int_at(in), sent);
+    ck_assert_int_eq(MPI_Wait(&request, MPI_STATUS_IGNORE), error);
+    ck_assert_int_eq(handled_count, 1);
     ASSERT_MPI(MPI_Comm_free(&comm));
 }
 END_TEST
@@ -232,6 +232,6 @@ void add_fault_cases(Suite *suite)
         tests, a_failed_delivery_is_in_its_status_and_goes_to_the_handler_of_its_communicator, 0,
         2);
     tcase_add_test(tests, a_persistent_receive_may_be_started_again_after_a_failed_delivery);
-    tcase_add_test(tests, a_delivery_that_fails_in_get_status_is_made_by_the_wait);
+    tcase_add_test(tests, a_failure_that_get_status_reports_is_that_of_the_wait_too);
     tcase_add_test(tests, the_failure_of_a_freed_receive_is_not_silent);
 }

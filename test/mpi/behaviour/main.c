@@ -8,6 +8,8 @@ static void add_cases(Suite *suite)
     add_request_cases(suite);
     add_matching_cases(suite);
     add_node_cases(suite);
+    add_mode_cases(suite);
+    add_ordering_cases(suite);
     add_callback_cases(suite);
     add_thread_cases(suite);
     add_stress_cases(suite);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SMALL = 100, LARGE = 1 << 20 }; /* ints */
@@ -246,7 +247,7 @@ START_TEST(messages_that_are_in_flight_together_are_sent)
 }
 END_TEST
 
-/* With mpi_buffers_ready. Without it, MPI_Isend would never return. */
+/* With mpi_buffers_ready. Without it, the message would never arrive. */
 START_TEST(a_ready_buffer_is_sent_while_the_default_stream_is_held)
 {
     int *data = device_ramp(LARGE, rank);
@@ -338,6 +339,21 @@ static int fork_idle_child(void)
     return child;
 }
 
+/* How many names the node's shared memory has. With any, it would outlast a job that is killed. */
+static int links_to_segment(void)
+{
+    for (int fd = 0; fd < 1024; fd++) {
+        char path[32], target[256] = "";
+        struct stat status;
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "agate-node") &&
+            fstat(fd, &status) == 0) {
+            return (int) status.st_nlink;
+        }
+    }
+    return -1;
+}
+
 /* Rank 1 dies with a message to it unread, one from it offered, and one never sent. A child of its
  * lives on. */
 START_TEST(a_dead_peer_ends_each_wait_with_an_error)
@@ -366,6 +382,7 @@ START_TEST(a_dead_peer_ends_each_wait_with_an_error)
     assert_error(error, MPI_ERR_OTHER, "has died");
     assert_error(MPI_Wait(&awaited, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "has died");
     assert_error(MPI_Wait(&sent, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "has died");
+    ck_assert_int_eq(links_to_segment(), 0);
     ck_assert_int_eq(kill(child, SIGKILL), 0);
     puts("survived");
     fflush(stdout);

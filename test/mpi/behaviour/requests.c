@@ -519,6 +519,40 @@ START_TEST(any_displacement_may_lead_from_host_to_device_memory)
 }
 END_TEST
 
+/* The freed receive stays pending, and the next request takes its place in the array. */
+START_TEST(a_wait_for_any_forgets_a_request_that_was_freed)
+{
+    static int first;
+    int second = 0, index, done;
+    MPI_Request request;
+    ASSERT_MPI(MPI_Irecv(&first, 1, MPI_INT, peer, 1, WORLD, &request));
+    ASSERT_MPI(MPI_Testany(1, &request, &index, &done, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Request_free(&request));
+    ASSERT_MPI(MPI_Irecv(&second, 1, MPI_INT, peer, 2, WORLD, &request));
+    ASSERT_MPI(MPI_Send(&(int){5}, 1, MPI_INT, peer, 2, WORLD));
+    ASSERT_MPI(MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE));
+    ck_assert(index == 0 && second == 5);
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Ssend(&rank, 1, MPI_INT, peer, 1, WORLD));
+}
+END_TEST
+
+/* No value may be taken for a sign that nothing has arrived. */
+START_TEST(a_freed_receive_of_one_byte_delivers_every_value)
+{
+    int *in = device_ramp(1, 0);
+    for (int value = 255; value >= 0; value--) {
+        MPI_Request request;
+        ASSERT_MPI(MPI_Irecv(in, 1, MPI_BYTE, peer, 0, WORLD, &request));
+        ASSERT_MPI(MPI_Request_free(&request));
+        ASSERT_MPI(MPI_Ssend(&(unsigned char){value}, 1, MPI_BYTE, peer, 0, WORLD));
+        ASSERT_MPI(
+            MPI_Sendrecv_replace(NULL, 0, MPI_INT, peer, 1, peer, 1, WORLD, MPI_STATUS_IGNORE));
+        ck_assert_int_eq(int_at(in), value);
+    }
+}
+END_TEST
+
 void add_request_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "requests");
@@ -534,6 +568,8 @@ void add_request_cases(Suite *suite)
     tcase_add_test(scripted_case(suite, "start"), only_a_persistent_request_can_be_started);
     tcase_add_test(tests, collectives_that_finish_at_once_each_deliver);
     tcase_add_loop_test(tests, a_freed_receive_is_delivered_before_a_later_completion, 0, 2);
+    tcase_add_test(tests, a_freed_receive_of_one_byte_delivers_every_value);
+    tcase_add_test(tests, a_wait_for_any_forgets_a_request_that_was_freed);
     tcase_add_test(tests, data_seen_by_get_status_is_not_delivered_again);
     tcase_add_test(tests, one_truncated_receive_does_not_lose_the_others);
     tcase_add_test(tests, a_truncated_receive_holds_nothing_of_an_earlier_message);

@@ -123,9 +123,8 @@ static agate_device_t *device_for(enum placement placement)
     agate_device_t *last;
     must(agate_device_count(&count));
     must(agate_device_get(count - 1, &last));
-    bool pool_is_tiny = getenv("AGATE_MCA_mpi_device_limit"); /* and so all on one device */
     bool has_own_gpu = getenv("STANDIN_PER_RANK");
-    return placement == ON_LAST_DEVICE && !pool_is_tiny && !has_own_gpu ? last : device;
+    return placement == ON_LAST_DEVICE && !has_own_gpu ? last : device;
 }
 
 static struct array array_create(enum placement placement, size_t length, bool strided)

@@ -28,7 +28,6 @@ static int new_tag(void)
     return latest = latest % *most + 1;
 }
 
-/* The last descends from an intercommunicator, so its messages are staged. */
 static MPI_Comm new_comm(void)
 {
     MPI_Comm made, half, inter;
@@ -197,19 +196,21 @@ static int nonblocking(void)
     return count;
 }
 
-/* Short, since only then does a later message show that a freed request is complete. */
+/* The end that keeps its request tells the other that the message is through. */
 static int freed_and_cancelled(void)
 {
     struct message message = prepare(0, 4 * pick(16));
-    MPI_Request request;
-    MPI_Irecv(DATA(message.in), MPI_ANY_SOURCE, new_tag(), comm, &request);
-    MPI_Cancel(&request);
-    MPI_Wait(&request, IGNORE);
-    MPI_Irecv(RECEIVING(message, comm), &request);
-    MPI_Request_free(&request);
-    MPI_Isend(SENDING(message, comm), &request);
-    MPI_Request_free(&request);
-    MPI_Sendrecv(NULL, 0, MPI_INT, next, 0, NULL, 0, MPI_INT, previous, 0, comm, IGNORE);
+    MPI_Request requests[2];
+    MPI_Irecv(DATA(message.in), MPI_ANY_SOURCE, new_tag(), comm, requests);
+    MPI_Cancel(requests);
+    MPI_Wait(requests, IGNORE);
+
+    int freed = pick(2), to = freed == 0 ? next : previous, from = freed == 0 ? previous : next;
+    MPI_Irecv(RECEIVING(message, comm), &requests[0]);
+    MPI_Isend(SENDING(message, comm), &requests[1]);
+    MPI_Request_free(&requests[freed]);
+    MPI_Wait(&requests[!freed], IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_INT, to, 0, NULL, 0, MPI_INT, from, 0, comm, IGNORE);
     return check(message);
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An error is reported, and leaves no stream parked. */
+#include "../probe.h"
 #include "streams.h"
 
 #include <signal.h>
@@ -306,6 +307,23 @@ START_TEST(messages_arrive_on_a_full_device)
 }
 END_TEST
 
+/* After a kernel has faulted, its stream gets no further and every query fails. */
+START_TEST(wait_for_an_operation_behind_failed_work_ends_with_an_error)
+{
+    MPI_Request request;
+    const struct sim_probe *probe = find_probe();
+    ck_assert(probe);
+    close_gate();
+    ASSERT_MPI(MPIX_Irecv_enqueue(device_ramp(1, 0), 1, MPI_INT, peer, 0, COMM, &request));
+    probe->set_failure("stream_query");
+    int error = MPI_Wait(&request, IGNORE);
+    probe->set_failure("");
+    open_gate();
+    assert_error(error, MPI_ERR_OTHER, "earlier work on the stream has failed");
+    ck_assert_int_eq(MPIX_Stream_progress(lanes[0].handle), error);
+}
+END_TEST
+
 void add_failure_cases(Suite *suite)
 {
     TCase *tests = lanes_case(suite, "failures");
@@ -326,6 +344,9 @@ void add_failure_cases(Suite *suite)
     tests = lanes_case(suite, "failed-launch");
     tcase_set_tags(tests, "scripted");
     tcase_add_test(tests, launch_that_fails_is_reported_on_both_sides);
+    tests = lanes_case(suite, "failed-work");
+    tcase_set_tags(tests, "scripted");
+    tcase_add_test(tests, wait_for_an_operation_behind_failed_work_ends_with_an_error);
     tests = lanes_case(suite, "full");
     tcase_set_tags(tests, "scripted");
     tcase_add_loop_test(tests, messages_arrive_on_a_full_device, 0, WAYS + 1);

@@ -235,6 +235,30 @@ START_TEST(freed_pairs_give_their_memory_back)
 }
 END_TEST
 
+/* Nothing is unmapped while a stream may be waiting, and the program does not say when a vendor's
+ * stream has passed its waits. */
+START_TEST(memory_that_a_peer_frees_is_unmapped_once_the_stream_is_through)
+{
+    enum { SIZE = 32 << 20 };
+    int *word = device_ramp(1, rank);
+    void *memory;
+    size_t before, mapped;
+    rank == 0 ? send_on(lanes, _i, word, 1) : receive_on(lanes, _i, word, 1, IGNORE);
+    sync_lanes();
+    ASSERT_AGATE(agate_mapping_trim(false, &before));
+    ASSERT_AGATE(agate_mem_alloc(device, SIZE, &memory));
+    ASSERT_MPI(rank == 0 ? MPI_Send(memory, SIZE, MPI_BYTE, peer, 0, COMM)
+                         : MPI_Recv(memory, SIZE, MPI_BYTE, peer, 0, COMM, IGNORE));
+    ASSERT_AGATE(agate_mem_free(memory));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    for (int tries = 0;
+         agate_mapping_trim(false, &mapped) == AGATE_SUCCESS && mapped >= before + SIZE; tries++) {
+        ck_assert_int_lt(tries, 500);
+        usleep(10000);
+    }
+}
+END_TEST
+
 void add_progress_cases(Suite *suite)
 {
     TCase *tests = lanes_case(suite, "progress");
@@ -245,6 +269,8 @@ void add_progress_cases(Suite *suite)
         tcase_add_loop_test(tests, other_calls_work_while_a_stream_waits_for_a_message, 0, WAYS);
         tcase_add_loop_test(tests, ordinary_send_moves_while_the_host_waits_for_a_stream, 0, 2);
     }
+    tcase_add_loop_test(lanes_case(suite, "ordinary"),
+                        memory_that_a_peer_frees_is_unmapped_once_the_stream_is_through, 0, WAYS);
     tests = lanes_case(suite, "many");
     tcase_set_tags(tests, "scripted");
     tcase_add_test(tests, ten_thousand_queued_messages_arrive_in_order);

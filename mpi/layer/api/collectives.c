@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The collectives. Each line of the table at the end defines the blocking, nonblocking and
+ * persistent form of one, in both widths. */
+#include "api/interpose.h"
+#include "coll/coll.h"
+#include "coll/pattern.h"
+#include "coll/staged.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
+/* clang-format off */
+
+/* Each part of a signature has its PARAMETERS, the ARGUMENTS that pass those on, its FIELDS in struct
+ * coll_args, and the STORED arguments that are read back from there. */
+#define ROOTED_PARAMETERS int root,
+#define ROOTED_ARGUMENTS root,
+#define ROOTED_FIELDS root
+#define ROOTED_STORED args->root,
+#define ROOTLESS_PARAMETERS
+#define ROOTLESS_ARGUMENTS
+#define ROOTLESS_FIELDS 0
+#define ROOTLESS_STORED
+
+/* The ways of describing a buffer, for `side` send or receive: blocks that are all ALIKE, that VARY
+ * in count and place, or that are TYPED one by one (with WIDE displacements in every width). */
+#define ALIKE_PARAMETERS(side, Count, Displacement) Count side##count, MPI_Datatype side##type
+#define ALIKE_ARGUMENTS(side) side##count, side##type
+#define ALIKE_FIELDS(side) {side##buf, side##count, side##type, NULL, NULL, NULL, 0, 0, false}
+#define ALIKE_STORED(side, Count) (Count) args->side.count, args->side.type
+
+#define VARY_PARAMETERS(side, Count, Displacement)                                                 \
+    const Count side##counts[], const Displacement side##displs[], MPI_Datatype side##type
+#define VARY_ARGUMENTS(side) side##counts, side##displs, side##type
+#define VARY_FIELDS(side)                                                                          \
+    {side##buf, 0, side##type, side##counts, side##displs, NULL,                                   \
+     sizeof *side##counts, sizeof *side##displs, false}
+#define VARY_STORED(side, Count) args->side.counts, args->side.displacements, args->side.type
+
+#define TYPED_PARAMETERS(side, Count, Displacement)                                                \
+    const Count side##counts[], const Displacement side##displs[], const MPI_Datatype side##types[]
+#define TYPED_ARGUMENTS(side) side##counts, side##displs, side##types
+#define TYPED_FIELDS(side)                                                                         \
+    {side##buf, 0, 0, side##counts, side##displs, side##types,                                     \
+     sizeof *side##counts, sizeof *side##displs, true}
+#define TYPED_STORED(side, Count) args->side.counts, args->side.displacements, args->side.types
+
+#define WIDE_PARAMETERS(side, Count, Displacement) TYPED_PARAMETERS(side, Count, MPI_Aint)
+#define WIDE_ARGUMENTS TYPED_ARGUMENTS
+#define WIDE_FIELDS TYPED_FIELDS
+#define WIDE_STORED TYPED_STORED
+
+#define NO_BUFFER {NULL, 0, 0, NULL, NULL, NULL, 0, 0, false}
+
+/* A reduction has ONE count, or one for EACH rank. */
+#define ONE_PARAMETERS(Count) Count count
+#define ONE_FIELDS(buf) {buf, count, type, NULL, NULL, NULL, 0, 0, false}
+#define ONE_STORED(Count) (Count) args->send.count
+#define EACH_PARAMETERS(Count) const Count count[]
+#define EACH_FIELDS(buf) {buf, 0, type, count, NULL, NULL, sizeof *count, 0, false}
+#define EACH_STORED(Count) args->send.counts
+
+#define BLOCKING_STORED
+#define BLOCKING_RUN coll_blocking(&call, &args)
+#define BLOCKING_INFO 0
+#define NONBLOCKING_STORED , request
+#define NONBLOCKING_RUN coll_nonblocking(&call, &args, request)
+#define NONBLOCKING_INFO 0
+#define PERSISTENT_STORED , args->info, request
+#define PERSISTENT_RUN coll_persistent(&call, &args, request)
+#define PERSISTENT_INFO info
+
+#define DEFINE(name, mode, parameters, arguments, stored, ...)                                     \
+    static int call_##name(const struct coll_args *args, MPI_Request *request);                    \
+    INTERPOSE(name, (LIST parameters MPI_Comm comm mode##_PARAMETERS),                             \
+              (LIST arguments comm mode##_ARGUMENTS))                                              \
+    {                                                                                              \
+        REQUIRE(name, ON_COMM(comm))                                                               \
+        if (!layer.inspects_buffers && !node.is_open) {                                            \
+            return REAL(name)(LIST arguments comm mode##_ARGUMENTS);                               \
+        }                                                                                          \
+        struct call call = CALL(name, ON_COMM(comm));                                              \
+        struct coll_args args = {__VA_ARGS__, comm, mode##_INFO, call_##name};                     \
+        return mode##_RUN;                                                                         \
+    }                                                                                              \
+    static int call_##name(const struct coll_args *args, MPI_Request *request)                     \
+    {                                                                                              \
+        (void) request;                                                                            \
+        return REAL(name)(LIST stored args->comm mode##_STORED);                                   \
+    }
+
+#define BCAST(name, Count, Displacement, mode, kind)                                               \
+    DEFINE(name, mode, (void *buf, Count count, MPI_Datatype type, int root,),                     \
+           (buf, count, type, root,),                                                              \
+           ((void *) args->send.address, ALIKE_STORED(send, Count), args->root,),                  \
+           kind, root, ONE_FIELDS(buf), NO_BUFFER, 0)
+
+#define EXCHANGE(name, Count, Displacement, mode, kind, Send, Receive, Root)                       \
+    DEFINE(name, mode,                                                                             \
+           (const void *sendbuf, Send##_PARAMETERS(send, Count, Displacement),                     \
+            void *receivebuf, Receive##_PARAMETERS(receive, Count, Displacement),                  \
+            Root##_PARAMETERS),                                                                    \
+           (sendbuf, Send##_ARGUMENTS(send), receivebuf, Receive##_ARGUMENTS(receive),             \
+            Root##_ARGUMENTS),                                                                     \
+           (args->send.address, Send##_STORED(send, Count), (void *) args->receive.address,        \
+            Receive##_STORED(receive, Count), Root##_STORED),                                      \
+           kind, Root##_FIELDS, Send##_FIELDS(send), Receive##_FIELDS(receive), 0)
+
+#define REDUCTION(name, Count, Displacement, mode, kind, Counts, Root)                             \
+    DEFINE(name, mode,                                                                             \
+           (const void *sendbuf, void *recvbuf, Counts##_PARAMETERS(Count), MPI_Datatype type,     \
+            MPI_Op op, Root##_PARAMETERS),                                                         \
+           (sendbuf, recvbuf, count, type, op, Root##_ARGUMENTS),                                  \
+           (args->send.address, (void *) args->receive.address, Counts##_STORED(Count),            \
+            args->send.type, args->op, Root##_STORED),                                             \
+           kind, Root##_FIELDS, Counts##_FIELDS(sendbuf), Counts##_FIELDS(recvbuf), op)
+
+#define LOCAL_REDUCTION(name, Count, ...)                                                          \
+    WRAP(name, LOCAL, ON_NOTHING,                                                                  \
+         (const void *in, void *inout, Count count, MPI_Datatype type, MPI_Op op),                 \
+         (in, inout, count, type, op),                                                             \
+         coll_stage_local(&call, OPERAND(in, count, type), OPERAND(inout, count, type)))
+
+/* Open MPI 4 has the persistent collectives as an extension. */
+#ifdef OPEN_MPI
+#define EXTENSION(define, name, ...) define(name, int, int, PERSISTENT, __VA_ARGS__)
+#else
+#define EXTENSION(define, name, ...)
+#endif
+
+#define COLLECTIVE(define, name, nonblocking, persistent, extension, ...)                          \
+    EACH_WIDTH(define, name, BLOCKING, __VA_ARGS__)                                                \
+    EACH_WIDTH(define, nonblocking, NONBLOCKING, __VA_ARGS__)                                      \
+    EACH_WIDTH(define, persistent, PERSISTENT, __VA_ARGS__)                                        \
+    EXTENSION(define, extension, __VA_ARGS__)
+
+DEFINE(MPI_Barrier, BLOCKING, (), (), (), COLL_BARRIER, 0, NO_BUFFER, NO_BUFFER, 0)
+DEFINE(MPI_Ibarrier, NONBLOCKING, (), (), (), COLL_BARRIER, 0, NO_BUFFER, NO_BUFFER, 0)
+DEFINE(MPI_Barrier_init, PERSISTENT, (), (), (), COLL_BARRIER, 0, NO_BUFFER, NO_BUFFER, 0)
+#ifdef OPEN_MPI
+DEFINE(MPIX_Barrier_init, PERSISTENT, (), (), (), COLL_BARRIER, 0, NO_BUFFER, NO_BUFFER, 0)
+#endif
+COLLECTIVE(BCAST, MPI_Bcast, MPI_Ibcast, MPI_Bcast_init, MPIX_Bcast_init, COLL_BCAST)
+COLLECTIVE(EXCHANGE, MPI_Gather, MPI_Igather, MPI_Gather_init, MPIX_Gather_init, COLL_GATHER, ALIKE,
+           ALIKE, ROOTED)
+COLLECTIVE(EXCHANGE, MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init, MPIX_Gatherv_init, COLL_GATHER,
+           ALIKE, VARY, ROOTED)
+COLLECTIVE(EXCHANGE, MPI_Scatter, MPI_Iscatter, MPI_Scatter_init, MPIX_Scatter_init, COLL_SCATTER,
+           ALIKE, ALIKE, ROOTED)
+COLLECTIVE(EXCHANGE, MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init, MPIX_Scatterv_init,
+           COLL_SCATTER, VARY, ALIKE, ROOTED)
+COLLECTIVE(EXCHANGE, MPI_Allgather, MPI_Iallgather, MPI_Allgather_init, MPIX_Allgather_init,
+           COLL_ALLGATHER, ALIKE, ALIKE, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Allgatherv, MPI_Iallgatherv, MPI_Allgatherv_init, MPIX_Allgatherv_init,
+           COLL_ALLGATHER, ALIKE, VARY, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init, MPIX_Alltoall_init,
+           COLL_ALLTOALL, ALIKE, ALIKE, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init, MPIX_Alltoallv_init,
+           COLL_ALLTOALL, VARY, VARY, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init, MPIX_Alltoallw_init,
+           COLL_ALLTOALL, TYPED, TYPED, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init,
+           MPIX_Neighbor_allgather_init, COLL_NEIGHBOR_ALLGATHER, ALIKE, ALIKE, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv,
+           MPI_Neighbor_allgatherv_init, MPIX_Neighbor_allgatherv_init, COLL_NEIGHBOR_ALLGATHER,
+           ALIKE, VARY, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init,
+           MPIX_Neighbor_alltoall_init, COLL_NEIGHBOR_ALLTOALL, ALIKE, ALIKE, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init,
+           MPIX_Neighbor_alltoallv_init, COLL_NEIGHBOR_ALLTOALL, VARY, VARY, ROOTLESS)
+COLLECTIVE(EXCHANGE, MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, MPI_Neighbor_alltoallw_init,
+           MPIX_Neighbor_alltoallw_init, COLL_NEIGHBOR_ALLTOALL, WIDE, WIDE, ROOTLESS)
+COLLECTIVE(REDUCTION, MPI_Reduce, MPI_Ireduce, MPI_Reduce_init, MPIX_Reduce_init, COLL_REDUCE, ONE,
+           ROOTED)
+COLLECTIVE(REDUCTION, MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init, MPIX_Allreduce_init,
+           COLL_ALLREDUCE, ONE, ROOTLESS)
+COLLECTIVE(REDUCTION, MPI_Scan, MPI_Iscan, MPI_Scan_init, MPIX_Scan_init, COLL_SCAN, ONE, ROOTLESS)
+COLLECTIVE(REDUCTION, MPI_Exscan, MPI_Iexscan, MPI_Exscan_init, MPIX_Exscan_init, COLL_EXSCAN, ONE,
+           ROOTLESS)
+COLLECTIVE(REDUCTION, MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init,
+           MPIX_Reduce_scatter_init, COLL_REDUCE_SCATTER, EACH, ROOTLESS)
+COLLECTIVE(REDUCTION, MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block,
+           MPI_Reduce_scatter_block_init, MPIX_Reduce_scatter_block_init, COLL_REDUCE_SCATTER, ONE,
+           ROOTLESS)
+EACH_WIDTH(LOCAL_REDUCTION, MPI_Reduce_local, )
+/* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */

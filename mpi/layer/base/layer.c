@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "base/layer.h"
+
+#include "base/params.h"
+
+struct layer layer;
+
+static int64_t parameter(const char *name)
+{
+    agate_param_info_t info = AGATE_SIZED(agate_param_info_t);
+    return agate_param_find(name, &info) == AGATE_SUCCESS ? info.number : 0;
+}
+
+agate_status_t layer_configure(void)
+{
+    agate_status_t status = layer_params_declare();
+    if (status != AGATE_SUCCESS) {
+        return status;
+    }
+    layer.report = parameter("mpi_report");
+    layer.direct = (enum setting) parameter("mpi_direct");
+    layer.pinned_limit = (size_t) parameter("mpi_pinned_limit");
+    layer.node_route = (enum node_route) parameter("mpi_node_route");
+    layer.buffers_are_ready = parameter("mpi_buffers_ready");
+    layer.pretend_node_size = (int) parameter("mpi_node_size");
+    layer.node_messages = (int) parameter("mpi_node_messages");
+    layer.device_limit = (size_t) parameter("mpi_device_limit");
+    layer.shared_limit = (size_t) parameter("mpi_shared_limit");
+    layer.ring_size = (size_t) parameter("mpi_ring_size");
+    layer.everywhere = (enum setting) parameter("mpi_everywhere");
+    layer.everywhere_timeout_ms = (int) parameter("mpi_everywhere_timeout_ms");
+    layer.node_first_size = (size_t) parameter("mpi_node_first_size");
+    return AGATE_SUCCESS;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Stages the buffers of a collective that matter on this rank. Each rank does that on its own and
+ * the library runs its usual algorithm, so ranks may hold different kinds of memory, or run without
+ * the layer. An argument that does not matter is never looked at. */
+#ifndef AGATE_MPI_COLL_STAGED_H
+#define AGATE_MPI_COLL_STAGED_H
+
+#include "coll/args.h"
+#include "transport/stage.h"
+
+void coll_stage(struct call *call, struct coll_args *args);
+
+/* For MPI_Reduce_local. */
+void coll_stage_local(struct call *call, struct operand in, struct operand inout);
+
+/* How many blocks this rank receives and sends. */
+void coll_count_peers(const struct coll_args *args, int *sources, int *destinations);
+
+/* For MPI_Reduce_scatter and its block form: the counts of the whole input, and of this rank's
+ * part. Returns false if the arguments make no sense. */
+bool coll_count_scattered(const struct coll_args *args, int ranks, int rank, MPI_Count *total,
+                          MPI_Count *own);
+
+#endif

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/fence.h"
+
+#include "base/layer.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct fence_event {
+    struct fence_event *next;
+    agate_event_t *event;
+    _Atomic uint64_t number; /* of its latest record, among all of the process */
+    const struct series *series;
+};
+
+/* A thread's latest records in one context, which pass in order. A query costs several times a
+ * record, so one of the last answers for a whole window of messages. */
+static THREAD_LOCAL struct series {
+    struct context context;
+    uint64_t first, last, passed;
+    struct fence_event *last_event;
+} series;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct fence_event *idle;
+
+static struct fence_event *take_event(struct failure *failure)
+{
+    pthread_mutex_lock(&lock);
+    struct fence_event *taken = idle;
+    idle = taken ? taken->next : NULL;
+    pthread_mutex_unlock(&lock);
+    if (taken) {
+        return taken;
+    }
+    taken = malloc(sizeof *taken);
+    if (!taken) {
+        failure_set_no_memory(failure);
+    } else if (!failure_check(failure, agate_event_create(&taken->event))) {
+        free(taken);
+        return NULL;
+    }
+    return taken;
+}
+
+static void return_first(struct fence_event **events)
+{
+    struct fence_event *first = *events;
+    *events = first->next;
+    pthread_mutex_lock(&lock);
+    first->next = idle;
+    idle = first;
+    pthread_mutex_unlock(&lock);
+}
+
+bool fence_record(struct fence *fence, const struct context *context, struct failure *failure)
+{
+    if (!context->device || layer.buffers_are_ready) {
+        return true;
+    }
+    struct fence_event *added = take_event(failure);
+    if (!added) {
+        return false;
+    }
+    static _Atomic uint64_t records;
+    added->next = fence->events;
+    added->series = &series;
+    added->number = ++records;
+    if (!failure_check(failure, agate_event_record_default(added->event, context->anchor))) {
+        return_first(&added);
+        return false;
+    }
+    if (!contexts_match(&series.context, context)) {
+        series = (struct series){.context = *context, .first = added->number};
+    }
+    series.last = added->number;
+    series.last_event = added;
+    fence->events = added;
+    atomic_store_explicit(&fence->state, FENCE_PENDING, memory_order_release);
+    return true;
+}
+
+/* Another thread may have taken the last event over, which shows in its number. */
+static bool has_passed_in_series(const struct fence_event *event)
+{
+    bool done = false;
+    if (event->series != &series || event->number < series.first) {
+        return false;
+    }
+    if (event->number > series.passed && event->number < series.last &&
+        agate_event_query(series.last_event->event, &done) == AGATE_SUCCESS && done &&
+        series.last_event->number == series.last) {
+        series.passed = series.last;
+    }
+    return event->number <= series.passed;
+}
+
+bool fence_query(struct fence *fence, struct failure *failure)
+{
+    __typeof__(fence->state + 0) state = FENCE_PENDING;
+    if (atomic_compare_exchange_strong(&fence->state, &state, FENCE_POLLING)) {
+        for (bool done = true; done && fence->events;) {
+            if (has_passed_in_series(fence->events) ||
+                !failure_check(&fence->failure, agate_event_query(fence->events->event, &done)) ||
+                done) {
+                return_first(&fence->events);
+            }
+        }
+        state = failure_is_set(&fence->failure) ? FENCE_FAILED
+                : fence->events                 ? FENCE_PENDING
+                                                : FENCE_PASSED;
+        atomic_store_explicit(&fence->state, state, memory_order_release);
+    }
+    if (state == FENCE_FAILED && failure) {
+        failure_copy(failure, &fence->failure);
+    }
+    return state == FENCE_PASSED || state == FENCE_FAILED;
+}
+
+agate_status_t fence_wait_on(const struct fence *fence, agate_stream_t *stream)
+{
+    agate_status_t status = AGATE_SUCCESS;
+    for (const struct fence_event *each = fence->events; each && status == AGATE_SUCCESS;
+         each = each->next) {
+        status = agate_stream_wait_event(stream, each->event);
+    }
+    return status;
+}
+
+void fence_reset(struct fence *fence)
+{
+    while (fence->events) {
+        return_first(&fence->events);
+    }
+    failure_clear(&fence->failure);
+    atomic_store_explicit(&fence->state, FENCE_PASSED, memory_order_relaxed);
+}
+
+void fences_stop(void)
+{
+    for (struct fence_event *next; idle; idle = next) {
+        next = idle->next;
+        agate_event_destroy(idle->event);
+        free(idle);
+    }
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mem/slab_memory.h"
+
+#include "mem/view.h"
+
+#include <sys/mman.h>
+
+static uint64_t allocation_id_at(const void *base)
+{
+    agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
+    return agate_pointer_query(base, &info) == AGATE_SUCCESS ? info.buffer_id : 0;
+}
+
+static agate_status_t allocate_durable(agate_device_t *device, agate_memory_kind_t kind,
+                                       size_t size, void **base)
+{
+    agate_alloc_options_t options = AGATE_SIZED(agate_alloc_options_t);
+    options.kind = kind;
+    options.flags = AGATE_ALLOC_DURABLE;
+    return agate_mem_alloc_with(device, size, &options, base);
+}
+
+bool slab_memory_pageable(struct slab_memory *memory, size_t size)
+{
+    void *base = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    *memory = (struct slab_memory){.base = base, .size = size, .source = SLAB_PAGEABLE};
+    return base != MAP_FAILED;
+}
+
+/* Durable, since the library may still be sending from it when the program resets the device. */
+bool slab_memory_pinned(struct slab_memory *memory, agate_device_t *device, size_t size)
+{
+    void *base;
+    agate_status_t status = allocate_durable(device, AGATE_MEMORY_PINNED, size, &base);
+    if (status == AGATE_ERR_UNSUPPORTED) {
+        status = agate_mem_alloc_pinned(device, size, &base);
+    }
+    if (status == AGATE_SUCCESS) {
+        *memory = (struct slab_memory){.base = base,
+                                       .source = SLAB_PINNED,
+                                       .device = device,
+                                       .allocation_id = allocation_id_at(base)};
+    }
+    return status == AGATE_SUCCESS;
+}
+
+static bool can_export(agate_device_t *device, const void *base, size_t size)
+{
+    agate_registration_t *registration = NULL;
+    agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
+    if (agate_mem_register(device, base, size, &registration) != AGATE_SUCCESS) {
+        return false;
+    }
+    bool can = agate_registration_get_info(registration, &info) == AGATE_SUCCESS && info.can_export;
+    agate_registration_release(registration);
+    return can;
+}
+
+/* A send is complete once its data is here, and the program may then reset the device. */
+bool slab_memory_device(struct slab_memory *memory, agate_device_t *device, size_t size,
+                        bool prefers_durable)
+{
+    void *base = NULL;
+    bool is_durable = prefers_durable &&
+                      allocate_durable(device, AGATE_MEMORY_DEVICE, size, &base) == AGATE_SUCCESS;
+    if (!is_durable && agate_mem_alloc(device, size, &base) != AGATE_SUCCESS) {
+        return false;
+    }
+    if (!can_export(device, base, size)) {
+        agate_mem_free(base);
+        return false;
+    }
+    *memory = (struct slab_memory){.base = base,
+                                   .source = SLAB_DEVICE,
+                                   .device = device,
+                                   .is_durable = is_durable,
+                                   .allocation_id = allocation_id_at(base)};
+    return true;
+}
+
+bool slab_memory_shared(struct slab_memory *memory, size_t size, bool is_lasting)
+{
+    *memory = (struct slab_memory){.source = is_lasting ? SLAB_VIEW : SLAB_EXTENT};
+    if (is_lasting) {
+        uint64_t offset = view_alloc(size, SEGMENT_OPTIONAL);
+        memory->extent =
+            (struct extent){offset, size, offset ? view_of(offset, size, NULL) : NULL, false};
+    } else {
+        segment_alloc(size, SEGMENT_NEEDED, &memory->extent);
+    }
+    memory->base = memory->extent.memory;
+    return memory->base != NULL;
+}
+
+bool slab_memory_is_valid(const struct slab_memory *memory)
+{
+    return !memory->device || memory->is_durable ||
+           allocation_id_at(memory->base) == memory->allocation_id;
+}
+
+bool slab_memory_free(struct slab_memory *memory, bool may_wait)
+{
+    bool is_freed = true;
+    if (memory->source == SLAB_PAGEABLE) {
+        munmap(memory->base, memory->size);
+    } else if (memory->source == SLAB_EXTENT) {
+        segment_free(&memory->extent);
+    } else if (memory->device && may_wait) {
+        agate_mem_free(memory->base);
+    } else if (memory->device && agate_mem_try_free(memory->base, &is_freed) != AGATE_SUCCESS) {
+        is_freed = false;
+    }
+    return is_freed;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "quirks.h"
+
+#include <string.h>
+
+static atomic_bool has_persistent_receives;
+
+void quirk_note_persistent_receive(void)
+{
+    has_persistent_receives = LAYER_ABI == ABI_OPENMPI;
+}
+
+/* The library takes the first that is complete, so with one that is at the end it does not wait. */
+int quirk_test_any_for_wait(int count, MPI_Request *requests, int *index, int *flag,
+                            MPI_Status *status)
+{
+    enum { AT_ONCE = 64 };
+    MPI_Request shown[AT_ONCE + 1];
+    for (int first = 0, length, found; has_persistent_receives && first < count; first += length) {
+        length = count - first < AT_ONCE ? count - first : AT_ONCE;
+        memcpy(shown, requests + first, length * sizeof(MPI_Request));
+        REAL(MPI_Irecv)(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &shown[length]);
+        int error = REAL(MPI_Waitany)(length + 1, shown, &found, status);
+        if (error != MPI_SUCCESS || found != length) {
+            memcpy(requests + first, shown, length * sizeof(MPI_Request));
+            REAL(MPI_Wait)(&shown[length], MPI_STATUS_IGNORE);
+            *index = first + found;
+            *flag = 1;
+            return error;
+        }
+    }
+    return REAL(MPI_Testany)(count, requests, index, flag, status);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rma/origin.h"
+
+#include "mem/contents.h"
+#include "mem/packed_type.h"
+
+#include <limits.h>
+
+static struct stage *stage(struct call *call, struct operand operand, int target, unsigned how)
+{
+    struct buffer buffer;
+    operand.count = target == MPI_PROC_NULL ? 0 : operand.count;
+    call_locate(call, &operand, &buffer);
+    if (!buffer.context.device) {
+        return NULL;
+    }
+    /* MPI_MAXLOC and MPI_MINLOC need their pairs whole. */
+    return call_stage_buffer(call, &operand, &buffer,
+                             how | (buffer.type->padded_pair ? STAGE_MIRROR : 0));
+}
+
+/* Like a receive, a buffer may be longer than what the target gives, and its tail is not ours. */
+void rma_stage(struct call *call, struct operand operand, struct target target, unsigned how)
+{
+    struct stage *staged = stage(call, operand, target.rank, how);
+    size_t size;
+    if (staged && target.type && target.type != MPI_DATATYPE_NULL &&
+        !__builtin_mul_overflow(target.count, type_size(target.type), &size)) {
+        range_limit(&staged->store, size);
+    }
+}
+
+void rma_stage_element(struct call *call, const void **address, MPI_Datatype type, int target,
+                       unsigned how)
+{
+    stage(call, (struct operand){address, 1, &type}, target, how | STAGE_MIRROR);
+}
+
+MPI_Count rma_flatten_target(MPI_Count count, MPI_Datatype *handle)
+{
+    if (LAYER_ABI == ABI_OPENMPI || !layer.inspects_buffers || count <= 0 || !*handle ||
+        *handle == MPI_DATATYPE_NULL || type_is_predefined(*handle)) {
+        return count;
+    }
+    struct datatype *type = datatype_of(*handle);
+    MPI_Datatype element;
+    int length;
+    if (!type || !datatype_is_contiguous(type, count) || type->true_lower != 0 ||
+        datatype_is_known_uncommitted(type) || !type_is_one_run(*handle, &element, &length) ||
+        count > INT_MAX / length) {
+        return count;
+    }
+    *handle = element;
+    return count * length;
+}

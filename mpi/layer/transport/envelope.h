@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The posted and the unexpected queue: the receives that are posted and the RTS headers that have
+ * come, by envelope. What returns false has run out of memory, and has lost nothing. The caller
+ * holds the engine's lock. */
+#ifndef AGATE_MPI_TRANSPORT_ENVELOPE_H
+#define AGATE_MPI_TRANSPORT_ENVELOPE_H
+
+#include "transport/slot.h"
+
+/* For a receive, the member may be NO_MEMBER and the tag MPI_ANY_TAG. */
+struct envelope {
+    uint64_t comm;
+    int member;
+    int tag;
+};
+
+/* A receive's place in the posted queue. */
+struct posted {
+    TAILQ_ENTRY(posted) link;
+    struct envelope envelope;
+    struct queues *queues; /* that it is filed in, if it is */
+    uint64_t order;
+};
+
+TAILQ_HEAD(posted_list, posted);
+
+/* How many envelopes have the header of a device message. */
+extern size_t envelopes_with_slots;
+
+/* Takes in the headers that a member has written, or that any has. */
+bool envelopes_read(int member);
+bool envelopes_read_all(void);
+
+/* Whether it matters which of its headers a message gets: not with one, nor with several that all
+ * say the same. */
+bool envelope_is_in_doubt(struct envelope message);
+bool envelope_has_slots(struct envelope message);
+bool envelope_has_header(struct envelope message);
+
+/* The slot of its oldest header; NULL if that is for the program's own empty message. */
+struct slot *envelope_oldest(struct envelope message, bool take);
+
+/* Each of those that have slots in turn. There must be one. */
+struct envelope envelope_next_with_slots(void);
+
+/* Files the receives of a list, which is in the order of their posting, under their envelopes. */
+bool envelopes_file(struct posted_list *receives);
+void envelope_unfile(struct posted *receive);
+
+/* For a receive that the caller has linked in before a filed one of the same envelope. */
+void envelope_count_twin(const struct posted *twin);
+
+/* The first of the filed receives that could match a message. */
+struct posted *envelope_earliest_receive(struct envelope message);
+
+void envelopes_stop(void);
+
+#endif

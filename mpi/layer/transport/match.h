@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds the RTS header of an empty message that the library has matched.
+ *
+ * The messages of one envelope are matched in the order they were sent, which is the order of their
+ * headers. So a receive's header is the oldest one, once every receive that was posted before it
+ * and could match the envelope has taken its own. Such a receive has been matched already, or it
+ * would have got this message, so it is resolved first, by asking the library what it got. */
+#ifndef AGATE_MPI_TRANSPORT_MATCH_H
+#define AGATE_MPI_TRANSPORT_MATCH_H
+
+#include "transport/envelope.h"
+#include "transport/rndv_recv.h"
+
+/* A receive that a member may send to. */
+struct match {
+    struct posted posted;
+    struct request *request;
+    struct rndv_recv *rndv;  /* started if the message is a device one */
+    atomic_bool is_resolved; /* publishes the rest */
+    bool has_rndv;
+    bool is_lost; /* there was no memory to look its header up */
+};
+
+/* With the engine's lock held, in one step with the library's post. `request` and `rndv` are set.
+ */
+void match_post(struct match *match, int member, int tag);
+
+/* For its owner. Returns whether it is resolved. */
+bool match_poll(struct match *match);
+
+/* For one whose request of the library's was given up. */
+void match_abandon(struct match *match);
+
+/* How many receives are posted. */
+size_t match_posted_count(void);
+
+/* The member that sent the message, if that is an empty one from a member; else NO_MEMBER. */
+int match_empty_sender(const struct comm *comm, const MPI_Status *status);
+
+enum match_order {
+    MATCH_SETTLED,
+    MATCH_CHANGED, /* the lock was given up, so what the caller knew may be stale */
+    MATCH_NOT_YET, /* an earlier receive is incomplete */
+    MATCH_NO_MEMORY
+};
+
+/* With the lock held, for a message that every posted receive has passed over. Once this says that
+ * the order is settled, the envelope's oldest header is the message's. */
+enum match_order match_settle(struct envelope message);
+
+/* Resolves the receives that device messages are waiting for. */
+progress_hook match_progress;
+
+/* Whether a device message has been sent to this member and not yet been delivered. */
+bool match_has_device_messages(void);
+
+void matches_stop(void);
+
+#endif

@@ -1,0 +1,433 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/rndv_send.h"
+
+#include "core/engine.h"
+#include "transport/rndv.h"
+
+#include <stdlib.h>
+
+TAILQ_HEAD(rndv_sends, rndv_send);
+
+/* Under the engine's lock. */
+static struct rndv_sends idle = TAILQ_HEAD_INITIALIZER(idle),
+                         submitted = TAILQ_HEAD_INITIALIZER(submitted);
+static uint64_t next_slot; /* in the latest chunk, or 0 */
+static atomic_int used_count;
+
+/* The pass's. It looks at the slots only when there may be news. */
+static struct pass pass;
+static struct rndv_sends active = TAILQ_HEAD_INITIALIZER(active);
+static atomic_bool has_submitted, has_news;
+static atomic_uint rings_seen;
+
+static struct rndv_send *create_with_slot(enum segment_need need)
+{
+    if (next_slot == 0) {
+        next_slot = view_alloc(SLOT_CHUNK_SIZE, need);
+    }
+    struct rndv_send *send = next_slot != 0 ? malloc(sizeof *send) : NULL;
+    if (send) {
+        send->slot_offset = next_slot;
+        send->slot = slot_at(next_slot);
+        next_slot = next_slot % SLOT_CHUNK_SIZE + 2 * sizeof(struct slot) <= SLOT_CHUNK_SIZE
+                        ? (next_slot + sizeof(struct slot))
+                        : 0;
+    }
+    return send;
+}
+
+static struct rndv_send *take(size_t size, bool is_required)
+{
+    if (used_count >= layer.node_messages) {
+        has_news = true;
+        rndv_sends_progress(PROGRESS_IN_CALL);
+    }
+    bool has_thread = progress_thread_start();
+    engine_lock();
+    bool has_room = is_required || used_count < layer.node_messages;
+    struct rndv_send *send = has_room && has_thread ? TAILQ_FIRST(&idle) : NULL;
+    if (send) {
+        TAILQ_REMOVE(&idle, send, link);
+    } else if (has_room && has_thread) {
+        send = create_with_slot(is_required ? SEGMENT_NEEDED : SEGMENT_OPTIONAL);
+    }
+    used_count += send != NULL;
+    engine_unlock();
+    if (send) {
+        *send = (struct rndv_send){.slot = send->slot, .slot_offset = send->slot_offset};
+    } else {
+        report_count(has_room ? ROUTE_NO_SHARED : ROUTE_NO_SLOT, size);
+    }
+    return send;
+}
+
+static void recycle(struct rndv_send *send)
+{
+    exposure_release(&send->in_place);
+    exposure_release(&send->on_device);
+    exposure_release(&send->on_host);
+    attachment_close(&send->pushed_to);
+    fence_reset(&send->fence);
+    failure_clear(&send->failure);
+    engine_lock();
+    TAILQ_INSERT_HEAD(&idle, send, link); /* where the slots are still in the cache */
+    used_count--;
+    engine_unlock();
+}
+
+void rndv_send_withdraw(struct rndv_send *send)
+{
+    if (send) {
+        recycle(send);
+    }
+}
+
+static struct traits traits_of(const struct buffer *buffer, size_t size, int member, struct gpu gpu,
+                               unsigned flags)
+{
+    if (!buffer->context.device) {
+        return (struct traits){.size = size, .reach = REACH_NONE};
+    }
+    enum reach reach = gpu_reach_of(member);
+    struct traits traits = {
+        .size = size,
+        .needs_kernel = buffer->region.layout || buffer->is_managed,
+        .is_mappable = member == node.self
+                           ? !buffer->region.layout
+                           : buffer_is_worth_mapping(buffer) && reach >= reach_needed_for(buffer),
+        .is_familiar = gpu_buffer_is_familiar(buffer),
+        .is_alone = flags & (RNDV_BLOCKING | RNDV_EAGER),
+        .takes_turns = gpu_takes_turns(gpu, member, node_member(member)->gpu),
+        .reach = reach,
+    };
+    if (flags & RNDV_EAGER) {
+        traits.is_mappable = false;
+        traits.reach = reach == REACH_VMM ? REACH_VMM : REACH_NONE;
+    }
+    return traits;
+}
+
+/* A rank needs no mapping to reach its own memory. */
+static bool expose_in_place(struct rndv_send *send, const struct buffer *buffer, struct range range)
+{
+    struct remote_key *key = &send->slot->fragment.key;
+    if (send->peer != node.self) {
+        return expose_buffer(&send->in_place, buffer, range, key);
+    }
+    key->transport = TRANSPORT_IPC;
+    key->ipc.address = (uintptr_t) buffer->region.base + range.offset;
+    return true;
+}
+
+/* The pool grows now, since the progress thread may not do that. */
+static bool has_bounce_buffers(const struct rndv_send *send, enum protocol protocol)
+{
+    enum pool_kind kind =
+        protocol == PROTOCOL_RING ? POOL_RING : pool_kind_within(send->traits.reach);
+    struct block block = {0};
+    if ((pool_size(kind) == 0 || (kind != POOL_RING && !send->is_blocking)) &&
+        pool_take(&block, kind, send->context.device, send->traits.size, true)) {
+        pool_return(&block);
+    }
+    return pool_size(kind) > 0;
+}
+
+static enum protocol choose(struct rndv_send *send, const struct buffer *buffer, struct range range,
+                            bool is_required)
+{
+    enum protocol protocol = choose_protocol(&send->traits);
+    if (protocol == PROTOCOL_PEER && !expose_in_place(send, buffer, range)) {
+        send->traits.is_mappable = false;
+        protocol = choose_protocol(&send->traits);
+    }
+    if (protocol == PROTOCOL_PEER ||
+        (protocol != PROTOCOL_NONE && has_bounce_buffers(send, protocol))) {
+        return protocol;
+    }
+    if (is_required) {
+        return PROTOCOL_SPILL;
+    }
+    report_count(protocol == PROTOCOL_NONE   ? ROUTE_UNMAPPED
+                 : protocol == PROTOCOL_RING ? ROUTE_NO_SHARED
+                                             : ROUTE_POOL_FULL,
+                 range.size);
+    return PROTOCOL_NONE;
+}
+
+static void poll_fence(struct rndv_send *send)
+{
+    if (fence_poll(&send->fence, &send->failure)) {
+        bool has_failed = failure_is_set(&send->failure);
+        atomic_store_explicit(&send->slot->source, has_failed ? SOURCE_FAILED : SOURCE_READY,
+                              memory_order_release);
+        if (has_failed) {
+            send->is_released = true;
+        }
+    }
+}
+
+struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range range, int member,
+                                   unsigned flags, struct fence *fence)
+{
+    struct gpu gpu = buffer->context.device ? gpu_use(buffer->context.device) : (struct gpu){0};
+    struct rndv_send *send = take(range.size, flags & RNDV_REQUIRED);
+    if (!send) {
+        return NULL;
+    }
+    send->peer = member;
+    send->traits = traits_of(buffer, range.size, member, gpu, flags);
+    send->is_blocking = flags & RNDV_BLOCKING;
+    send->source = buffer->region;
+    send->source_offset = range.offset;
+    send->context = buffer->context;
+    send->protocol = choose(send, buffer, range, flags & RNDV_REQUIRED);
+    if (send->protocol == PROTOCOL_NONE) {
+        recycle(send);
+        return NULL;
+    }
+    send->is_in_place = send->protocol == PROTOCOL_PEER ||
+                        (send->protocol == PROTOCOL_POOL && send->traits.reach < REACH_VMM);
+    send->urge = flags & RNDV_EAGER ? URGE_SPILL : URGE_WAIT;
+    fence_move(&send->fence, fence);
+
+    struct slot *slot = send->slot;
+    slot->size = slot->fragment.size = range.size;
+    slot->gpu = gpu.name;
+    slot->fragment.first = 0;
+    slot->fragment.protocol = send->protocol == PROTOCOL_PEER ? PROTOCOL_PEER : PROTOCOL_NONE;
+    slot->offset = range.offset;
+    slot->total = buffer->region.size;
+    slot->cts.needs_host_memory = false;
+    atomic_store_explicit(&slot->source, SOURCE_PENDING, memory_order_relaxed);
+    slot_set(slot, SLOT_OFFERED);
+
+    /* A blocking send asks about its fence later, while the RTS travels. */
+    if (!send->is_blocking || send->fence.state == FENCE_PASSED) {
+        poll_fence(send);
+    }
+    if (!send->is_blocking) {
+        atomic_store_explicit(&node_self()->is_offering, true, memory_order_relaxed);
+    }
+    return send;
+}
+
+static void urge(struct rndv_send *send, enum urge how)
+{
+    if (how > send->urge) {
+        send->urge = how;
+    }
+    has_news = true;
+}
+
+void rndv_send_submit(struct rndv_send *send, bool moves_now)
+{
+    engine_lock();
+    TAILQ_INSERT_TAIL(&submitted, send, link);
+    atomic_store_explicit(&has_submitted, true, memory_order_release);
+    engine_unlock();
+    if (moves_now) {
+        send->is_hastened = true;
+        urge(send, URGE_MOVE);
+        rndv_sends_progress(PROGRESS_IN_CALL);
+    }
+}
+
+void rndv_send_urge(struct rndv_send *send)
+{
+    urge(send, URGE_SPILL);
+}
+
+static bool is_released(const struct rndv_send *send)
+{
+    return send->is_released || slot_state(send->slot) == SLOT_DONE;
+}
+
+/* A receiver that has posted its receive need not call the layer again before this send is
+ * complete. One that is busy with other messages is likely to get to this one next. */
+static void bear_with_receiver(struct rndv_send *send, bool is_late)
+{
+    enum { LONGEST_BUSY_NS = 20000000 };
+    if (is_late && node_member(send->peer)->is_copying &&
+        rndv_wait_for(send->peer, &send->waiting_since) < LONGEST_BUSY_NS) {
+        is_late = false;
+    }
+    if (!is_late) {
+        send->late_since = 0;
+        return;
+    }
+    uint64_t now = clock_ns();
+    send->late_since = send->late_since ? send->late_since : now;
+    if (now - send->late_since > choose_patience_to_spill(send->traits.size)) {
+        urge(send, URGE_SPILL);
+    } else if (send->is_in_place &&
+               now - send->late_since > choose_patience_to_move(send->traits.size)) {
+        urge(send, URGE_MOVE);
+    }
+}
+
+bool rndv_send_poll(struct rndv_send *send, bool is_late)
+{
+    if (is_released(send)) {
+        return true;
+    }
+    /* Someone waits for it, so data that the receiver cannot reach should be moved now. */
+    if (!send->is_hastened && !send->is_in_place) {
+        urge(send, URGE_MOVE);
+    }
+    send->is_hastened = true;
+
+    enum slot_state state = slot_state(send->slot);
+    if (node_has_died(send->peer)) {
+        has_news = true;
+    } else if (state == SLOT_OFFERED && send->slot->source == SOURCE_READY) {
+        bear_with_receiver(send, is_late);
+    } else if (state == SLOT_MOVED ||
+               (state == SLOT_CLAIMED && send->slot->source == SOURCE_READY)) {
+        rndv_wait_for(send->peer, &send->waiting_since);
+    }
+    return false;
+}
+
+void rndv_send_detach(struct rndv_send *send)
+{
+    if (is_released(send)) {
+        report_count(route_of_protocol(send->protocol), send->traits.size);
+        exposure_release(&send->in_place);
+    }
+    atomic_store_explicit(&send->is_detached, true, memory_order_release);
+}
+
+static void recall(struct rndv_send *send)
+{
+    if (!is_released(send)) {
+        failure_set(&send->failure, MPI_ERR_OTHER, node_death_reason);
+    }
+    slot_set(send->slot, SLOT_DONE);
+}
+
+/* A blocking send's copy waits for the fence on the device, which is quicker than asking. The
+ * progress thread moves nothing unasked: it has no context of the program's to allocate in. */
+static bool take_slot(struct rndv_send *send, enum progress_caller caller)
+{
+    struct slot *slot = send->slot;
+    enum slot_state state = slot_state(slot);
+    bool is_in_call = caller == PROGRESS_IN_CALL;
+    bool is_due =
+        state == SLOT_CTS || (state == SLOT_OFFERED && is_in_call && send->urge != URGE_WAIT);
+    bool follows_fence = is_due && is_in_call && send->is_blocking && send->urge != URGE_WAIT;
+    if (slot->source == SOURCE_PENDING && state != SLOT_DONE && !follows_fence) {
+        poll_fence(send);
+    }
+    if (!is_due || slot->source == SOURCE_FAILED ||
+        (slot->source == SOURCE_PENDING && !follows_fence) ||
+        !slot_take(slot, state, SLOT_MOVING)) {
+        return false;
+    }
+    send->was_asked = state == SLOT_CTS;
+    send->may_spill = atomic_exchange(&send->urge, URGE_WAIT) == URGE_SPILL;
+    return true;
+}
+
+/* Returns whether any copy is under way. Of a send that is over, only the bounce buffers are
+ * given back at once, since a receiver may be waiting for the later sends. */
+static bool advance_all(enum progress_caller caller)
+{
+    bool has_copies = false, is_waiting = false;
+    struct rndv_send *send;
+    TAILQ_FOREACH (send, &active, link) {
+        if (send->move == MOVE_COPYING) {
+            rndv_move_poll(send);
+        } else if (send->move == MOVE_NONE && node_has_died(send->peer)) {
+            recall(send);
+        }
+        if (send->move == MOVE_NONE && slot_state(send->slot) == SLOT_DONE) {
+            exposure_release(&send->on_device);
+            exposure_release(&send->on_host);
+        } else if (send->move == MOVE_ATTACHING ||
+                   (send->move == MOVE_NONE && take_slot(send, caller))) {
+            rndv_move_plan(send, caller);
+        }
+    }
+    for (struct rndv_send *next = TAILQ_FIRST(&active); (send = next);) {
+        next = TAILQ_NEXT(send, link);
+        if (send->move == MOVE_READY) {
+            rndv_move_launch(send);
+        }
+        bool is_over = send->move == MOVE_NONE && slot_state(send->slot) == SLOT_DONE;
+        has_copies |= send->move != MOVE_NONE;
+        is_waiting |= !is_over && send->slot->source == SOURCE_PENDING;
+        if (is_over && send->is_detached) {
+            TAILQ_REMOVE(&active, send, link);
+            recycle(send);
+        }
+    }
+    if (has_copies || is_waiting || caller == PROGRESS_ON_THREAD) {
+        atomic_store_explicit(&has_news, true, memory_order_relaxed);
+    }
+    return has_copies;
+}
+
+enum progress_need rndv_sends_progress(enum progress_caller caller)
+{
+    if (atomic_load_explicit(&used_count, memory_order_acquire) == 0) {
+        return PROGRESS_IDLE;
+    }
+    atomic_bool *is_offering = &node_self()->is_offering;
+    if (caller == PROGRESS_IN_CALL && atomic_load_explicit(is_offering, memory_order_relaxed)) {
+        atomic_store_explicit(is_offering, false, memory_order_relaxed);
+    }
+    unsigned rings = progress_rings();
+    if ((!has_news && !has_submitted && rings == rings_seen) || !pass_begin(&pass)) {
+        return PROGRESS_IDLE;
+    }
+    has_news = false;
+    atomic_store_explicit(&rings_seen, rings, memory_order_relaxed);
+    if (has_submitted) {
+        engine_lock();
+        TAILQ_CONCAT(&active, &submitted, link);
+        atomic_store_explicit(&has_submitted, false, memory_order_relaxed);
+        engine_unlock();
+    }
+    return pass_end(&pass, caller, advance_all(caller));
+}
+
+static bool any_may_be_needed(void)
+{
+    if (!pass_begin(&pass)) {
+        return true;
+    }
+    const struct rndv_send *send = TAILQ_FIRST(&active);
+    while (send && send->move == MOVE_NONE &&
+           (slot_state(send->slot) == SLOT_DONE ||
+            node_member(send->peer)->state == MEMBER_RECEIVES_NO_MORE)) {
+        send = TAILQ_NEXT(send, link);
+    }
+    pass_end(&pass, PROGRESS_IN_CALL, false);
+    return send || has_submitted;
+}
+
+void rndv_sends_drain(void)
+{
+    for (struct backoff backoff = {0}; used_count > 0 && any_may_be_needed();
+         backoff_sleep(&backoff)) {
+        node_watch();
+        has_news = true;
+        rndv_sends_progress(PROGRESS_IN_CALL);
+    }
+}
+
+void rndv_sends_stop(bool slots_too)
+{
+    for (struct rndv_send *send; (send = TAILQ_FIRST(&active));) {
+        TAILQ_REMOVE(&active, send, link);
+        recycle(send);
+    }
+    if (slots_too) {
+        for (struct rndv_send *send = TAILQ_FIRST(&idle), *next; send; send = next) {
+            next = TAILQ_NEXT(send, link);
+            free(send);
+        }
+        TAILQ_INIT(&idle);
+        next_slot = 0;
+    }
+}

@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/send.h"
+
+#include "core/engine.h"
+#include "mem/hold.h"
+#include "transport/fifo.h"
+#include "transport/rndv_send.h"
+
+#include <stdlib.h>
+
+static atomic_size_t attached_to_process, most_attached_elsewhere;
+
+void send_note_attached(size_t size, bool to_process)
+{
+    if (to_process) {
+        attached_to_process = size;
+    } else if (size > most_attached_elsewhere) {
+        most_attached_elsewhere = size;
+    }
+}
+
+/* One that could never fit is staged, so that the library reports it as it does a host one. */
+static bool may_be_buffered(size_t size)
+{
+    size += MPI_BSEND_OVERHEAD;
+    return size <= attached_to_process || size <= most_attached_elsewhere;
+}
+
+static bool is_empty(const struct message *message, const struct buffer *buffer)
+{
+    if (buffer->type || message->count <= 0) {
+        return message->count == 0;
+    }
+    const struct datatype *type =
+        message->type && message->type != MPI_DATATYPE_NULL ? datatype_of(message->type) : NULL;
+    return type && type->size == 0;
+}
+
+bool send_has_header(const struct message *message, const struct buffer *buffer)
+{
+    return node.is_open && is_empty(message, buffer) &&
+           comm_route(comm_find(message->comm), message->peer) != NO_MEMBER;
+}
+
+bool send_needs_layer(const struct message *message, const struct buffer *buffer, bool is_blocking)
+{
+    if (buffer->context.device) {
+        return true;
+    }
+    if (deferred_any() && message->peer != MPI_PROC_NULL &&
+        ((is_blocking && deferred_need_polling()) ||
+         deferred_lane_is_busy(comm_find(message->comm), message->peer))) {
+        return true;
+    }
+    return send_has_header(message, buffer);
+}
+
+static int post_message(const struct message *message, MPI_Request *request)
+{
+    switch (message->mode) {
+    case SEND_BUFFERED:
+        return MESSAGE_CALL(MPI_Ibsend, message, request);
+    case SEND_SYNCHRONOUS:
+        return MESSAGE_CALL(MPI_Issend, message, request);
+    case SEND_READY:
+        return MESSAGE_CALL(MPI_Irsend, message, request);
+    default:
+        return MESSAGE_CALL(MPI_Isend, message, request);
+    }
+}
+
+/* The header goes first, so that it is there by the time the message is. */
+static void post(struct net_request *net)
+{
+    struct send *send = (struct send *) net;
+    struct request *request = &net->base;
+    if (send->member == NO_MEMBER) {
+        failure_set_raised(&request->failure, post_message(&send->message, &request->inner));
+        return;
+    }
+    struct header header = {request->comm->id, send->rndv ? send->rndv->slot_offset : HEADER_EMPTY,
+                            send->message.tag};
+    engine_lock();
+    bool is_announced = fifo_push(send->member, header);
+    int error = is_announced ? post_message(&send->message, &request->inner) : MPI_SUCCESS;
+    if (error != MPI_SUCCESS) {
+        header.slot = HEADER_WITHDRAWN;
+        fifo_push(send->member, header);
+    }
+    engine_unlock();
+    failure_set_raised(&request->failure, error);
+    if (!is_announced) {
+        failure_set_no_memory(&request->failure);
+    }
+}
+
+static bool hold(struct net_request *net)
+{
+    struct send *send = (struct send *) net;
+    send->holds_type = send->member == NO_MEMBER && hold_type(send->message.type);
+    return send->holds_type || send->member != NO_MEMBER;
+}
+
+static void let_go_of_rndv(struct send *send)
+{
+    if (!send->rndv || !send->is_submitted) {
+        rndv_send_withdraw(send->rndv);
+    } else {
+        /* No receiver will hear of one whose RTS has failed. */
+        for (struct backoff backoff = {0};
+             send->net.base.failure.had_no_effect && !slot_drop(send->rndv->slot);) {
+            progress_step(&backoff);
+        }
+        rndv_send_detach(send->rndv);
+    }
+    send->rndv = NULL;
+}
+
+static enum request_progress progress_send(struct request *request, bool is_urgent)
+{
+    struct send *send = (struct send *) request;
+    if (send->member == NO_MEMBER) {
+        return net_progress(request, is_urgent);
+    }
+    if (send->net.deferred.is_queued) {
+        return REQUEST_PENDING;
+    }
+    if (request->failure.had_no_effect) {
+        return REQUEST_COMPLETE;
+    }
+
+    bool has_died = node_has_died(send->member);
+    bool is_matched = request_test_inner(request);
+    if (!is_matched && (has_died || send->needs_no_receiver)) {
+        request_drop_inner(request);
+        is_matched = true;
+        if (has_died) {
+            failure_set(&request->failure, MPI_ERR_OTHER, node_death_reason);
+        }
+    }
+    if (send->rndv && rndv_send_poll(send->rndv, is_urgent && is_matched)) {
+        failure_copy(&request->failure, &send->rndv->failure);
+        let_go_of_rndv(send);
+    }
+    if (send->rndv || !is_matched) {
+        return REQUEST_PENDING;
+    }
+    failure_set_raised(&request->failure, request->inner_error);
+    return REQUEST_COMPLETE;
+}
+
+bool send_has_freed_buffer(struct send *send)
+{
+    return request_poll(&send->net.base, true) ||
+           (send->is_rndv ? !send->rndv : !send->net.deferred.is_queued);
+}
+
+/* An RTS header cannot be taken back, so the send completes, as the standard allows. A wait after a
+ * cancel must not depend on the receiver, unless the mode does. */
+static void cancel(struct request *request)
+{
+    struct send *send = (struct send *) request;
+    if (send->member == NO_MEMBER) {
+        net_cancel(request);
+    } else if (!send->is_synchronous) {
+        send->needs_no_receiver = true;
+    }
+}
+
+/* The program has ways to learn that a send is complete which the layer does not see, so the data
+ * is moved out now if it can be. */
+static void detach(struct request *request)
+{
+    enum { LONGEST_WAIT_NS = 100000000 };
+    struct send *send = (struct send *) request;
+    struct backoff backoff = {0};
+    while (send->rndv && !send_has_freed_buffer(send) && !send->net.deferred.is_queued &&
+           backoff_elapsed(&backoff) < LONGEST_WAIT_NS) {
+        rndv_send_urge(send->rndv);
+        progress_step(&backoff);
+        if (send->rndv->slot->source == SOURCE_PENDING) {
+            break;
+        }
+    }
+    orphan_add(request);
+}
+
+static void destroy(struct request *request)
+{
+    struct send *send = (struct send *) request;
+    let_go_of_rndv(send);
+    region_release(&send->region);
+    if (send->holds_type) {
+        hold_release_type(send->message.type);
+    }
+    net_destroy(request);
+}
+
+static const struct request_ops ops = {
+    .progress = progress_send, .cancel = cancel, .detach = detach, .destroy = destroy};
+
+static void make_rts(struct send *send, enum send_mode mode)
+{
+    send->message = (struct message){
+        NULL, 0, MPI_BYTE, send->message.peer, send->message.tag, send->message.comm, mode};
+}
+
+/* Returns false if the message must be staged. */
+static bool try_rndv(struct send *send, struct call *call, struct buffer *buffer, unsigned flags)
+{
+    enum send_mode mode = send->message.mode;
+    size_t size = buffer_size(buffer);
+    if (!call_describe(call, buffer) || !buffer->is_uniform ||
+        (mode == SEND_BUFFERED && !may_be_buffered(size))) {
+        return call->error != MPI_SUCCESS;
+    }
+    struct fence fence = {0};
+    if (!fence_record(&fence, &buffer->context, &send->net.base.failure)) {
+        call_raise(call, &send->net.base.failure);
+        return true;
+    }
+    unsigned how = (flags & SEND_IS_BLOCKING ? RNDV_BLOCKING : 0) |
+                   (mode == SEND_BUFFERED || (flags & SEND_FREES_BUFFER) ? RNDV_EAGER : 0);
+    send->rndv = rndv_send_create(buffer, (struct range){0, size}, send->member, how, &fence);
+    if (!send->rndv) {
+        fence_reset(&fence);
+        return false;
+    }
+    send->is_rndv = true;
+    send->region = buffer->region;
+    buffer->region = (struct region){0};
+    send->needs_no_receiver = mode == SEND_BUFFERED;
+    make_rts(send, mode == SEND_SYNCHRONOUS || (mode != SEND_BUFFERED && choose_synchronous(size))
+                       ? SEND_SYNCHRONOUS
+                       : SEND_STANDARD);
+    return true;
+}
+
+/* A network card waits for no stream, and the route must not change what a program means. */
+static void prepare_direct(struct call *call, const struct buffer *buffer, bool is_blocking)
+{
+    if (call_add_staging(call)) {
+        struct staging *staging = call->staging;
+        staging_begin(staging, is_blocking);
+        fence_record(&staging->fence, &buffer->context, &staging->sched.failure);
+        sched_add_fence(&staging->sched);
+        report_count(ROUTE_DIRECT, buffer_size(buffer));
+    }
+}
+
+static void choose_route(struct send *send, struct call *call, struct buffer *buffer,
+                         unsigned flags)
+{
+    struct message *message = &send->message;
+    struct operand operand = message_operand(message);
+    const struct comm *comm = send->net.base.comm;
+    bool is_blocking = flags & SEND_IS_BLOCKING, frees_buffer = flags & SEND_FREES_BUFFER;
+    send->member = comm_route(comm, message->peer);
+    if (send->member != NO_MEMBER && is_empty(message, buffer)) {
+        make_rts(send, message->mode == SEND_READY ? SEND_STANDARD : message->mode);
+        return;
+    }
+    if (send->member != NO_MEMBER && buffer->context.device &&
+        try_rndv(send, call, buffer, flags)) {
+        return;
+    }
+    send->member = NO_MEMBER;
+    if (buffer->context.device && !frees_buffer && message_goes_direct(message, comm, buffer)) {
+        prepare_direct(call, buffer, is_blocking);
+    } else if ((buffer->context.device || (frees_buffer && message->peer != MPI_PROC_NULL &&
+                                           call_find_type(call, &operand, buffer))) &&
+               call_stage_buffer(call, &operand, buffer, STAGE_READ)) {
+        staging_begin(call->staging, is_blocking);
+    }
+}
+
+struct send *send_create(struct call *call, const struct message *message, struct buffer *buffer,
+                         unsigned flags)
+{
+    struct comm *comm = call->error == MPI_SUCCESS ? comm_get(message->comm) : NULL;
+    struct send *send =
+        comm && message_check(call, message, comm, true) ? malloc(sizeof *send) : NULL;
+    if (!send) {
+        if (call->error == MPI_SUCCESS && !comm) {
+            message_validate(call, message, true);
+        }
+        call_out_of_memory(call);
+        call_refuse(call);
+        return NULL;
+    }
+    net_init(&send->net, &ops, comm, &(struct call){0});
+    send->net.base.is_send = true;
+    send->net.post = post;
+    send->net.hold = hold;
+    send->message = *message;
+    send->region.layout = NULL;
+    send->rndv = NULL;
+    send->is_rndv = send->is_submitted = send->holds_type = false;
+    atomic_init(&send->needs_no_receiver, false);
+    send->is_synchronous = message->mode == SEND_SYNCHRONOUS;
+
+    if (!(flags & SEND_NEEDS_HANDLE) || call_attach_handle(call, &send->net.base)) {
+        choose_route(send, call, buffer, flags);
+    }
+    region_release(&buffer->region);
+    send->net.staging = call->staging;
+    call->staging = NULL;
+    if (call_refuse(call) != MPI_SUCCESS) {
+        request_destroy(&send->net.base);
+        return NULL;
+    }
+    return send;
+}
+
+/* A send that is waited for, or is buffered, starts at once. A copy runs while the RTS is posted,
+ * and a fence is asked about while the RTS travels. */
+bool send_submit(struct send *send, struct call *call)
+{
+    struct rndv_send *rndv = send->rndv;
+    bool starts = rndv && (rndv->is_blocking || send->needs_no_receiver),
+         is_in_place = rndv && rndv->is_in_place;
+    send->is_submitted = true;
+    if (rndv) {
+        rndv_send_submit(rndv, starts && !is_in_place);
+    }
+    if (!net_submit(&send->net, call, send->message.peer)) {
+        send->net.base.failure.had_no_effect = true;
+        request_destroy(&send->net.base);
+        return false;
+    }
+    if (starts && is_in_place) {
+        rndv_sends_progress(PROGRESS_IN_CALL);
+    }
+    return true;
+}
