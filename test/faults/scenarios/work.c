@@ -42,7 +42,7 @@ static void streams_and_events(void)
 
 static void on_the_cpu(void)
 {
-    static unsigned char a[SIZE], b[SIZE], c[SIZE];
+    unsigned char a[SIZE], b[SIZE], c[SIZE];
     with_pattern(a, SIZE, 1);
     DO(agate_layout_copy_host(b, NULL, a, NULL, 0, SIZE));
     DO(agate_reduce_many_host((void *[]){c}, 1, (const void *[]){a, b}, 2, SIZE, AGATE_UINT8,
