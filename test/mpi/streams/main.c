@@ -177,7 +177,7 @@ static void add_cases(Suite *suite)
         MPI_Abort(WORLD, EXIT_FAILURE);
     }
     *gate = 0;
-    add_ordering_cases(suite);
+    add_stream_order_cases(suite);
     add_progress_cases(suite);
     add_semantics_cases(suite);
     add_failure_cases(suite);

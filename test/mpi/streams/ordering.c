@@ -240,7 +240,7 @@ START_TEST(allreduce_keeps_its_place_among_slow_work)
 }
 END_TEST
 
-void add_ordering_cases(Suite *suite)
+void add_stream_order_cases(Suite *suite)
 {
     tcase_add_loop_test(lanes_case(suite, "random"),
                         random_exchanges_keep_their_place_among_slow_work, 0, 3);

@@ -47,7 +47,7 @@ enum way { BLOCKING, NONBLOCKING, MATCHED, WAYS };
 void send_on(const struct lane *lane, enum way way, const int *buffer, int count);
 void receive_on(const struct lane *lane, enum way way, int *buffer, int count, MPI_Status *status);
 
-void add_ordering_cases(Suite *suite);
+void add_stream_order_cases(Suite *suite);
 void add_progress_cases(Suite *suite);
 void add_semantics_cases(Suite *suite);
 void add_failure_cases(Suite *suite);
