@@ -4,6 +4,7 @@ pkginclude_HEADERS = \
 	%D%/include/agate/component.h \
 	%D%/include/agate/copy.h \
 	%D%/include/agate/device.h \
+	%D%/include/agate/flagged_copy.h \
 	%D%/include/agate/handoff.h \
 	%D%/include/agate/kernel_access.h \
 	%D%/include/agate/kernel_args.h \
@@ -55,6 +56,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/memory.h \
 	%D%/accelerator/params_accelerator.c \
 	%D%/accelerator/params_accelerator.h \
+	%D%/accelerator/outcomes.c \
+	%D%/accelerator/outcomes.h \
 	%D%/accelerator/parking.c \
 	%D%/accelerator/parking.h \
 	%D%/accelerator/pin_lock.c \
@@ -79,8 +82,10 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/stream_handle.h \
 	%D%/accelerator/stream_value.c \
 	%D%/datatype/batch.c \
+	%D%/datatype/batch.h \
 	%D%/datatype/block_list.c \
 	%D%/datatype/block_list.h \
+	%D%/datatype/flagged_copy.c \
 	%D%/datatype/handoff.c \
 	%D%/datatype/handoff.h \
 	%D%/datatype/layout.c \

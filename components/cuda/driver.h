@@ -33,6 +33,7 @@
     X(cuMemAlloc)                                                                                  \
     X(cuMemAllocManaged)                                                                           \
     X(cuMemFree)                                                                                   \
+    X(cuMemGetInfo)                                                                                \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemFreeHost)                                                                               \
     X(cuMemAllocAsync)                                                                             \
@@ -40,6 +41,7 @@
     X(cuMemHostRegister)                                                                           \
     X(cuMemHostUnregister)                                                                         \
     X(cuStreamCreate)                                                                              \
+    X(cuStreamCreateWithPriority)                                                                  \
     X(cuStreamDestroy)                                                                             \
     X(cuStreamGetCtx)                                                                              \
     X(cuStreamGetFlags)                                                                            \

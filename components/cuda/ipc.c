@@ -66,6 +66,7 @@ agate_status_t cuda_mem_import(agate_vendor_context_t *context, const agate_shar
     memcpy(&theirs, tokens[0].data, sizeof theirs);
     if (theirs.origin == AGATE_ORIGIN_VMM) {
         TRY(vmm_import(context->ordinal, tokens, count, import->size, &address));
+        import->closes_at_once = true;
     } else if (theirs.origin == AGATE_ORIGIN_POOL) {
         TRY(pool_import(context->ordinal, &theirs.pool, tokens[0].fd, &address));
         import->close_early = true; /* cuda.h: the importer frees before the exporter does */

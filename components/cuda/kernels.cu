@@ -88,3 +88,101 @@ extern "C" __global__ void agate_handoff_kernel(const agate_handoff_args_t args)
         signal_handoff(item, blocks);
     }
 }
+
+/* With volatile accesses, which are relaxed ones of system scope, these release and acquire. They
+ * are quicker than __threadfence(), which is sequentially consistent. */
+#if __CUDA_ARCH__ >= 700
+#define FENCE(scope, older) asm volatile("fence.acq_rel." scope ";" ::: "memory")
+#else
+#define FENCE(scope, older) older()
+#endif
+#define FENCE_DEVICE() FENCE("gpu", __threadfence)
+#define FENCE_SYSTEM() FENCE("sys", __threadfence_system)
+
+static __device__ __forceinline__ uint64_t load_acquire(uint64_t address)
+{
+    uint64_t value;
+#if __CUDA_ARCH__ >= 700
+    asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+#else
+    value = *(volatile uint64_t *) address;
+    FENCE_SYSTEM();
+#endif
+    return value;
+}
+
+static __device__ __forceinline__ bool await_tile(const agate_kernel_tile_t &tile)
+{
+    enum { PATIENCE_CYCLES = 100000 };
+    for (long long start = clock64(); load_acquire(tile.flag) != tile.value;) {
+        if (clock64() - start > PATIENCE_CYCLES) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* For each slot: how many blocks have ended, and above that how many of them were late. */
+static __device__ unsigned long long ended[AGATE_KERNEL_SLOTS];
+
+/* Writes to one line of host memory take turns, so the blocks count on the device. */
+static __device__ __forceinline__ void report(uint64_t outcome, uint32_t ticket, uint32_t slot,
+                                              bool is_late)
+{
+    if (gridDim.x > 1) {
+        FENCE_DEVICE();
+        unsigned long long before = atomicAdd(&ended[slot], (unsigned long long) is_late << 32 | 1);
+        if ((uint32_t) before != gridDim.x - 1) {
+            return;
+        }
+        is_late |= before >> 32 != 0;
+        ended[slot] = 0;
+    }
+    FENCE_SYSTEM();
+    *(volatile uint32_t *) outcome = ticket | is_late;
+}
+
+/* The first thread of each block speaks for it. */
+template <typename Args> static __device__ __forceinline__ void copy_flagged(const Args &args)
+{
+    bool is_late = false;
+    for (uint32_t number = blockIdx.x; number < args.tiles && !is_late; number += gridDim.x) {
+        agate_kernel_tile_t tile = agate_kernel_flagged_tile(args.items, args.count, number);
+        is_late = tile.flag != 0 && tile.awaits &&
+                  __syncthreads_or(threadIdx.x == 0 && !await_tile(tile));
+        if (!is_late) {
+            agate_kernel_copy_share(tile.share, threadIdx.x, blockDim.x);
+        }
+        if (tile.flag != 0 && !tile.awaits) {
+            __syncthreads();
+            if (threadIdx.x == 0) {
+                FENCE_SYSTEM();
+                *(volatile uint64_t *) tile.flag = tile.value;
+            }
+        }
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        report(args.outcome, args.ticket, args.slot, is_late);
+    }
+}
+
+extern "C" __global__ void agate_flagged_copy_kernel(const IN_PLACE agate_flagged_copy_args_t args)
+{
+    copy_flagged(args);
+}
+
+/* The start of agate_flagged_copy_args_t. */
+struct few_args {
+    uint64_t outcome;
+    uint32_t ticket, slot;
+    uint32_t groups, tiles, count;
+    agate_kernel_flagged_t items[AGATE_KERNEL_FEW_ITEMS];
+};
+
+static_assert(offsetof(few_args, items) == offsetof(agate_flagged_copy_args_t, items), "a prefix");
+
+extern "C" __global__ void agate_flagged_few_kernel(const IN_PLACE few_args args)
+{
+    copy_flagged(args);
+}

@@ -24,6 +24,8 @@ static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_BATCH_COPY] = "agate_batch_copy_kernel",
     [KERNEL_REDUCE] = "agate_reduce_kernel",
     [KERNEL_HANDOFF] = "agate_handoff_kernel",
+    [KERNEL_FLAGGED_COPY] = "agate_flagged_copy_kernel",
+    [KERNEL_FLAGGED_FEW] = "agate_flagged_few_kernel",
 };
 
 bool kernels_built(void)
@@ -81,6 +83,15 @@ agate_status_t cuda_launch_reduce(agate_vendor_context_t *context, const agate_r
 {
     return launch(context, KERNEL_REDUCE, blocks_for(agate_kernel_reduce_threads(args)), args,
                   stream);
+}
+
+agate_status_t cuda_launch_flagged_copy(agate_vendor_context_t *context,
+                                        const agate_flagged_copy_args_t *args,
+                                        agate_vendor_stream_t stream)
+{
+    return launch(context,
+                  args->count <= AGATE_KERNEL_FEW_ITEMS ? KERNEL_FLAGGED_FEW : KERNEL_FLAGGED_COPY,
+                  args->groups, args, stream);
 }
 
 /* Blocks that poll hold their place on the device, and whoever is to end their wait needs one too.

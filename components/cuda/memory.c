@@ -63,3 +63,10 @@ void cuda_host_unregister(agate_vendor_context_t *context, void *ptr)
     (void) context;
     CU_RELEASE(cuMemHostUnregister, ptr);
 }
+
+agate_status_t cuda_mem_available(agate_vendor_context_t *context, size_t *bytes)
+{
+    BESIDE_ANY_CAPTURE;
+    size_t total;
+    return CU(context->ordinal, cuMemGetInfo, bytes, &total);
+}

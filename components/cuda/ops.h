@@ -8,7 +8,15 @@
 
 #include <stdatomic.h>
 
-enum kernel { KERNEL_LAYOUT_COPY, KERNEL_BATCH_COPY, KERNEL_REDUCE, KERNEL_HANDOFF, KERNEL_COUNT };
+enum kernel {
+    KERNEL_LAYOUT_COPY,
+    KERNEL_BATCH_COPY,
+    KERNEL_REDUCE,
+    KERNEL_HANDOFF,
+    KERNEL_FLAGGED_COPY,
+    KERNEL_FLAGGED_FEW,
+    KERNEL_COUNT
+};
 
 struct agate_vendor_context {
     CUcontext handle;
@@ -83,6 +91,9 @@ static inline bool is_default_stream(CUstream stream)
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \
     X(launch_handoff)                                                                              \
+    X(launch_flagged_copy)                                                                         \
+    X(mem_available)                                                                               \
+    X(stream_create_urgent)                                                                        \
     X(launch_reduce)
 
 #define X(name) AGATE_DECLARE_OP(name, cuda_##name);

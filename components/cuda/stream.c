@@ -24,6 +24,19 @@ agate_status_t cuda_stream_create_following(agate_vendor_context_t *context,
     return create_stream(context, CU_STREAM_DEFAULT, stream);
 }
 
+/* The driver clamps the priority to its highest. */
+agate_status_t cuda_stream_create_urgent(agate_vendor_context_t *context,
+                                         agate_vendor_stream_t *stream)
+{
+    enum { HIGHEST_PRIORITY = -100 };
+    OUTSIDE_GREEN(context);
+    CUstream created;
+    TRY(CU(context->ordinal, cuStreamCreateWithPriority, &created, CU_STREAM_NON_BLOCKING,
+           HIGHEST_PRIORITY));
+    stream->handle = (uintptr_t) created;
+    return AGATE_SUCCESS;
+}
+
 void cuda_stream_destroy(agate_vendor_context_t *context, agate_vendor_stream_t stream)
 {
     (void) context;

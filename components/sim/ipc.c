@@ -69,6 +69,7 @@ agate_status_t mem_import(agate_vendor_context_t *context, const agate_share_tok
                                  .size = import->size};
     import->handle = origin;
     import->close_early = origin == AGATE_ORIGIN_POOL;
+    import->closes_at_once = origin == AGATE_ORIGIN_VMM;
     return SIMULATE(context, origin == AGATE_ORIGIN_VMM
                                  ? map_all(request, tokens, count, import)
                                  : sim_import(&request, tokens[0].fd, &import->base));
@@ -79,6 +80,9 @@ void mem_unimport(agate_vendor_context_t *context, const agate_vendor_import_t *
     if (import->handle == AGATE_ORIGIN_VMM) {
         unmap_all(import->base, import->size);
     } else if (context != NULL || import->handle == AGATE_ORIGIN_POOL) {
+        if (import->handle == AGATE_ORIGIN_PLAIN) {
+            sim_context_sync(context->handle); /* as CUDA does */
+        }
         sim_release(import->base);
     }
 }

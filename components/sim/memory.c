@@ -94,3 +94,9 @@ void host_unregister(agate_vendor_context_t *context, void *ptr)
 {
     released(__func__, context, sim_release(ptr));
 }
+
+agate_status_t mem_available(agate_vendor_context_t *context, size_t *bytes)
+{
+    *bytes = sim_memory_left(context->ordinal);
+    return SIMULATE(context, SIM_OK);
+}

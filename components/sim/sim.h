@@ -50,6 +50,8 @@ void forget_default_contexts(void);
     X(launch_layout_copy)                                                                          \
     X(launch_batch_copy)                                                                           \
     X(launch_handoff)                                                                              \
+    X(launch_flagged_copy)                                                                         \
+    X(mem_available)                                                                               \
     X(launch_reduce)
 
 #define X(name) AGATE_DECLARE_OP(name, name);

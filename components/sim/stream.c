@@ -148,3 +148,10 @@ agate_status_t launch_handoff(agate_vendor_context_t *context, const agate_hando
 {
     return SIMULATE(context, sim_launch_handoff(stream.handle, args, KERNEL_THREADS));
 }
+
+agate_status_t launch_flagged_copy(agate_vendor_context_t *context,
+                                   const agate_flagged_copy_args_t *args,
+                                   agate_vendor_stream_t stream)
+{
+    return SIMULATE(context, sim_launch_flagged_copy(stream.handle, args, KERNEL_THREADS));
+}

@@ -38,6 +38,7 @@ static void retire(struct context *context)
     scratch_drain(context);
     stream_pool_drain(context);
     marker_pool_drain(context);
+    outcome_pool_drain(context);
     context_release(context);
 }
 
@@ -146,26 +147,33 @@ static void load_kernels(struct context *context)
     }
 }
 
-bool context_is_busy(struct context *context)
+enum activity context_activity(struct context *context)
 {
+    if (context->ops->context_busy == NULL || !context_alive(context)) {
+        return ACTIVITY_IDLE;
+    }
     struct error saved;
     bool busy = false;
     error_save(&saved);
-    bool is_known = context->ops->context_busy != NULL && context_alive(context) &&
-                    IN_CONTEXT(context, context_busy, &busy) == AGATE_SUCCESS;
+    agate_status_t status = IN_CONTEXT(context, context_busy, &busy);
     error_restore(&saved);
-    return is_known && busy;
+    return status == AGATE_ERR_UNSUPPORTED ? ACTIVITY_HIDDEN
+           : status != AGATE_SUCCESS       ? ACTIVITY_UNKNOWN
+           : busy                          ? ACTIVITY_BUSY
+                                           : ACTIVITY_IDLE;
 }
 
 /* With the context locked. Asking is slow, so an answer of "busy" holds for a tick of the clock. */
-static void load_kernels_if_idle(struct context *context, int64_t now)
+static void load_kernels_if_idle(struct context *context, enum kernel_loading loading, int64_t now)
 {
     context->wants_kernels = true;
-    if (now == context->seen_busy_ms || !parking_forbid()) {
+    int64_t *put_off_ms = &context->put_off_ms[loading == LOAD_IF_IDLE];
+    if (now == *put_off_ms || !parking_forbid()) {
         return;
     }
-    if (context_is_busy(context)) {
-        context->seen_busy_ms = now;
+    if (loading == LOAD_IF_IDLE ? context_activity(context) != ACTIVITY_IDLE
+                                : context_is_busy(context)) {
+        *put_off_ms = now;
     } else {
         load_kernels(context);
     }
@@ -183,7 +191,7 @@ bool context_has_kernels(struct context *context, enum kernel_loading loading)
     if (!context->has_kernels && context->kernels_retry_ms == 0 && loading == LOAD_NOW) {
         load_kernels(context);
     } else if (!context->has_kernels && now >= context->kernels_retry_ms) {
-        load_kernels_if_idle(context, now);
+        load_kernels_if_idle(context, loading, now);
     }
     pthread_mutex_unlock(&context->lock);
     return context->has_kernels;

@@ -5,6 +5,7 @@
 #define OPAL_ACCELERATOR_CONTEXT_H
 
 #include "accelerator/device.h"
+#include "accelerator/outcomes.h"
 #include "accelerator/scratch.h"
 
 struct context {
@@ -19,12 +20,13 @@ struct context {
 
     pthread_mutex_t lock;            /* for the rest */
     int64_t kernels_retry_ms;        /* 0 until they have failed to load */
-    int64_t seen_busy_ms;            /* when a load was last put off */
+    int64_t put_off_ms[2];           /* when LOAD_UNLESS_BUSY and LOAD_IF_IDLE last gave up */
     bool retired;                    /* nothing more may be pooled */
-    agate_stream_t *idle_streams[2]; /* by whether they follow the default stream */
+    agate_stream_t *idle_streams[3]; /* by their kind */
     struct marker *idle_markers;
     size_t idle_stream_count, idle_marker_count;
     struct scratch_pool scratch[SCRATCH_KINDS];
+    struct outcome_pool outcome_pool;
 };
 
 /* A reference to the context with this vendor's handle; for 0, to the one the caller works in. */
@@ -34,7 +36,7 @@ void context_release(struct context *context);
 void contexts_retire_all(agate_device_t *device);
 
 /* Loading waits for all the work in the context. */
-enum kernel_loading { LOAD_NOW, LOAD_IF_IDLE };
+enum kernel_loading { LOAD_NOW, LOAD_UNLESS_BUSY, LOAD_IF_IDLE };
 
 /* Loads the kernels at the first call, and now and then again if the device had no room for them.
  */
@@ -48,8 +50,20 @@ static inline void context_retry_kernels(struct context *context)
     }
 }
 
-/* False if the vendor cannot tell. */
-bool context_is_busy(struct context *context);
+enum activity {
+    ACTIVITY_IDLE, /* or gone, or of a vendor that has no way to ask */
+    ACTIVITY_BUSY,
+    ACTIVITY_UNKNOWN, /* asking has failed this time */
+    ACTIVITY_HIDDEN   /* asking could disturb the application */
+};
+
+/* Whether any of the context's streams has unfinished work. Takes tens of microseconds. */
+enum activity context_activity(struct context *context);
+
+static inline bool context_is_busy(struct context *context)
+{
+    return context_activity(context) == ACTIVITY_BUSY;
+}
 
 /* For a call that is safe to repeat, where giving up would lose memory or a handle. */
 #define AT_MOST_TWICE(call) ((call) == AGATE_SUCCESS ? AGATE_SUCCESS : (call))

@@ -3,6 +3,7 @@
 
 #include "accelerator/alloc_request.h"
 #include "accelerator/deferred_free.h"
+#include "accelerator/pointer.h"
 #include "accelerator/route.h"
 #include "accelerator/stream.h"
 #include "util/base.h"
@@ -231,4 +232,23 @@ agate_status_t agate_mem_free_async(void *ptr, agate_stream_t *stream)
     REQUIRE_INIT();
     REQUIRE_STREAM(stream);
     return release(ptr, stream, __func__);
+}
+
+agate_status_t agate_mem_available(const void *ptr, size_t *bytes)
+{
+    REQUIRE_INIT();
+    REQUIRE(bytes);
+    struct pointer pointer;
+    struct context *context;
+    TRY(pointer_classify(ptr, &pointer));
+    if (pointer.device == NULL) {
+        return REFUSE("%p is pageable memory, which no device holds", ptr);
+    }
+    if (pointer.device->component->ops.mem_available == NULL) {
+        return FAIL(AGATE_ERR_UNSUPPORTED, "%s cannot tell its free memory", pointer.device->label);
+    }
+    TRY(context_get(pointer.device, pointer.facts.context, &context));
+    agate_status_t status = IN_CONTEXT(context, mem_available, bytes);
+    context_release(context);
+    return status;
 }

@@ -25,6 +25,7 @@ static const struct {
     [ROUTE_LAYOUT_HOST] = {"layout_host", "strided host data, by the CPU"},
     [ROUTE_BATCH_KERNEL] = {"batch_kernel", "a batch of copies in one kernel launch"},
     [ROUTE_BATCH_COPIES] = {"batch_copies", "one item of a batch in one copy"},
+    [ROUTE_FLAGGED_KERNEL] = {"flagged_kernel", "copies in one launch that signals for itself"},
     [ROUTE_HANDOFF_KERNEL] = {"handoff_kernel", "up to eight handoffs in one kernel launch"},
     [ROUTE_HANDOFF_COPIES] = {"handoff_copies", "one handoff, by copies"},
     [ROUTE_REDUCE_KERNEL] = {"reduce_kernel", "a reduction in one kernel launch"},

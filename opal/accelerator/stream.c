@@ -20,6 +20,9 @@ static agate_status_t make_vendor_stream(struct context *context, enum stream_ki
     if (kind == STREAM_FOLLOWING && context->ops->stream_create_following != NULL) {
         return IN_CONTEXT(context, stream_create_following, vendor);
     }
+    if (kind == STREAM_BESIDE && context->ops->stream_create_urgent != NULL) {
+        return IN_CONTEXT(context, stream_create_urgent, vendor);
+    }
     return IN_CONTEXT(context, stream_create, vendor);
 }
 
@@ -49,6 +52,7 @@ void stream_free(agate_stream_t *stream)
     } else if (stream->kind == STREAM_WRAPPED && stream->context->ops->stream_unwrap != NULL) {
         RELEASE_IN_CONTEXT(stream->context, stream_unwrap, stream->vendor);
     }
+    outcome_give_back(stream->context, &stream->outcome);
     context_release(stream->context);
     free(stream);
 }
@@ -81,7 +85,7 @@ static bool keep_idle(agate_stream_t *stream)
 
 void stream_pool_drain(struct context *context)
 {
-    for (enum stream_kind kind = STREAM_INDEPENDENT; kind <= STREAM_FOLLOWING; kind++) {
+    for (enum stream_kind kind = STREAM_INDEPENDENT; kind <= STREAM_BESIDE; kind++) {
         for (agate_stream_t *stream; (stream = take_idle(context, kind)) != NULL;) {
             stream_free(stream);
         }
@@ -167,7 +171,8 @@ agate_status_t stream_sync_default(struct context *context)
 
 bool stream_has_kernels(const agate_stream_t *stream)
 {
-    return context_has_kernels(stream->context, stream->is_beside ? LOAD_IF_IDLE : LOAD_NOW);
+    return context_has_kernels(stream->context,
+                               stream->kind == STREAM_BESIDE ? LOAD_UNLESS_BUSY : LOAD_NOW);
 }
 
 agate_status_t stream_catch_up(agate_stream_t *stream)

@@ -4,6 +4,7 @@
 #define OPAL_ACCELERATOR_STREAM_H
 
 #include "accelerator/context.h"
+#include "accelerator/outcomes.h"
 #include "accelerator/parking.h"
 #include "util/handle.h"
 
@@ -12,6 +13,7 @@
 enum stream_kind {
     STREAM_INDEPENDENT,
     STREAM_FOLLOWING, /* follows the default stream */
+    STREAM_BESIDE,    /* independent, urgent, and never waits for the kernels to load */
     STREAM_DEFAULT,
     STREAM_SUBSTITUTE, /* the default stream, on a device too full for one that follows it */
     STREAM_WRAPPED
@@ -25,7 +27,7 @@ struct agate_stream {
     struct context *context;
     agate_vendor_stream_t vendor;
     enum stream_kind kind;
-    bool is_beside; /* it is held from agate_stream_create_beside() */
+    struct outcome outcome;
     struct parking parking;
     agate_stream_t *next_idle;
 };
@@ -37,7 +39,7 @@ struct agate_stream {
 
 static inline bool stream_is_ours(const agate_stream_t *stream)
 {
-    return stream->kind == STREAM_INDEPENDENT || stream->kind == STREAM_FOLLOWING;
+    return stream->kind <= STREAM_BESIDE;
 }
 
 /* These bypass the pool. `native` is used only by STREAM_WRAPPED. */

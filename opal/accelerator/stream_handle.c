@@ -32,7 +32,6 @@ static agate_status_t take_back(agate_stream_t *stream, bool is_done)
         if (status == AGATE_SUCCESS) {
             context_retry_kernels(stream->context);
         }
-        stream->is_beside = false;
         stream_give_back(stream, status);
         return status == AGATE_ERR_CONTEXT_GONE ? AGATE_SUCCESS : status;
     }
@@ -82,9 +81,7 @@ agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stre
 {
     REQUIRE_INIT();
     REQUIRE(stream);
-    TRY(hand_out_near(__func__, ptr, STREAM_INDEPENDENT, stream));
-    (*stream)->is_beside = true;
-    return AGATE_SUCCESS;
+    return hand_out_near(__func__, ptr, STREAM_BESIDE, stream);
 }
 
 agate_status_t agate_stream_sync_default(const void *ptr)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Many copies in one launch. */
+#include "datatype/batch.h"
+
 #include "accelerator/copy.h"
 #include "accelerator/pin_lock.h"
 #include "accelerator/route.h"
@@ -18,21 +20,8 @@
 /* So that the tiles of a launch number less than 2^31. */
 #define MAX_ITEM_SIZE ((size_t) 256 << 30)
 
-static agate_status_t check_item(const agate_copy_item_t *item)
-{
-    if (item->size == 0) {
-        return AGATE_SUCCESS;
-    }
-    REQUIRE_RANGE(item->dst, item->size);
-    REQUIRE_RANGE(item->src, item->size);
-    return ranges_overlap(item->dst, item->src, item->size)
-               ? FAIL(AGATE_ERR_INVALID_ARGUMENT, "its source and destination overlap")
-               : AGATE_SUCCESS;
-}
-
-/* `known` is the allocation of the item before, which is usually this one's too. */
-static agate_status_t is_reachable(const void *ptr, size_t size, const struct context *context,
-                                   struct pointer *known, bool *reachable)
+agate_status_t batch_is_reachable(const void *ptr, size_t size, const struct context *context,
+                                  struct pointer *known, bool *reachable)
 {
     size_t uniform = size;
     if ((uintptr_t) ptr < (uintptr_t) known->facts.base ||
@@ -51,33 +40,44 @@ static size_t size_limit(size_t count, const struct pointer *dst, const struct p
     return pointer_on_host(dst) || pointer_on_host(src) ? MAX_HOST_ITEM_SIZE : MAX_ITEM_SIZE;
 }
 
+agate_status_t batch_check_item(struct batch_check *check, const agate_copy_item_t *item,
+                                bool *suits)
+{
+    bool dst_reached, src_reached;
+    *suits = false;
+    if (item->size == 0) {
+        return AGATE_SUCCESS;
+    }
+    REQUIRE_RANGE(item->dst, item->size);
+    REQUIRE_RANGE(item->src, item->size);
+    if (ranges_overlap(item->dst, item->src, item->size)) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT, "its source and destination overlap");
+    }
+    TRY(batch_is_reachable(item->dst, item->size, check->context, &check->dst, &dst_reached));
+    TRY(batch_is_reachable(item->src, item->size, check->context, &check->src, &src_reached));
+    *suits = dst_reached && src_reached &&
+             item->size <= size_limit(check->count, &check->dst, &check->src);
+    return AGATE_SUCCESS;
+}
+
 /* Fills `table` with the items that suit the kernel from its start, and the rest from its end. */
 static agate_status_t sort_items(const agate_copy_item_t *items, size_t count,
                                  const agate_stream_t *stream, agate_kernel_copy_t *table,
                                  size_t *for_kernel)
 {
-    struct pointer dst = PAGEABLE_POINTER, src = PAGEABLE_POINTER;
-    const struct context *context = stream->context;
+    struct batch_check check = BATCH_CHECK(stream->context, count);
     bool has_kernel = count > 1 && stream_has_kernels(stream);
     size_t rest = count;
     *for_kernel = 0;
     for (size_t i = 0; i < count; i++) {
         const agate_copy_item_t *item = &items[i];
-        bool dst_reached = false, src_reached = false;
-        agate_status_t status = check_item(item);
-        if (status == AGATE_SUCCESS && item->size > 0) {
-            status = is_reachable(item->dst, item->size, context, &dst, &dst_reached);
-        }
-        if (status == AGATE_SUCCESS && item->size > 0) {
-            status = is_reachable(item->src, item->size, context, &src, &src_reached);
-        }
+        bool suits;
+        agate_status_t status = batch_check_item(&check, item, &suits);
         if (status != AGATE_SUCCESS) {
             error_prefix(status, "item %zu of the batch", i);
             return status;
         }
-        bool suits =
-            has_kernel && dst_reached && src_reached && item->size <= size_limit(count, &dst, &src);
-        table[suits ? (*for_kernel)++ : --rest] =
+        table[has_kernel && suits ? (*for_kernel)++ : --rest] =
             (agate_kernel_copy_t){(uintptr_t) item->dst, (uintptr_t) item->src, item->size};
     }
     return AGATE_SUCCESS;

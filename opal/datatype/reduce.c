@@ -158,7 +158,7 @@ static agate_status_t run_on_host_after(const struct reduction *reduction, agate
 {
     TRY(stream_catch_up(stream));
     /* A blocking copy would follow the default stream. */
-    return run_on_host(reduction, stream->is_beside ? stream : NULL);
+    return run_on_host(reduction, stream->kind == STREAM_BESIDE ? stream : NULL);
 }
 
 static agate_status_t run_on_stream(const struct reduction *reduction, agate_stream_t *stream)

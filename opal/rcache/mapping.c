@@ -194,6 +194,20 @@ agate_status_t agate_mapping_close_idle(agate_mapping_t *mapping)
     return AGATE_SUCCESS;
 }
 
+agate_status_t agate_mapping_try_drop(agate_mapping_t *mapping, bool *dropped)
+{
+    REQUIRE_INIT();
+    REQUIRE_MAPPING(mapping);
+    REQUIRE(dropped);
+    *dropped = true;
+    TRY(mapping->entry != NULL ? mapping_cache_try_drop(mapping->entry, dropped) : AGATE_SUCCESS);
+    if (*dropped) {
+        mapping->entry = NULL;
+        close_mapping(mapping, false);
+    }
+    return AGATE_SUCCESS;
+}
+
 agate_status_t agate_mapping_trim(bool all, size_t *bytes_left)
 {
     REQUIRE_INIT();

@@ -92,6 +92,18 @@ static void unlock_and_unmap(struct entry_list *taken)
     }
 }
 
+static bool unmapping_waits_for_context(const struct mapping_entry *entry)
+{
+    return entry->work_may_be_queued || !entry->import.vendor.closes_at_once;
+}
+
+/* For what nobody asked to have unmapped. Such a wait also holds up the launches of other threads,
+ * which a running kernel may be waiting for. */
+static bool unmapping_would_wait(const struct mapping_entry *entry)
+{
+    return unmapping_waits_for_context(entry) && context_is_busy(entry->import.context);
+}
+
 static bool can_shrink_to_bounds(void)
 {
     return (cache.count > cache.max_count || cache.bytes > cache.max_bytes) &&
@@ -105,7 +117,7 @@ static void unlock_within_bounds(void)
         pthread_mutex_unlock(&cache.lock);
         return;
     }
-    while (can_shrink_to_bounds()) {
+    while (can_shrink_to_bounds() && !unmapping_would_wait(TAILQ_FIRST(&cache.idle))) {
         take_out(TAILQ_FIRST(&cache.idle), &evicted);
     }
     unlock_and_unmap(&evicted);
@@ -142,7 +154,8 @@ static void drop_freed(uint64_t owner, const struct key_list *list, int64_t pati
         for (struct mapping_entry *entry = NULL;
              freed[i] && (entry = next_under(owner, key, entry));) {
             if (entry->references == 0 && span_key_equal(&entry->key, key) &&
-                (may_wait_for_work || !entry->work_may_be_queued)) {
+                (may_wait_for_work ||
+                 (!entry->work_may_be_queued && !unmapping_would_wait(entry)))) {
                 take_out(entry, &taken);
             }
         }
@@ -364,4 +377,33 @@ void mapping_cache_release(struct mapping_entry *entry, bool work_may_be_queued)
     if (sweepable) {
         ticker_want(&sweeper);
     }
+}
+
+agate_status_t mapping_cache_try_drop(struct mapping_entry *entry, bool *dropped)
+{
+    struct context *context = entry->import.context;
+    struct entry_list taken = TAILQ_HEAD_INITIALIZER(taken);
+    *dropped = context->ops->context_busy == NULL;
+    if (*dropped) { /* any wait is then the sweeper's, and not the caller's */
+        mapping_cache_release(entry, false);
+        return AGATE_SUCCESS;
+    }
+    if (!parking_forbid()) {
+        return AGATE_SUCCESS;
+    }
+    pthread_mutex_lock(&cache.lock);
+    enum activity activity = entry->references > 1 || !unmapping_waits_for_context(entry)
+                                 ? ACTIVITY_IDLE
+                                 : context_activity(context);
+    *dropped = activity == ACTIVITY_IDLE;
+    if (*dropped && --entry->references == 0) {
+        TAILQ_INSERT_TAIL(&cache.idle, entry, link);
+        take_out(entry, &taken);
+    }
+    unlock_and_unmap(&taken);
+    parking_allow();
+    return activity != ACTIVITY_HIDDEN
+               ? AGATE_SUCCESS
+               : FAIL(AGATE_ERR_UNSUPPORTED, "cannot tell whether %s is idle, as unmapping needs",
+                      context->device->label);
 }

@@ -26,4 +26,7 @@ void mapping_cache_release(struct mapping_entry *entry, bool work_may_be_queued)
 /* See agate_mapping_trim(). Returns the bytes that are left. */
 size_t mapping_cache_trim(bool all);
 
+/* See agate_mapping_try_drop(). */
+agate_status_t mapping_cache_try_drop(struct mapping_entry *entry, bool *dropped);
+
 #endif

@@ -125,6 +125,7 @@ int main(int argc, char **argv)
     add_stream_tests();
     add_flag_tests();
     add_handoff_tests();
+    add_flagged_copy_tests();
     add_copy_tests();
     add_context_tests();
     add_registration_tests();

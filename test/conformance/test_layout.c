@@ -170,6 +170,44 @@ START_TEST(random_layouts_move_their_bytes_and_no_others)
 }
 END_TEST
 
+/* The kernel shifts these into whole words, at every alignment of either side. */
+START_TEST(long_blocks_of_odd_sizes_move_their_bytes_and_no_others)
+{
+    enum { BLOCKS = 37, SPAN = BLOCKS * 600 };
+    static const size_t sizes[] = {127, 130, 257, 513};
+    static unsigned char expected[SPAN];
+    agate_block_t blocks[BLOCKS];
+    agate_layout_t *layout;
+    unsigned char *strided = memory(AGATE_MEMORY_DEVICE, SPAN);
+    unsigned char *packed = memory(AGATE_MEMORY_DEVICE, SPAN);
+    size_t block = sizes[_i / 2], total = 0;
+    for (size_t i = 0; i < BLOCKS; i++) {
+        blocks[i] = (agate_block_t){(ptrdiff_t) (1 + i * (block + 6)), block + i % 2 * (_i % 2)};
+        total += blocks[i].size;
+    }
+    OK(agate_layout_blocks(blocks, BLOCKS, &layout));
+    for (size_t first = 0; first < 8; first++) {
+        bool packs = first % 2;
+        write_pattern(packs ? strided : packed, SPAN, first);
+        OK(agate_fill(packs ? packed : strided, 0xdd, SPAN));
+        memset(expected, 0xdd, SPAN);
+        for (size_t i = 0, position = 0; i < BLOCKS; i++) {
+            for (size_t byte = 0; byte < blocks[i].size; byte++, position++) {
+                size_t at = blocks[i].offset + byte, at_packed = position + first / 2;
+                if (position >= first) {
+                    expected[packs ? at_packed : at] = pattern_at(packs ? at : at_packed, first);
+                }
+            }
+        }
+        unsigned char *start = packed + first + first / 2;
+        OK(packs ? agate_pack(start, strided, layout, first, total - first)
+                 : agate_unpack(strided, layout, start, first, total - first));
+        EXPECT_BYTES(packs ? packed : strided, expected, SPAN);
+    }
+    OK(agate_layout_destroy(layout));
+}
+END_TEST
+
 START_TEST(pack_and_unpack_keep_their_place_in_the_stream)
 {
     enum { BLOCKS = 100, SIZE = 16 * BLOCKS };
@@ -434,6 +472,7 @@ void add_layout_tests(void)
     ADD_IF(probe && HAS(KERNELS), tables_of_destroyed_layouts_do_not_pile_up, 1);
     ADD_IF(HAS(KERNELS), short_batch_of_any_sizes_is_one_launch, 3);
     ADD(random_layouts_move_their_bytes_and_no_others, 2 * (BLOCKING + 1));
+    ADD(long_blocks_of_odd_sizes_move_their_bytes_and_no_others, 8);
     ADD(pack_and_unpack_keep_their_place_in_the_stream, 2 * FLAVOURS);
     ADD_IF(HAS(COPY_2D), launches_do_not_grow_with_the_blocks, 2);
     ADD(strided_data_larger_than_the_staging_chunks_is_whole, 2);

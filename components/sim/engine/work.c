@@ -280,3 +280,66 @@ sim_result_t sim_launch_handoff(sim_stream_t stream, const agate_handoff_args_t 
     struct handoffs launch = {*args, threads};
     return submit(object_expect(stream, OBJECT_STREAM), handoff_step, &launch, sizeof launch);
 }
+
+struct flagged_copy {
+    agate_flagged_copy_args_t args;
+    uint64_t threads;
+    int tries_left;
+};
+
+static _Atomic uint64_t *flag_of(const agate_kernel_tile_t *tile)
+{
+    return AGATE_KERNEL_WORD(tile->flag, sizeof(uint64_t));
+}
+
+static bool is_late(const agate_kernel_tile_t *tile)
+{
+    return tile->flag != 0 && tile->awaits && *flag_of(tile) != tile->value;
+}
+
+static bool run_flagged_copy(struct flagged_copy *launch)
+{
+    const agate_flagged_copy_args_t *args = &launch->args;
+    agate_kernel_tile_t tile = agate_kernel_flagged_tile(args->items, args->count, 0);
+    if (is_late(&tile) && launch->tries_left-- > 0) {
+        return false;
+    }
+    bool has_stopped = false;
+    for (uint32_t group = args->groups; group-- > 0;) {
+        uint32_t number = group;
+        for (; number < args->tiles; number += args->groups) {
+            tile = agate_kernel_flagged_tile(args->items, args->count, number);
+            if (is_late(&tile)) {
+                break;
+            }
+            for (uint64_t thread = launch->threads; thread-- > 0;) {
+                agate_kernel_copy_share(tile.share, thread, launch->threads);
+            }
+            if (tile.flag != 0 && !tile.awaits) {
+                *flag_of(&tile) = tile.value;
+            }
+        }
+        has_stopped |= number < args->tiles;
+    }
+    *flag_at(args->outcome) = args->ticket | has_stopped;
+    return true;
+}
+
+static bool flagged_copy_step(void *args)
+{
+    if (setjmp(kernel_exit) == 0) {
+        return run_flagged_copy(args);
+    }
+    fault();
+    return true;
+}
+
+sim_result_t sim_launch_flagged_copy(sim_stream_t stream, const agate_flagged_copy_args_t *args,
+                                     uint64_t threads)
+{
+    enum { TRIES = 8 };
+    ENGINE_LOCKED;
+    struct flagged_copy launch = {.threads = threads, .tries_left = TRIES};
+    memcpy(&launch.args, args, (const char *) &args->items[args->count] - (const char *) args);
+    return submit(object_expect(stream, OBJECT_STREAM), flagged_copy_step, &launch, sizeof launch);
+}

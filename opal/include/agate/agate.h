@@ -20,6 +20,7 @@
 #include <agate/base.h>
 #include <agate/copy.h>
 #include <agate/device.h>
+#include <agate/flagged_copy.h>
 #include <agate/handoff.h>
 #include <agate/layout.h>
 #include <agate/memory.h>

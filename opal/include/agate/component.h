@@ -114,9 +114,10 @@ typedef struct agate_share_token {
 
 typedef struct agate_vendor_import {
     void *base;
-    size_t size;      /* the sum of the tokens' sizes; set by the core */
-    uintptr_t handle; /* for the component's own use */
-    bool close_early; /* it may not outlive the owner's allocation, so it is never cached */
+    size_t size;         /* the sum of the tokens' sizes; set by the core */
+    uintptr_t handle;    /* for the component's own use */
+    bool close_early;    /* it may not outlive the owner's allocation, so it is never cached */
+    bool closes_at_once; /* mem_unimport() waits for none of the context's work */
 } agate_vendor_import_t;
 
 /* Fill this by name. An operation marked optional may be NULL; a component without devices needs
@@ -297,6 +298,17 @@ typedef struct agate_component_ops {
     /* Optional. Whether any of its streams has unfinished work, found without waiting and without
      * disturbing the application. AGATE_ERR_UNSUPPORTED if that cannot be told at present. */
     agate_status_t (*context_busy)(agate_vendor_context_t *context, bool *busy);
+
+    /* Optional. As stream_create(), but its kernels go ahead of those that have yet to get the
+     * device's cores. */
+    agate_status_t (*stream_create_urgent)(agate_vendor_context_t *context,
+                                           agate_vendor_stream_t *stream);
+    /* Optional, with AGATE_CAP_KERNELS. <agate/kernels.h> has the copy. */
+    agate_status_t (*launch_flagged_copy)(agate_vendor_context_t *context,
+                                          const agate_flagged_copy_args_t *args,
+                                          agate_vendor_stream_t stream);
+    /* Optional. How much of the device's memory no process has allocated. */
+    agate_status_t (*mem_available)(agate_vendor_context_t *context, size_t *bytes);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

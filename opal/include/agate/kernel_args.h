@@ -86,4 +86,28 @@ typedef struct agate_handoff_args {
     agate_kernel_handoff_t items[AGATE_KERNEL_MAX_HANDOFFS];
 } agate_handoff_args_t;
 
+/* See <agate/flagged_copy.h>. Its tiles are of AGATE_KERNEL_TILE_SIZE. */
+typedef struct agate_kernel_flagged {
+    uint64_t dst, src, flags, value;
+    uint32_t size;
+    uint16_t first_tile; /* among those of all the items */
+    uint16_t awaits;
+} agate_kernel_flagged_t;
+
+/* Large arguments slow a launch, so a component may have a second kernel that takes only a few
+ * items. */
+enum { AGATE_KERNEL_FEW_ITEMS = 4, AGATE_KERNEL_SLOTS = 64 };
+
+/* Group g takes tiles g, g + groups and so on, and stops at one whose flag is late. The last group
+ * to end stores `ticket` in `outcome`, which is pinned, with the lowest bit set if any stopped. A
+ * flag or an outcome is stored only when the data before it is visible to the whole system. */
+typedef struct agate_flagged_copy_args {
+    uint64_t outcome;
+    uint32_t ticket;
+    uint32_t
+        slot; /* below AGATE_KERNEL_SLOTS; no launch that runs beside it in the context has it */
+    uint32_t groups, tiles, count;
+    agate_kernel_flagged_t items[AGATE_KERNEL_MAX_ITEMS];
+} agate_flagged_copy_args_t;
+
 #endif

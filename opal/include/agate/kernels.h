@@ -144,12 +144,87 @@ AGATE_KERNEL_FUNCTION void agate_kernel_copy_words(const agate_layout_copy_args_
     }
 }
 
+/* Narrow words would leave a copy bound by its address arithmetic. So where the blocks are long, a
+ * few neighbouring threads take a chunk of the packed form, and find each of its runs only once. */
+enum { AGATE_KERNEL_LANES = 16, AGATE_KERNEL_CHUNK = 2048, AGATE_KERNEL_LONG_BLOCK = 128 };
+
+/* An entry of a guide covers about one block. */
+AGATE_KERNEL_FUNCTION int agate_kernel_has_long_blocks(const agate_kernel_layout_t *layout)
+{
+    return (layout->blocks != 0 ? UINT64_C(1) << layout->guide_shift : layout->element_size) >=
+           AGATE_KERNEL_LONG_BLOCK;
+}
+
+AGATE_KERNEL_FUNCTION int agate_kernel_moves_chunks(const agate_layout_copy_args_t *args)
+{
+    return args->word_size < 4 && agate_kernel_has_long_blocks(&args->dst) &&
+           agate_kernel_has_long_blocks(&args->src);
+}
+
+/* Each aligned word of the target is shifted together from two of the source. At either end, up to
+ * six bytes go singly, so that nothing outside the run is read. */
+AGATE_KERNEL_FUNCTION void agate_kernel_copy_run(uint64_t dst, uint64_t src, uint32_t size,
+                                                 uint32_t lane)
+{
+    uint32_t head = (uint32_t) -dst % 4, skew = (uint32_t) (src + head) % 4;
+    head += head < skew ? 4 : 0;
+    uint32_t margins = head + (4 - skew) % 4, words = size > margins ? (size - margins) / 4 : 0;
+    uint32_t edge = lane < head ? lane : lane + 4 * words;
+    agate_piece_t byte = {edge < size ? agate_word_load(src + edge, 1).low : 0, 0};
+    uint64_t from = src + head - skew, next = from + (skew != 0 ? 4 : 0), to = dst + head;
+    for (uint32_t first = lane; first < words;
+         first += AGATE_KERNEL_MAX_WORDS * AGATE_KERNEL_LANES) {
+        uint64_t pairs[AGATE_KERNEL_MAX_WORDS];
+        AGATE_FOR_EACH (i, AGATE_KERNEL_MAX_WORDS) {
+            uint64_t at = (uint64_t) first * 4 + (uint64_t) i * 4 * AGATE_KERNEL_LANES;
+            pairs[i] = first + i * AGATE_KERNEL_LANES < words
+                           ? agate_word_load(from + at, 4).low | agate_word_load(next + at, 4).low
+                                                                     << 32
+                           : 0;
+        }
+        AGATE_FOR_EACH (i, AGATE_KERNEL_MAX_WORDS) {
+            agate_piece_t word = {pairs[i] >> 8 * skew, 0};
+            if (first + i * AGATE_KERNEL_LANES < words) {
+                agate_word_store(to + (uint64_t) first * 4 + (uint64_t) i * 4 * AGATE_KERNEL_LANES,
+                                 4, word);
+            }
+        }
+    }
+    if (edge < size) {
+        agate_word_store(dst + edge, 1, byte);
+    }
+}
+
+AGATE_KERNEL_FUNCTION void agate_kernel_copy_chunks(const agate_layout_copy_args_t *args,
+                                                    uint64_t thread, uint32_t threads)
+{
+    for (;; thread += threads) {
+        uint64_t at = args->begin + thread / AGATE_KERNEL_LANES * AGATE_KERNEL_CHUNK;
+        uint64_t end = agate_kernel_min(at + AGATE_KERNEL_CHUNK, args->end);
+        if (at >= end) {
+            return;
+        }
+        while (at < end) {
+            agate_kernel_run_t to = agate_kernel_locate(&args->dst, at);
+            agate_kernel_run_t from = agate_kernel_locate(&args->src, at);
+            uint64_t size = agate_kernel_min(agate_kernel_min(to.end, from.end), end) - at;
+            agate_kernel_copy_run(to.origin + at, from.origin + at, (uint32_t) size,
+                                  (uint32_t) thread % AGATE_KERNEL_LANES);
+            at += size;
+        }
+    }
+}
+
 #undef AGATE_FOR_EACH
 
 /* `threads` is at most AGATE_KERNEL_MAX_THREADS. */
 AGATE_KERNEL_FUNCTION void agate_kernel_layout_copy(const agate_layout_copy_args_t *args,
                                                     uint32_t thread, uint32_t threads)
 {
+    if (agate_kernel_moves_chunks(args)) {
+        agate_kernel_copy_chunks(args, thread, threads);
+        return;
+    }
     /* Constants, so that each case is compiled on its own. */
     switch (args->end <= INT32_MAX ? args->word_size : 0) {
     case 16:
@@ -181,6 +256,9 @@ AGATE_KERNEL_FUNCTION void agate_kernel_layout_copy(const agate_layout_copy_args
 AGATE_KERNEL_FUNCTION uint64_t
 agate_kernel_layout_copy_threads(const agate_layout_copy_args_t *args)
 {
+    if (agate_kernel_moves_chunks(args)) {
+        return ((args->end - args->begin - 1) / AGATE_KERNEL_CHUNK + 1) * AGATE_KERNEL_LANES;
+    }
     uint64_t words = (args->end - args->begin) / args->word_size;
     return (words - 1) / agate_kernel_words_per_thread(args->word_size) + 1;
 }
@@ -213,11 +291,9 @@ agate_kernel_batch_share(const agate_batch_copy_args_t *args, uint32_t group)
 
 /* One of the `threads` of a group. Aligned pieces are loaded four at a time, to keep enough in
  * flight. */
-AGATE_KERNEL_FUNCTION void agate_kernel_batch_copy(const agate_batch_copy_args_t *args,
-                                                   uint32_t group, uint32_t thread,
+AGATE_KERNEL_FUNCTION void agate_kernel_copy_share(agate_kernel_copy_t share, uint32_t thread,
                                                    uint32_t threads)
 {
-    agate_kernel_copy_t share = agate_kernel_batch_share(args, group);
     uint64_t piece = thread, step = threads;
     if ((share.dst | share.src) % AGATE_PIECE_SIZE == 0) {
         agate_piece_t *dst = (agate_piece_t *) AGATE_KERNEL_ADDRESS(share.dst, share.size);
@@ -236,6 +312,40 @@ AGATE_KERNEL_FUNCTION void agate_kernel_batch_copy(const agate_batch_copy_args_t
         uint32_t size = (uint32_t) agate_kernel_min(AGATE_PIECE_SIZE, share.size - at);
         agate_piece_store(share.dst + at, size, agate_piece_load(share.src + at, size));
     }
+}
+
+AGATE_KERNEL_FUNCTION void agate_kernel_batch_copy(const agate_batch_copy_args_t *args,
+                                                   uint32_t group, uint32_t thread,
+                                                   uint32_t threads)
+{
+    agate_kernel_copy_share(agate_kernel_batch_share(args, group), thread, threads);
+}
+
+typedef struct agate_kernel_tile {
+    agate_kernel_copy_t share;
+    uint64_t flag, value; /* `flag` is 0 if it has none */
+    uint32_t awaits;
+} agate_kernel_tile_t;
+
+/* One tile of a flagged copy. Waiting and signalling need the vendor's own fences, and are left to
+ * the component. */
+AGATE_KERNEL_FUNCTION agate_kernel_tile_t
+agate_kernel_flagged_tile(const agate_kernel_flagged_t *items, uint32_t count, uint32_t number)
+{
+    uint32_t index = 0;
+    for (uint32_t step = AGATE_KERNEL_MAX_ITEMS / 2; step > 0; step /= 2) {
+        if (index + step < count && items[index + step].first_tile <= number) {
+            index += step;
+        }
+    }
+    const agate_kernel_flagged_t *item = &items[index];
+    uint64_t within = number - item->first_tile, offset = within * AGATE_KERNEL_TILE_SIZE;
+    agate_kernel_tile_t tile = {{item->dst + offset, item->src + offset,
+                                 agate_kernel_min(item->size - offset, AGATE_KERNEL_TILE_SIZE)},
+                                item->flags != 0 ? item->flags + within * sizeof(uint64_t) : 0,
+                                item->value,
+                                item->awaits};
+    return tile;
 }
 
 /* Each source is loaded a step before it is used, so that two loads are in flight. */

@@ -93,4 +93,8 @@ AGATE_API agate_status_t agate_mem_try_free(void *ptr, bool *freed);
  * it goes back to the driver in a later allocation, free or agate_stream_sync(). */
 AGATE_API agate_status_t agate_mem_free_async(void *ptr, agate_stream_t *stream);
 
+/* How much memory no process has allocated on the device that holds `ptr`. It takes tens of
+ * microseconds, and answers AGATE_ERR_UNSUPPORTED if the vendor cannot tell. */
+AGATE_API agate_status_t agate_mem_available(const void *ptr, size_t *bytes);
+
 #endif

@@ -97,13 +97,20 @@ AGATE_API agate_status_t agate_mapping_get_range(const agate_mapping_t *mapping,
 
 /* Work already queued on it still completes. The mapping stays cached, within a bound, unless it is
  * of pool memory. To drop it, or another beyond the bound, the call may wait as agate_mem_free()
- * does. NULL is ignored. */
+ * does; but eviction is put off while the context is known to be busy. NULL is ignored. */
 AGATE_API agate_status_t agate_mapping_close(agate_mapping_t *mapping);
 
 /* The same, with the promise that no queued work uses the mapping. If every close of it was this
  * one, a thread of the library drops it soon after the owner has freed the memory (see
  * rcache_sweep_ms), with no call from this process. See also agate_stream_note_unparked(). */
 AGATE_API agate_status_t agate_mapping_close_idle(agate_mapping_t *mapping);
+
+/* Closes an idle mapping and unmaps it at once, unless another handle has it too. Leaves it open,
+ * and says so, if that could wait: CUDA unmaps plain memory only when all of the context's work is
+ * over. No other thread should be queueing work then. Answers AGATE_ERR_UNSUPPORTED, and leaves it
+ * open, if the driver will not tell: before CUDA 12.5, or once the process has captured a graph. On
+ * a vendor that has no way to ask, this is agate_mapping_close_idle(). */
+AGATE_API agate_status_t agate_mapping_try_drop(agate_mapping_t *mapping, bool *dropped);
 
 /* A cached mapping keeps the owner's memory allocated. This asks the owners, and drops the closed
  * mappings of memory that has been freed; with `all`, every closed mapping. `bytes_left` (or NULL)

@@ -22,9 +22,10 @@ AGATE_API agate_status_t agate_stream_create(agate_device_t *device, agate_strea
  * another stream, the work goes on the default stream itself. */
 AGATE_API agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t **stream);
 
-/* As agate_stream_create_for(), but independent of all other streams, the default one included.
- * Loading the library's kernels waits for every stream, so work on this one does without them
- * until the context is idle. On a full device it fails with AGATE_ERR_NO_MEMORY. */
+/* As agate_stream_create_for(), but independent of all other streams, the default one included,
+ * and of high priority, so that it does not queue behind the rest of a long kernel's grid. Loading
+ * the library's kernels waits for every stream, so work on this one does without them until the
+ * context is idle. On a full device it fails with AGATE_ERR_NO_MEMORY. */
 AGATE_API agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stream);
 
 /* Waits on the host for the default stream of the context that owns `ptr`, as a blocking copy of it

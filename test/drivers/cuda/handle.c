@@ -59,6 +59,7 @@ static CUresult close_memory(void *ptr)
         sim_note_misuse();
         return CUDA_ERROR_INVALID_VALUE;
     }
+    sim_context_sync(context->engine); /* as an H200 does */
     return from_engine(sim_release(ptr));
 }
 

@@ -198,3 +198,16 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
 {
     return ENTRY(get_attributes(1, &attribute, &data, ptr, true));
 }
+
+static CUresult get_info(size_t *left, size_t *total)
+{
+    CUcontext context;
+    CHECK(live_current_context(&context));
+    *total = STANDIN_DEVICE_MEMORY;
+    return ANSWER(left, sim_memory_left(context->device));
+}
+
+CUresult cuMemGetInfo(size_t *free, size_t *total)
+{
+    return ENTRY(get_info(free, total));
+}

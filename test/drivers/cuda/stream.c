@@ -83,6 +83,12 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)
     return ENTRY(create_stream(phStream, Flags));
 }
 
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority)
+{
+    (void) priority; /* which is only a hint */
+    return ENTRY(create_stream(phStream, flags));
+}
+
 CUresult cuStreamDestroy(CUstream hStream)
 {
     CUresult result = FINAL_ENTRY(ON_STREAM(hStream, sim_stream_destroy(engine)));

@@ -6,8 +6,9 @@
 
 enum { MAX_THREADS = 5 };
 
-static const char *const kernel_names[] = {"agate_layout_copy_kernel", "agate_batch_copy_kernel",
-                                           "agate_reduce_kernel", "agate_handoff_kernel"};
+static const char *const kernel_names[] = {"agate_layout_copy_kernel",  "agate_batch_copy_kernel",
+                                           "agate_reduce_kernel",       "agate_handoff_kernel",
+                                           "agate_flagged_copy_kernel", "agate_flagged_few_kernel"};
 
 /* As on the real driver, a copy with a pageable end is over when the call returns. */
 static CUresult copy(const struct sim_copy *rows, CUstream stream)
@@ -149,6 +150,13 @@ static CUresult launch(uintptr_t function, uint64_t blocks, CUstream stream, con
     }
     if (kernel == 3) {
         return from_engine(sim_launch_handoff(engine, args, threads));
+    }
+    if (kernel >= 4) {
+        const agate_flagged_copy_args_t *flagged = args;
+        return flagged->groups == blocks &&
+                       (kernel == 4 || flagged->count <= AGATE_KERNEL_FEW_ITEMS)
+                   ? from_engine(sim_launch_flagged_copy(engine, flagged, threads))
+                   : CUDA_ERROR_INVALID_VALUE;
     }
     return from_engine(sim_launch_reduce(engine, args, threads));
 }

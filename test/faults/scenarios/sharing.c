@@ -80,7 +80,11 @@ static void read_offer(const agate_descriptor_t *descriptor, unsigned seed, bool
             : agate_mapping_open(NULL, descriptor, sizeof *descriptor, &mapping));
     DO(agate_mapping_get_range(mapping, &ptr, &size));
     EXPECT(has_pattern(ptr, size, seed));
-    DO(idle ? agate_mapping_close_idle(mapping) : agate_mapping_close(mapping));
+    bool is_dropped = false;
+    DO(idle && seed == 2 ? agate_mapping_try_drop(mapping, &is_dropped) : AGATE_SUCCESS);
+    if (!is_dropped) {
+        DO(idle ? agate_mapping_close_idle(mapping) : agate_mapping_close(mapping));
+    }
 }
 
 static void share(unsigned char *ptr)

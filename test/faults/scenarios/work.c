@@ -173,6 +173,23 @@ static void batches(void)
     }
 }
 
+static void flagged_copies(void)
+{
+    agate_stream_t *stream = new_stream();
+    agate_flagged_copy_t item = {.dst = memory(AGATE_MEMORY_DEVICE, SIZE),
+                                 .src = with_pattern(memory(AGATE_MEMORY_DEVICE, SIZE), SIZE, 6),
+                                 .size = SIZE};
+    agate_flagged_state_t state = AGATE_FLAGGED_PENDING;
+    bool is_possible, is_queued;
+    DO(agate_flagged_copy_prepare(stream, &is_possible));
+    DO(agate_flagged_copy_async(&item, 1, stream, &is_queued));
+    DO(agate_stream_sync(stream));
+    if (is_queued) {
+        DO(agate_flagged_copy_query(stream, &state));
+        EXPECT(is_possible && state == AGATE_FLAGGED_DONE && has_pattern(item.dst, SIZE, 6));
+    }
+}
+
 static void reductions(void)
 {
     agate_stream_t *stream = new_stream();
@@ -276,6 +293,7 @@ const struct scenario work_scenarios[] = {
     {.name = "layouts", .run = layouts},
     {.name = "unusual_layouts", .run = unusual_layouts},
     {.name = "batches", .run = batches},
+    {.name = "flagged_copies", .run = flagged_copies},
     {.name = "reductions", .run = reductions},
     {.name = "handoffs", .run = handoffs, .needs = AGATE_CAP_STREAM_VALUES},
     {.name = "beside_a_parked_stream",

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Copies whose kernel signals for itself. */
+#include "suite.h"
+
+#include <string.h>
+
+enum { TILE = AGATE_FLAGGED_TILE_SIZE, MOST = AGATE_FLAGGED_MAX_ITEMS };
+
+static agate_stream_t *prepared_stream(void)
+{
+    agate_stream_t *stream = stream_of(CREATED);
+    bool is_possible = false;
+    for (int tries = 0; !is_possible; tries++) {
+        ck_assert_int_lt(tries, 1000000);
+        OK(agate_flagged_copy_prepare(stream, &is_possible));
+    }
+    return stream;
+}
+
+static void queue(const agate_flagged_copy_t *items, size_t count, agate_stream_t *stream)
+{
+    bool is_queued;
+    OK(agate_flagged_copy_async(items, count, stream, &is_queued));
+    ck_assert(is_queued);
+}
+
+static agate_flagged_state_t outcome(agate_stream_t *stream)
+{
+    agate_flagged_state_t state = AGATE_FLAGGED_PENDING;
+    while (state == AGATE_FLAGGED_PENDING &&
+           agate_flagged_copy_query(stream, &state) == AGATE_SUCCESS) {
+    }
+    return state;
+}
+
+static unsigned char *zeroed(size_t size)
+{
+    unsigned char *bytes = memory(AGATE_MEMORY_DEVICE, size);
+    OK(agate_fill(bytes, 0, size));
+    return bytes;
+}
+
+START_TEST(flagged_copy_is_done_once_its_items_and_earlier_work_are)
+{
+    enum { SLOT = 3 * TILE, TOTAL = MOST * SLOT };
+    static const size_t counts[] = {2, 5, MOST}, sizes[] = {1, TILE, TILE + 1, SLOT - 16};
+    unsigned char *dst = memory(AGATE_MEMORY_PINNED, TOTAL), *src = zeroed(SLOT);
+    unsigned char *pattern = memory(AGATE_MEMORY_DEVICE, SLOT);
+    unsigned char *expected = memset(memory(AGATE_MEMORY_PAGEABLE, TOTAL), 0xdd, TOTAL);
+    agate_flagged_copy_t items[MOST];
+    random_seed(_i);
+    memset(dst, 0xdd, TOTAL);
+    write_pattern(pattern, SLOT, 1);
+    for (size_t i = 0; i < counts[_i]; i++) {
+        size_t from = i % 3 == 1 ? random_below(16) : 0, to = i * SLOT + (i % 5 == 4 ? 8 : 0);
+        items[i] = (agate_flagged_copy_t){
+            .dst = dst + to, .src = src + from, .size = sizes[random_below(COUNT_OF(sizes))]};
+        for (size_t byte = 0; byte < items[i].size; byte++) {
+            expected[to + byte] = pattern_at(from + byte, 1);
+        }
+    }
+    agate_stream_t *stream = prepared_stream();
+    delay(stream);
+    OK(agate_copy_async(src, pattern, SLOT, stream));
+    queue(items, counts[_i], stream);
+    ck_assert_int_eq(outcome(stream), AGATE_FLAGGED_DONE);
+    ck_assert_mem_eq(dst, expected, TOTAL);
+}
+END_TEST
+
+/* The reader is queued first, so it may be late or not, but must never copy too soon. */
+START_TEST(awaiting_copy_takes_a_tile_only_after_its_flag)
+{
+    enum { TILES = 70, SIZE = TILES * TILE - 3, ROUNDS = 10 };
+    unsigned char *src = zeroed(SIZE), *between = zeroed(SIZE), *dst = zeroed(SIZE);
+    uint64_t *flags = (uint64_t *) zeroed(TILES * sizeof *flags);
+    agate_stream_t *writer = prepared_stream(), *reader = prepared_stream();
+    for (uint64_t round = 1; round <= ROUNDS; round++) {
+        agate_flagged_copy_t in = {between, src, SIZE, flags, round, false};
+        agate_flagged_copy_t out = {dst, between, SIZE, flags, round, true};
+        write_pattern(src, SIZE, round);
+        queue(&out, 1, reader);
+        if (round % 2 == 0) {
+            ck_assert_int_eq(outcome(reader), AGATE_FLAGGED_TIMED_OUT);
+            EXPECT_PATTERN(dst, SIZE, round - 1);
+        }
+        queue(&in, 1, writer);
+        ck_assert_int_eq(outcome(writer), AGATE_FLAGGED_DONE);
+        if (outcome(reader) == AGATE_FLAGGED_TIMED_OUT) {
+            queue(&out, 1, reader);
+        }
+        ck_assert_int_eq(outcome(reader), AGATE_FLAGGED_DONE);
+        EXPECT_PATTERN(dst, SIZE, round);
+    }
+}
+END_TEST
+
+START_TEST(flagged_copy_queues_nothing_that_its_kernel_cannot_do)
+{
+    unsigned char *data = zeroed(64), *heap = memset(memory(AGATE_MEMORY_PAGEABLE, 8), 1, 8);
+    agate_stream_t *stream = prepared_stream();
+    agate_flagged_copy_t item = {.dst = data, .src = heap, .size = 8};
+    bool is_queued = true;
+    OK(agate_flagged_copy_async(&item, 1, stream, &is_queued));
+    ck_assert(!is_queued);
+    FAILS(agate_flagged_copy_async(&item, MOST + 1, stream, &is_queued), AGATE_ERR_INVALID_ARGUMENT,
+          "from 1 to 64");
+    item = (agate_flagged_copy_t){data, data + 8, 8, (uint64_t *) (data + 20), 1, false};
+    FAILS(agate_flagged_copy_async(&item, 1, stream, &is_queued), AGATE_ERR_INVALID_ARGUMENT,
+          "not aligned");
+    OK(agate_stream_sync(stream));
+    EXPECT_FILLED(data, 64, 0);
+}
+END_TEST
+
+/* A component with kernels need not have this one. */
+void add_flagged_copy_tests(void)
+{
+    bool has_kernel =
+        HAS(KERNELS) && (!strcmp(component_name, "cuda") || !strcmp(component_name, "sim"));
+    ADD_IF(has_kernel, flagged_copy_is_done_once_its_items_and_earlier_work_are, 3);
+    ADD_IF(has_kernel, awaiting_copy_takes_a_tile_only_after_its_flag, 1);
+    ADD_IF(has_kernel, flagged_copy_queues_nothing_that_its_kernel_cannot_do, 1);
+}
