@@ -197,12 +197,16 @@ mpi_layer_sources = \
 	%D%/transport/envelope.h \
 	%D%/transport/epoch.c \
 	%D%/transport/epoch.h \
+	%D%/transport/export.c \
+	%D%/transport/export.h \
 	%D%/transport/fifo.c \
 	%D%/transport/fifo.h \
 	%D%/transport/gpu.c \
 	%D%/transport/gpu.h \
 	%D%/transport/gpu_support.c \
 	%D%/transport/gpu_support.h \
+	%D%/transport/import.c \
+	%D%/transport/import.h \
 	%D%/transport/match.c \
 	%D%/transport/match.h \
 	%D%/transport/message.c \

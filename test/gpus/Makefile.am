@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-EXTRA_DIST += %D%/buffers.sh %D%/common.sh %D%/per_rank.sh %D%/suites.sh
+EXTRA_DIST += %D%/buffers.sh %D%/common.sh %D%/mappings.sh %D%/per_rank.sh %D%/suites.sh
 gpus_sources = \
 	%D%/buffers.c \
 	%D%/contexts.c \
 	%D%/gpus.h \
 	%D%/main.c \
+	%D%/mappings.c \
 	%D%/per_rank.c \
 	%D%/shortage.c \
 	%D%/traffic.c
@@ -12,7 +13,7 @@ gpus_sources = \
 if HAVE_CHECK
 if HAVE_CUDA
 if HAVE_MPI
-TESTS += %D%/buffers.sh %D%/per_rank.sh
+TESTS += %D%/buffers.sh %D%/mappings.sh %D%/per_rank.sh
 # It takes the same code another way, so a build with a sanitizer leaves it out.
 if !SANITIZED
 TESTS += %D%/suites.sh
@@ -36,7 +37,7 @@ check_PROGRAMS += %D%/application
 %C%_application_SOURCES = $(gpus_sources)
 %C%_application_CPPFLAGS = $(AM_CPPFLAGS) $(gpus_mpi_cppflags) $(CHECK_CFLAGS) $(CUDA_CPPFLAGS)
 %C%_application_LDFLAGS = -no-install
-%C%_application_LDADD = $(mpi_any_libcuda) $(gpus_mpi_libs) $(CHECK_LIBS)
+%C%_application_LDADD = $(mpi_any_libcuda) opal/libagate.la $(gpus_mpi_libs) $(CHECK_LIBS)
 EXTRA_%C%_application_DEPENDENCIES = test/drivers/cuda/libcuda.la
 endif
 endif

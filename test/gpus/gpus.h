@@ -12,7 +12,7 @@
 #define WORLD MPI_COMM_WORLD /* errors are fatal */
 #define CU(call) ck_assert_int_eq(call, CUDA_SUCCESS)
 
-/* In ints. A large message is worth mapping its allocation at its first use. */
+/* In ints. A large message is worth mapping its allocation, once that has been used a few times. */
 enum { SMALL = 2, MEDIUM = 32 << 10, LARGE = 1 << 20, BUFFER_SIZE = LARGE * sizeof(int) };
 
 extern int rank, peer;
@@ -22,6 +22,7 @@ extern CUdevice device;
 
 /* A test starts and ends together on both ranks. */
 TCase *add_case(Suite *suite, const char *name, const TTest *test);
+TCase *add_round(Suite *suite, const char *name, const TTest *test, int round);
 
 void use_primary_context(void);
 bool primary_context_is_active(CUdevice which);
@@ -43,6 +44,9 @@ void assert_ramp(const int *memory, size_t count, int first);
 void exchange(int *out, int *in, int count);
 void reduce(int *out, int *in, int count);
 
+/* From rank 0, which does not wait until the receiver has the data, and so never moves it out. */
+void send_to_prompt_receiver(int *out, int *in, int first);
+
 /* Leaves the ranks' maximum in `buffer`, from a new thread. */
 void reduce_without_context(int *buffer);
 
@@ -51,6 +55,7 @@ void use_every_route(int *out, int *in);
 
 void add_buffer_cases(Suite *suite);
 void add_context_cases(Suite *suite);
+void add_mapping_cases(Suite *suite);
 void add_per_rank_cases(Suite *suite);
 void add_shortage_cases(Suite *suite);
 

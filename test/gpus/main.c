@@ -18,13 +18,18 @@ static void meet(void)
     MPI_Barrier(WORLD);
 }
 
-TCase *add_case(Suite *suite, const char *name, const TTest *test)
+TCase *add_round(Suite *suite, const char *name, const TTest *test, int round)
 {
     TCase *tests = tcase_create(name);
     tcase_add_checked_fixture(tests, meet, NULL);
-    tcase_add_test(tests, test);
+    tcase_add_loop_test(tests, test, round, round + 1);
     suite_add_tcase(suite, tests);
     return tests;
+}
+
+TCase *add_case(Suite *suite, const char *name, const TTest *test)
+{
+    return add_round(suite, name, test, 0);
 }
 
 void use_primary_context(void)
@@ -95,6 +100,7 @@ int main(int argc, char **argv)
     Suite *suite = suite_create("GPUs");
     add_buffer_cases(suite);
     add_context_cases(suite);
+    add_mapping_cases(suite);
     add_per_rank_cases(suite);
     add_shortage_cases(suite);
     runner = srunner_create(suite);

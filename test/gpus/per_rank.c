@@ -19,21 +19,6 @@ START_TEST(a_rank_works_on_its_own_gpu_alone)
 }
 END_TEST
 
-/* From rank 0, which does not wait until the receiver has the data, and so never moves it out. */
-static void send_to_prompt_receiver(int *out, int *in, int first)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (rank == 0) {
-        put_ramp(out, LARGE, first);
-        MPI_Isend(out, LARGE, MPI_INT, peer, 0, WORLD, &request);
-    } else {
-        MPI_Recv(in, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE);
-        assert_ramp(in, LARGE, first);
-    }
-    MPI_Barrier(WORLD);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-}
-
 static int *managed_ints(void)
 {
     CUdeviceptr managed;

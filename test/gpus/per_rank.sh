@@ -11,15 +11,19 @@ use_cuda_standin
 for seed in 1 2; do
     for seen in ordered only; do
         run_case own-gpu STANDIN_CUDA_EXCLUSIVE=1 STANDIN_PER_RANK=$seen STANDIN_SEED=$seed
-        for route in node-peer node-pool coll-peer; do
-            expect "rank 1. +$route " "$report"
-        done
-        reject 'fallback-(coll-)?unmapped' "$report"
+        expect 'rank 1. +node-pool ' "$report"
+        ! has_kernels || expect 'rank 1. +coll-pool ' "$report"
+        reject 'fallback-(coll-)?unmapped| (node|coll)-peer ' "$report"
         ! has_kernels || expect 'rank 1. +reduce_kernel ' "$report"
     done
 done
 
 for seen in ordered only; do
+    run_case own-gpu STANDIN_CUDA_EXCLUSIVE=1 STANDIN_PER_RANK=$seen AGATE_MCA_mpi_node_route=peer
+    expect 'rank 1. +node-peer ' "$report"
+    expect 'rank 1. +coll-peer ' "$report"
+    reject 'fallback-(coll-)?unmapped' "$report"
+
     run_case own-gpu STANDIN_CUDA_EXCLUSIVE=1 STANDIN_PER_RANK=$seen STANDIN_PEERS=none
     expect ' fallback-unmapped ' "$report"
     reject ' (node-peer|coll-peer|coll-pool|mapping_hit) ' "$report"
@@ -34,9 +38,8 @@ has_kernels || exit 0
 # Only the first call falls back.
 run_case plain-only STANDIN_PER_RANK=only STANDIN_PEERS=legacy
 expect 'rank 1. +fallback-coll-unmapped +2 ' "$report"
-expect 'rank 1. +coll-pool +2 ' "$report"
-expect 'rank 1. +node-pool +3 ' "$report"
-expect 'rank 1. +node-peer +3 ' "$report"
+expect 'rank 1. +coll-pool +10 ' "$report"
+expect 'rank 1. +node-pool +6 ' "$report"
 reject ' fallback-unmapped ' "$report"
 
 run_case medium STANDIN_PER_RANK=only

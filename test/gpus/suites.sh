@@ -52,6 +52,9 @@ run_suite "$mpi" 2 streams CK_RUN_CASE=random STANDIN_PER_RANK=only STANDIN_CUDA
 # check_hidden_gpus [NAME=VALUE]...: these choose another vendor's stand-in.
 check_hidden_gpus() {
     run_suite "$mpi" 2 behaviour CK_RUN_CASE=node-large STANDIN_PER_RANK=only "$@"
+    expect 'rank 1. +node-pool +1 ' "$report"
+    run_suite "$mpi" 2 behaviour CK_RUN_CASE=node-large STANDIN_PER_RANK=only "$@" \
+        AGATE_MCA_mpi_node_route=peer
     expect 'rank 1. +node-peer +1 ' "$report"
     run_suite "$mpi" 2 behaviour CK_RUN_CASE=node-large STANDIN_PER_RANK=only STANDIN_PEERS=none "$@"
     expect 'rank 1. +fallback-unmapped +1 ' "$report"

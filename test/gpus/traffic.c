@@ -69,6 +69,20 @@ void reduce(int *out, int *in, int count)
     assert_steps(in, count, first_of(0) + first_of(1), 2);
 }
 
+void send_to_prompt_receiver(int *out, int *in, int first)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0) {
+        put_ramp(out, LARGE, first);
+        MPI_Isend(out, LARGE, MPI_INT, peer, 0, WORLD, &request);
+    } else {
+        MPI_Recv(in, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE);
+        assert_ramp(in, LARGE, first);
+    }
+    MPI_Barrier(WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void *reduce_in_place(void *buffer)
 {
     MPI_Request request;

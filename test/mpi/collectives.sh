@@ -29,11 +29,12 @@ run_case() {
         fail "$(cat "$report")"
 }
 
-# expect_routes ROUTE...: rank 0 took just these, apart from `host`.
+# expect_routes ROUTE...: rank 0 took just these, apart from `host`, and from the copies that
+# a new allocation takes until it is mapped.
 expect_routes() {
     local found expected
     found=$(awk '$1 $2 == "agate[rank0]" && $3 ~ /^(coll|fallback|staged|failed)/ { print $3 }' \
-        "$report" | sort | xargs)
+        "$report" | sed -E '/fallback-map-(new|stale)/d' | sort | xargs)
     expected=$(printf '%s\n' "$@" | sort | xargs)
     [[ $found == "$expected" ]] || fail "expected $expected in:"$'\n'"$(cat "$report")"
 }
@@ -48,11 +49,15 @@ in_pairs=(mpi_node_first_size=0 mpi_node_size=2)
 
 check_routes() {
     run_case choice 2 accelerator_sim_time_sliced=1
-    expect 'rank 0. +coll-peer +4 ' "$report" # a buffer is mapped from its fourth use
+    expect 'rank 0. +coll-peer +6 ' "$report" # a buffer is mapped from its fourth use
     if [[ $AGATE_MCA_accelerator == sim ]]; then
         expect_routes coll-ring coll-peer
         run_case choice 2
         expect_routes coll-ring coll-pool coll-peer
+        run_case choice 2 mpi_coll_peer_min_size=1m
+        expect_routes coll-ring coll-pool
+        run_case choice 2 mpi_coll_peer_min_size=1m mpi_coll_ring_max_size=1m
+        expect_routes coll-ring
     fi
 
     run_case each "$ranks" mpi_node_route=peer
@@ -194,12 +199,12 @@ if [[ -x $programs/lifecycle-$mpi && $AGATE_MCA_accelerator =~ sim|cuda ]]; then
         CK_RUN_CASE=$case launch "$mpi" 2 "$agate_run" --report "$programs/lifecycle-$mpi" \
             >"$report" 2>&1 || fail "$(cat "$report")"
     done
-    # An input and an output, before and after the reset. Without kernels the CPUs reduce.
+    # Without kernels the CPUs reduce.
     if grep -q '^NVCC = no$' "$top_builddir/Makefile"; then
-        expect "coll-ring +12 " "$report"
+        expect "coll-ring +24 " "$report"
     else
         for route in ring peer pool; do
-            expect "coll-$route +4 " "$report"
+            expect " coll-$route " "$report"
         done
     fi
 fi

@@ -31,7 +31,7 @@ for mpi in "${mpis[@]}"; do
     for case in mpi-first reset finalize last-callback; do
         run_case $case
         expect ' node-ring ' "$scratch/out"
-        reject ' (fallback-|failed)' "$scratch/out"
+        reject ' (fallback-|failed)' <(grep -v ' fallback-map-' "$scratch/out")
     done
     if grep -q a_session_needs_no_mpi_init "$program"; then
         run_case session-in-world

@@ -33,16 +33,21 @@ sweep() {
 messages="message burst exchange"
 across=(AGATE_MCA_mpi_node_first_size=0)
 
+# In two jobs, since nothing is mapped for a long while after a mapping has failed.
+sweep_mappings() {
+    sweep 2 "$messages" node-peer AGATE_MCA_mpi_node_route=peer "$@"
+    sweep 2 collective coll-peer AGATE_MCA_mpi_node_route=peer "$@"
+}
+
 sweep_routes() {
     sweep 2 "" "node-ring node-pool coll-ring stream-node stream-helper"
-    sweep 2 "$messages collective" "node-peer coll-peer" AGATE_MCA_mpi_node_route=peer \
-        AGATE_MCA_accelerator_sim_time_sliced=1 WITHOUT_THREADS=1
+    sweep_mappings AGATE_MCA_accelerator_sim_time_sliced=1 WITHOUT_THREADS=1
     sweep 2 "$messages collective stream" "staged coll-across" "${across[@]}" \
         AGATE_MCA_mpi_node_size=1
 }
 
 sweep_fallbacks() {
-    sweep 2 "$messages collective" "node-peer coll-peer" AGATE_MCA_mpi_node_route=peer
+    sweep_mappings
     sweep 2 "$messages collective" "node-pool coll-pool" AGATE_MCA_mpi_node_route=pool
     sweep 2 "$messages" node-ring AGATE_MCA_mpi_node_route=ring AGATE_MCA_mpi_ring_size=32k \
         WITHOUT_THREADS=1

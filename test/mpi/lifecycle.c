@@ -94,6 +94,9 @@ static void reduce_on_device(void)
                             : cuMemAllocManaged(&data, sizeof host, CU_MEM_ATTACH_GLOBAL));
         ASSERT_CU(cuMemcpy(data, (CUdeviceptr) host, sizeof host));
         MPI_Allreduce(MPI_IN_PLACE, (void *) data, count, MPI_INT, MPI_SUM, comm);
+        for (int again = 0; round == 1 && again < 3; again++) { /* until it is mapped */
+            MPI_Allreduce(MPI_IN_PLACE, (void *) data, count, MPI_INT, MPI_MAX, comm);
+        }
         ck_assert_int_eq(int_at((int *) data + count - 1), 1 + 2 * round);
     }
 }

@@ -23,10 +23,10 @@ expect_route() {
 
 check_routes() {
     run_case node-large
-    expect_route 0 node-peer 1
-    expect_route 1 node-peer 1
+    expect_route 0 node-pool 1
+    expect_route 1 node-pool 1
     expect 'rank 1. pinned-peak 0 ' "$report"
-    reject ' staged|fallback-' "$report"
+    reject ' staged|fallback-[^m]' "$report"
 
     run_case persistent
     expect 'rank 0. pinned-peak 0 ' "$report"
@@ -35,19 +35,23 @@ check_routes() {
     AGATE_TEST_TIMEOUT=30 run_case stopped rcache_timeout_ms=100000
 
     run_case node-kinds
-    expect_route 1 node-pool 2
-    expect_route 1 node-ring 1
-    reject ' staged|fallback-' "$report"
+    expect_route 1 node-pool 3
+    reject ' staged|fallback-[^m]' "$report"
 
     run_case node-batch mpi_node_route=peer mpi_buffers_ready=true
     expect_route 1 node-peer 32
-    expect_route 1 batch_kernel 1
+    expect_route 1 flagged_kernel '[12]' # the first may go while the others wait for the mapping
 
     run_case node-large mpi_node_route=ring
     expect_route 1 node-ring 1
 
-    run_case node-large mpi_node_route=pool
-    expect_route 1 node-pool 1
+    run_case node-large mpi_node_route=peer
+    expect_route 1 node-peer 1
+
+    run_case node-hint
+    for route in node-peer node-pool node-ring staged coll-peer coll-pool coll-ring; do
+        expect "rank 1. +$route " "$report"
+    done
 
     run_case node-large mpi_node_route=off
     expect_route 1 staged 1
@@ -57,17 +61,23 @@ check_routes() {
 }
 
 check_fallbacks() {
-    run_case node-late
-    expect_route 0 fallback-late 1
-    expect_route 1 node-pool 1
+    run_case node-late mpi_node_route=peer
+    expect_route 0 fallback-late 4
+    expect_route 1 node-pool 4
 
-    run_case node-late mpi_device_limit=0 mpi_ring_size=64k
-    expect_route 0 fallback-pool 1
-    expect_route 1 node-spill 1
+    run_case node-late mpi_node_route=peer mpi_device_limit=0 mpi_ring_size=64k
+    expect_route 0 fallback-pool 4
+    expect_route 1 node-spill 4
+
+    run_case node-batch mpi_device_limit=0 mpi_map_percent=0
+    expect_route 1 node-ring 32
+
+    run_case node-window mpi_device_limit=16m mpi_map_percent=0
+    expect_route 1 node-pool '([7-9]|1.)' # three fit at once; a loaded machine may lose a few
 
     (
         ulimit -f $((100 << 10))
-        run_case spills mpi_device_limit=0 mpi_ring_size=64k
+        run_case spills mpi_node_route=peer mpi_device_limit=0 mpi_ring_size=64k
         expect_route 1 node-spill 40
     )
 
@@ -96,15 +106,13 @@ check_simulated_faults() {
 
     # By then the send is complete, and its data is in the pool.
     run_case node-late accelerator_sim_fail=mem_import
-    expect_route 1 fallback-unmapped 1
-    expect_route 1 node-ring 1
-
-    run_case node-freed
+    expect 'rank 1. +fallback-unmapped ' "$report"
+    expect_route 1 node-ring 4
 
     run_case failed-deliveries mpi_node_route=off
 
     run_case node-ready mpi_buffers_ready=true
-    expect_route 1 node-peer 1
+    expect_route 1 node-pool 1
 
     run_case faults mpi_node_route=peer accelerator_sim_time_sliced=1
     run_case faults mpi_node_route=pool

@@ -13,6 +13,7 @@
 #include "stream/thread_level.h"
 #include "transport/epoch.h"
 #include "transport/fifo.h"
+#include "transport/import.h"
 #include "transport/match.h"
 #include "transport/rndv_send.h"
 
@@ -89,6 +90,8 @@ static void stop(void)
     network_stop();
 
     rndv_sends_stop(had_world);
+    imports_stop();
+    exports_stop();
     holds_stop();
     deferred_stop();
     datatypes_stop();

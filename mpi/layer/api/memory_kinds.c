@@ -113,10 +113,23 @@ static void withhold(struct assertions *assertions, MPI_Info *info, const char *
     }
 }
 
+/* As with any hint, a value that is not known is ignored. */
+static int read_route(MPI_Info info)
+{
+    static const char *const names[] = {"auto", "peer", "pool", "ring", "off"};
+    kinds_t value;
+    int route = layer.active && read_key(info, "agate_node_route", value) ? NODE_ROUTE_OFF : -1;
+    while (route >= 0 && strcmp(value, names[route]) != 0) {
+        route--;
+    }
+    return route;
+}
+
 void assertions_take(struct assertions *assertions, MPI_Info *info)
 {
     kinds_t value;
     assertions->copy = MPI_INFO_NULL;
+    assertions->route = read_route(*info);
     /* The library gets host memory in place of device buffers, so it must not hear otherwise. */
     assertions->has_kinds = layer.active && read_key(*info, asserted_key, assertions->kinds);
     if (assertions->has_kinds) {
@@ -147,6 +160,11 @@ int assertions_honour(struct assertions *assertions, int error, const MPI_Comm *
     if (assertions->has_kinds && error == MPI_SUCCESS && comm && *comm != MPI_COMM_NULL) {
         const char *kinds = kept_kinds(assertions);
         comm_assert_kinds(*comm, kinds, kinds && every_item(kinds, is_host_item));
+    }
+    struct comm *routed =
+        assertions->route >= 0 && error == MPI_SUCCESS && comm ? comm_get(*comm) : NULL;
+    if (routed) {
+        routed->route = (enum node_route) assertions->route;
     }
     return error;
 }

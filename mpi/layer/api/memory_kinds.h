@@ -10,6 +10,7 @@
 struct assertions {
     bool has_kinds;
     char kinds[MPI_MAX_INFO_VAL];
+    int route; /* an enum node_route, or -1 */
     MPI_Info copy;
 };
 

@@ -11,6 +11,11 @@ static int64_t parameter(const char *name)
     return agate_param_find(name, &info) == AGATE_SUCCESS ? info.number : 0;
 }
 
+static struct thresholds thresholds(const char *ring_max, const char *peer_min)
+{
+    return (struct thresholds){(size_t) parameter(ring_max), (size_t) parameter(peer_min)};
+}
+
 agate_status_t layer_configure(void)
 {
     agate_status_t status = layer_params_declare();
@@ -21,6 +26,13 @@ agate_status_t layer_configure(void)
     layer.direct = (enum setting) parameter("mpi_direct");
     layer.pinned_limit = (size_t) parameter("mpi_pinned_limit");
     layer.node_route = (enum node_route) parameter("mpi_node_route");
+    layer.map_percent = (int) parameter("mpi_map_percent");
+    layer.maps_between_gpus = parameter("mpi_map_between_gpus");
+    layer.messages[0] = thresholds("mpi_ring_max_size", "mpi_peer_min_size");
+    layer.messages[1] = thresholds("mpi_sliced_ring_max_size", "mpi_sliced_peer_min_size");
+    layer.collectives[0] = thresholds("mpi_coll_ring_max_size", "mpi_coll_peer_min_size");
+    layer.collectives[1] =
+        thresholds("mpi_sliced_coll_ring_max_size", "mpi_sliced_coll_peer_min_size");
     layer.buffers_are_ready = parameter("mpi_buffers_ready");
     layer.pretend_node_size = (int) parameter("mpi_node_size");
     layer.node_messages = (int) parameter("mpi_node_messages");

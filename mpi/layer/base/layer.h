@@ -18,6 +18,10 @@ enum node_route {
     NODE_ROUTE_OFF
 };
 
+struct thresholds {
+    size_t ring_max, peer_min;
+};
+
 /* Written only while MPI starts or ends. */
 struct layer {
     bool active;
@@ -29,6 +33,9 @@ struct layer {
     enum setting direct;
     size_t pinned_limit;
     enum node_route node_route;
+    int map_percent;
+    bool maps_between_gpus;
+    struct thresholds messages[2], collectives[2]; /* the second on a shared, time-sliced GPU */
     bool buffers_are_ready;
     int pretend_node_size;
     int node_messages;

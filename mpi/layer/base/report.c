@@ -48,17 +48,19 @@ static struct {
     [ROUTE_COLL_UNMAPPED] = {.name = "fallback-coll-unmapped",
                              .description = "ring: a rank could not map another's memory"},
     [ROUTE_COLL_POOL_FULL] = {.name = "fallback-coll-pool",
-                              .description = "ring: a device pool had no room"},
+                              .description =
+                                  "ring: no room in a device pool; see mpi_device_limit"},
     [ROUTE_COLL_NO_SHARED] = {.name = "fallback-coll-shared",
-                              .description = "staged: a rank could get no shared memory"},
+                              .description = "staged: no shared memory; see mpi_shared_limit"},
     [ROUTE_COLL_MIXED] = {.name = "fallback-coll-mixed",
                           .description =
                               "staged: another rank had host buffers, or other arguments"},
     [ROUTE_COLL_UNSUITED] = {.name = "fallback-coll-unsuited",
                              .description =
                                  "staged: the operator, type or buffers are not for the device"},
-    [ROUTE_COLL_STRANGERS] = {.name = "fallback-coll-strangers",
-                              .description = "staged: not all ranks are known to take part"},
+    [ROUTE_COLL_STRANGERS] =
+        {.name = "fallback-coll-strangers",
+         .description = "staged: not all ranks are known to take part; see mpi_everywhere"},
     [ROUTE_COLL_TOO_LARGE] = {.name = "fallback-coll-large",
                               .description = "staged: too many bytes, or ranks on a node"},
     [ROUTE_LATE] = {.name = "fallback-late",
@@ -66,6 +68,17 @@ static struct {
     [ROUTE_UNMAPPED] = {.name = "fallback-unmapped",
                         .description =
                             "through the host: the receiver cannot map the sender's memory"},
+    [ROUTE_MAP_NEW] = {.name = "fallback-map-new",
+                       .description =
+                           "copied, not mapped: the allocation is new; see mpi_node_route"},
+    [ROUTE_MAP_LIMIT] = {.name = "fallback-map-limit",
+                         .description = "copied, not mapped: see mpi_map_percent"},
+    [ROUTE_MAP_NO_ROOM] = {.name = "fallback-map-memory",
+                           .description =
+                               "copied, not mapped: the GPU is nearly full; see mpi_node_route"},
+    [ROUTE_MAP_STALE] = {.name = "fallback-map-stale",
+                         .description =
+                             "copied, not mapped: a rank cannot yet unmap memory that was freed"},
     [ROUTE_POOL_FULL] = {.name = "fallback-pool",
                          .description = "no room in the device pool: see mpi_device_limit"},
     [ROUTE_RING_FULL] = {.name = "fallback-ring",

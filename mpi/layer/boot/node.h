@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CACHE_LINE = 64, MAX_MEMBERS = 1024, NO_MEMBER = -1 };
+enum { CACHE_LINE = 64, MAX_MEMBERS = 1024, MAX_EXPORTS = 512, NO_MEMBER = -1 };
 
 enum member_state {
     MEMBER_JOINING,
@@ -27,10 +27,11 @@ struct member {
     int pretend_node;
     bool wants_route;
     bool may_have_devices;
-    atomic_bool has_left;      /* for good, with MPI_Finalize */
-    atomic_bool is_host_only;  /* it was offered device memory before it had used any itself */
-    _Atomic uint64_t gpu;      /* the device that it used last, or 0 */
-    _Atomic uint64_t new_fifo; /* a list of those that it has yet to map, which senders add to */
+    atomic_bool has_left;         /* for good, with MPI_Finalize */
+    atomic_bool is_host_only;     /* it was offered device memory before it had used any itself */
+    atomic_bool receives_on_host; /* its latest device message went to host memory */
+    _Atomic uint64_t gpu;         /* the device that it used last, or 0 */
+    _Atomic uint64_t new_fifo;    /* a list of those that it has yet to map, which senders add to */
 
     alignas(CACHE_LINE) atomic_bool is_copying; /* it is receiving device messages */
     atomic_bool is_offering;    /* it has sent a message, and has waited for nothing since */
@@ -41,11 +42,16 @@ struct member {
 
     /* Written by each other member that fails to map this one's memory; see transport/gpu.c. */
     alignas(CACHE_LINE) atomic_uchar refusals[MAX_MEMBERS];
+
+    /* Also written by the members that map them; see transport/export.h. */
+    _Atomic uint64_t exports[MAX_EXPORTS];
 };
 
 struct node_table {
     atomic_int count;
-    _Atomic uint64_t directory; /* see coll/directory.h */
+    _Atomic uint64_t directory;           /* see coll/directory.h */
+    atomic_uint gpu_changes, revocations; /* count those of all members */
+    atomic_bool keeps_mappings;           /* some member has no safe way to unmap plain memory */
     struct member members[MAX_MEMBERS];
 };
 

@@ -4,6 +4,7 @@
 #include "coll/select.h"
 #include "coll/staged.h"
 #include "mem/hold.h"
+#include "transport/import.h"
 #include "transport/net.h"
 
 #include <stdlib.h>
@@ -29,6 +30,9 @@ int coll_blocking(struct call *call, struct coll_args *args)
     if (route != SELECTED_DEVICE) {
         if (call_begin(call, false)) {
             call->error = args->call_library(args, NULL);
+        }
+        if (atomic_load_explicit(&imports_exist, memory_order_relaxed)) {
+            imports_progress(PROGRESS_IN_CALL);
         }
         if (selection.is_counted &&
             (call->error != MPI_SUCCESS || (call->staging && layer.report))) {

@@ -13,7 +13,6 @@
 #define AGATE_MPI_COLL_NODE_COMM_H
 
 #include "base/call.h"
-#include "base/report.h"
 #include "coll/directory.h"
 #include "coll/leaders.h"
 #include "coll/pattern.h"

@@ -29,6 +29,11 @@ struct side {
     bool is_over_input; /* an output that replaces input which other blocks still need */
 };
 
+static inline struct range side_range(const struct side *side)
+{
+    return (struct range){side->offset, side->buffer.region.size - side->offset};
+}
+
 /* A call, in ranks of the communicator. */
 struct pattern {
     int from, to;

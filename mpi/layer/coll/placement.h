@@ -6,10 +6,11 @@
 #include "coll/node_comm.h"
 
 struct placement {
-    bool is_ring;               /* if any rank would like the ring, all take it */
-    enum reach reach;           /* of all the others */
-    bool is_out_of_reach;       /* the ring only because a mapping has failed lately */
-    bool is_mapped[DIRECTIONS]; /* the buffer itself, not a copy in the pool */
+    bool is_ring;         /* if any rank would like the ring, all take it */
+    enum reach reach;     /* of all the others */
+    bool is_out_of_reach; /* the ring only because a mapping has failed lately */
+    enum admission
+        admissions[DIRECTIONS]; /* of the buffer itself, in place of a copy in the pool */
 };
 
 struct placement choose_placement(const struct node_pattern *part,

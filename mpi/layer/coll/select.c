@@ -168,6 +168,12 @@ enum selected coll_select_route(struct call *call, const struct coll_args *args,
         return SELECTED_STAGING;
     }
 
+    if (comm_node_route(comm) == NODE_ROUTE_OFF && !spans_nodes) {
+        node_comm_pass(node_comm);
+        *selection = (struct selection){comm, true, true, NO_FALLBACK};
+        return SELECTED_STAGING;
+    }
+
     bool is_asked = call_may_have_device_buffers(call);
     if (is_asked) {
         locate(call, &pattern);

@@ -56,11 +56,11 @@ static void set_chunk(struct windows *windows, size_t chunk)
 }
 
 static bool offer_buffer(struct windows *windows, enum direction direction,
-                         struct offered_window *offered)
+                         enum admission admission, struct offered_window *offered)
 {
     const struct side *side = windows->part->sides[direction];
-    struct range range = {side->offset, side->buffer.region.size - side->offset};
-    if (!expose_buffer(&windows->exposed[direction], &side->buffer, range, &offered->key)) {
+    if (!expose_buffer(&windows->exposed[direction], &side->buffer, side_range(side), admission,
+                       &offered->key)) {
         return false;
     }
     /* Another process will use it, on a stream that knows nothing of this one's. */
@@ -98,8 +98,9 @@ bool windows_offer(struct windows *windows, const struct placement *placement)
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         struct offered_window *offered = &own->windows[direction];
         offered->is_used = node_pattern_uses(part, rank, direction);
-        offered->is_copy = offered->is_used && (!placement->is_mapped[direction] ||
-                                                !offer_buffer(windows, direction, offered));
+        offered->is_copy =
+            offered->is_used &&
+            !offer_buffer(windows, direction, placement->admissions[direction], offered);
         own_window(windows, direction)->is_copy = offered->is_copy;
     }
 
@@ -244,11 +245,15 @@ static void add_run(struct windows *windows, enum direction direction, size_t st
 {
     const struct side *side = windows->part->sides[direction];
     const struct region *user = &side->buffer.region;
+    /* With a second chunk, the copy of its input must follow that of the first one's output. */
+    bool may_batch = !windows->is_ring && side->buffer.is_uniform &&
+                     windows->chunk >= node_pattern_longest_block(windows->part);
     run.offset += side->offset;
     struct region copy = region_at(own_window(windows, direction)->memory + start, run.offset);
     sched_add_copy(windows->node_comm->sched,
                    side->buffer.context.device ? &side->buffer.context : &windows->context,
-                   direction == INPUT ? copy : *user, direction == INPUT ? *user : copy, run);
+                   direction == INPUT ? copy : *user, direction == INPUT ? *user : copy, run)
+        ->may_batch = may_batch;
 }
 
 /* Chunks that adjoin in the buffer and in the window go in one copy. */

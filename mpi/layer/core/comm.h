@@ -39,6 +39,7 @@ struct comm {
     int *keyvals, keyval_count; /* of the attributes that the program has set */
     char *asserted_kinds; /* the value of mpi_assert_memory_alloc_kinds, under the engine's lock */
     atomic_bool is_host_only;
+    _Atomic enum node_route route; /* from the info key agate_node_route; see comm_node_route() */
 
     struct hash_table partitioned_counts; /* by envelope, under the engine's lock */
     struct comm_part *parts[COMM_PARTS];
@@ -89,6 +90,12 @@ int comm_member(const struct comm *comm, int rank);
 static inline int comm_route(const struct comm *comm, int rank)
 {
     return comm && comm->id != 0 && node.is_open ? comm_member(comm, rank) : NO_MEMBER;
+}
+
+static inline enum node_route comm_node_route(const struct comm *comm)
+{
+    enum node_route route = comm->route;
+    return route != NODE_ROUTE_AUTO ? route : layer.node_route;
 }
 
 /* Whether only the library can reach that rank; for MPI_ANY_SOURCE, some rank. */

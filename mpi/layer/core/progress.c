@@ -11,9 +11,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_HOOKS = 8, CALLS_PER_WATCH = 16, LATER_NS = 50000000 };
+enum { MOST_HOOKS = 8, CALLS_PER_WATCH = 16, LATER_NS = 100000000 };
 
 static _Atomic(progress_hook *) hooks[MOST_HOOKS + 1];
+
+THREAD_LOCAL bool progress_is_in_background;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;

@@ -6,6 +6,7 @@
 #define AGATE_MPI_CORE_PROGRESS_H
 
 #include "base/backoff.h"
+#include "base/layer.h"
 
 enum progress_caller { PROGRESS_IN_CALL, PROGRESS_ON_THREAD };
 
@@ -16,6 +17,10 @@ enum progress_need { PROGRESS_IDLE, PROGRESS_LATER, PROGRESS_SOON };
  * from the library. On the progress thread it may call a driver, but the library only if
  * `engine.is_thread_multiple`. */
 typedef enum progress_need progress_hook(enum progress_caller caller);
+
+/* Set by a thread of the layer's own that makes MPI calls, beside which the program may be doing
+ * anything. */
+extern THREAD_LOCAL bool progress_is_in_background;
 
 void progress_register(progress_hook *hook);
 

@@ -9,6 +9,7 @@ enum { MOST_RUNNING = 16, SPARES = 4 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(, device_work) running = TAILQ_HEAD_INITIALIZER(running);
 static atomic_int running_count;
+static atomic_bool lacked_flags;
 
 /* The streams that were last used, by allocation, which saves the next work a tenth of its launch.
  * While an allocation lives, its context has not been reset. */
@@ -23,17 +24,33 @@ static bool claim(struct device_work *work)
     return atomic_compare_exchange_strong(&work->state, &expected, WORK_POLLING);
 }
 
+/* Says whether the work is over, and leaves its stream NULL if that has been destroyed. */
+static agate_status_t query(struct device_work *work, bool keeps_stream, bool *done)
+{
+    if (work->is_flagged) {
+        agate_flagged_state_t state = AGATE_FLAGGED_PENDING;
+        agate_status_t status = agate_flagged_copy_query(work->stream, &state);
+        *done = state != AGATE_FLAGGED_PENDING;
+        work->has_timed_out = state == AGATE_FLAGGED_TIMED_OUT;
+        return status;
+    }
+    if (keeps_stream) {
+        return agate_stream_query(work->stream, done);
+    }
+    agate_status_t status = agate_stream_try_destroy(work->stream, done);
+    work->stream = *done ? NULL : work->stream;
+    return status;
+}
+
 static bool poll_claimed(struct device_work *work)
 {
     /* Memory that belongs to no context is worked on in the calling thread's, which may change. */
     bool done = false, keeps = work->context.id != 0 && work->context.allocation_id != 0;
-    if (failure_check(&work->failure, (keeps ? agate_stream_query
-                                             : agate_stream_try_destroy)(work->stream, &done)) &&
-        !done) {
+    if (failure_check(&work->failure, query(work, keeps, &done)) && !done) {
         atomic_store_explicit(&work->state, WORK_RUNNING, memory_order_release);
         return false;
     }
-    agate_stream_t *left = done ? NULL : work->stream;
+    agate_stream_t *left = work->stream;
     pthread_mutex_lock(&lock);
     if (done && keeps) {
         struct spare *spare = &spares[work->context.allocation_id % SPARES];
@@ -77,6 +94,7 @@ void launch_begin(struct launch *launch, struct device_work *work, const struct 
     launch->work = work;
     launch->count = 0;
     work->context = *context;
+    work->is_flagged = work->has_timed_out = false;
     pthread_mutex_lock(&lock);
     struct spare *spare = &spares[context->allocation_id % SPARES];
     work->stream = spare->context.allocation_id == context->allocation_id &&
@@ -99,17 +117,47 @@ void launch_begin(struct launch *launch, struct device_work *work, const struct 
     }
 }
 
+bool launch_has_flags(struct launch *launch)
+{
+    bool has = false;
+    if (!failure_is_set(&launch->work->failure)) {
+        agate_flagged_copy_prepare(launch->work->stream, &has);
+    }
+    if (lacked_flags == has) {
+        lacked_flags = !has;
+    }
+    return has;
+}
+
+bool launches_have_flags(void)
+{
+    return !lacked_flags;
+}
+
 static void flush_batch(struct launch *launch)
 {
     struct device_work *work = launch->work;
-    const agate_copy_item_t *first = launch->batch;
-    if (launch->count > 0 && !failure_is_set(&work->failure)) {
+    agate_copy_item_t items[LAUNCH_BATCH_SIZE];
+    for (size_t i = 0; i < launch->count; i++) {
+        const agate_flagged_copy_t *copy = &launch->batch[i];
+        items[i] = (agate_copy_item_t){copy->dst, copy->src, copy->size};
+        work->has_timed_out |= copy->awaits;
+    }
+    if (launch->count > 0 && !failure_is_set(&work->failure) && !work->has_timed_out) {
         failure_check(&work->failure,
                       launch->count == 1
-                          ? agate_copy_async(first->dst, first->src, first->size, work->stream)
-                          : agate_copy_batch_async(first, launch->count, work->stream));
+                          ? agate_copy_async(items->dst, items->src, items->size, work->stream)
+                          : agate_copy_batch_async(items, launch->count, work->stream));
     }
     launch->count = 0;
+}
+
+void launch_flagged_copy(struct launch *launch, agate_flagged_copy_t copy)
+{
+    if (launch->count == LAUNCH_BATCH_SIZE) {
+        flush_batch(launch);
+    }
+    launch->batch[launch->count++] = copy;
 }
 
 void launch_copy(struct launch *launch, const struct region *to, const struct region *from,
@@ -123,18 +171,23 @@ void launch_copy(struct launch *launch, const struct region *to, const struct re
         failure_check(&work->failure, region_copy(to, from, range, work->stream));
         return;
     }
-    if (launch->count == LAUNCH_BATCH_SIZE) {
-        flush_batch(launch);
-    }
     MPI_Count offset = (MPI_Count) range.offset;
-    launch->batch[launch->count++] = (agate_copy_item_t){
-        address_plus(to->base, offset), address_plus(from->base, offset), range.size};
+    launch_flagged_copy(launch, (agate_flagged_copy_t){.dst = address_plus(to->base, offset),
+                                                       .src = address_plus(from->base, offset),
+                                                       .size = range.size});
 }
 
+/* A last batch that signals for itself tells soonest that all of the work is over. */
 void launch_end(struct launch *launch)
 {
     struct device_work *work = launch->work;
-    flush_batch(launch);
+    if (launch->count > 0 && launch_has_flags(launch)) {
+        failure_check(&work->failure, agate_flagged_copy_async(launch->batch, launch->count,
+                                                               work->stream, &work->is_flagged));
+    }
+    if (!work->is_flagged) {
+        flush_batch(launch);
+    }
     if (!work->stream) {
         return;
     }

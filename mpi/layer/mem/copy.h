@@ -14,17 +14,18 @@ struct device_work {
     agate_stream_t *stream;
     struct context context;
     struct failure failure; /* for the owner to take once it is done */
-    bool is_listed;
+    bool has_timed_out;     /* a flag that it awaited was late, so none of its copies counts */
+    bool is_flagged, is_listed;
     TAILQ_ENTRY(device_work) link;
 };
 
-enum { LAUNCH_BATCH_SIZE = 64 };
+enum { LAUNCH_BATCH_SIZE = AGATE_FLAGGED_MAX_ITEMS };
 
 /* Queues a work's operations. After a failure the rest do nothing. */
 struct launch {
     struct device_work *work;
     size_t count;
-    agate_copy_item_t batch[LAUNCH_BATCH_SIZE];
+    agate_flagged_copy_t batch[LAUNCH_BATCH_SIZE];
 };
 
 /* Streams are dear, so only a few works may run at once. Ends those that are over, if need be. */
@@ -38,6 +39,16 @@ void launch_begin(struct launch *launch, struct device_work *work, const struct 
 /* With `may_batch`, copies of one block each share a kernel, and are in no order. */
 void launch_copy(struct launch *launch, const struct region *to, const struct region *from,
                  struct range range, bool may_batch);
+
+/* Whether this launch can set or await flags. */
+bool launch_has_flags(struct launch *launch);
+
+/* A guess at that for the next launch, from the latest answer. */
+bool launches_have_flags(void);
+
+/* In no order with the others, of which there may be no more than make one batch. Should a kernel
+ * not suit the batch, no flag is set, and one that is awaited is late. */
+void launch_flagged_copy(struct launch *launch, agate_flagged_copy_t copy);
 
 void launch_end(struct launch *launch);
 void launches_stop(void);

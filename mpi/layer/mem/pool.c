@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mem/pool.h"
 
+#include "base/backoff.h"
 #include "base/report.h"
 #include "mem/datatype.h"
 #include "mem/slab_memory.h"
@@ -12,11 +13,19 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { LARGE_BLOCK = 1 << 20 };
+enum { LARGE_BLOCK = 1 << 20, SMALLEST_DEVICE_SLAB = 8 << 20, RETRY_NS = 10000000 };
+
+/* A flagged slab ends in a flag for each unit of it, and its blocks are whole units. */
+enum {
+    FLAGGED_SLAB = 8 << 20,
+    FLAGGED_UNIT = 4096,
+    FLAGS_SIZE = FLAGGED_SLAB / FLAGGED_UNIT * sizeof(uint64_t)
+};
 
 struct slab {
     TAILQ_ENTRY(slab) link;
     enum pool_kind kind;
+    size_t size;
     struct slab_memory memory;
     struct arena arena;
     bool is_stale; /* a reset of the device has taken or unpinned its memory */
@@ -27,6 +36,8 @@ struct budget {
     TAILQ_HEAD(, slab) slabs; /* smallest first, so that small blocks leave the large ones whole */
     atomic_size_t held;
     size_t peak;
+    _Atomic uint64_t refused_at; /* when the device last had no memory for a slab */
+    atomic_size_t refused_size;  /* the least block for which it would have none */
 };
 
 /* Never held across a call to a driver. */
@@ -35,37 +46,27 @@ static struct budget budgets[POOL_KINDS];
 
 static struct budget *budget_of(enum pool_kind kind)
 {
-    return &budgets[kind == POOL_DEVICE_PLAIN ? POOL_DEVICE : kind];
-}
-
-static bool is_on_device(enum pool_kind kind)
-{
-    return kind == POOL_DEVICE || kind == POOL_DEVICE_PLAIN;
+    return &budgets[pool_is_on_device(kind) ? POOL_DEVICE : kind];
 }
 
 static size_t limit_of(enum pool_kind kind)
 {
-    return is_on_device(kind)    ? layer.device_limit
-           : kind == POOL_PINNED ? layer.pinned_limit
-           : kind == POOL_RING   ? layer.ring_size
-                                 : SIZE_MAX;
+    return pool_is_on_device(kind) ? layer.device_limit
+           : kind == POOL_PINNED   ? layer.pinned_limit
+           : kind == POOL_RING     ? layer.ring_size
+                                   : SIZE_MAX;
 }
 
 /* Leaves some slack, so that blocks of sizes that differ a little can use the same slab. */
 static size_t slab_size_for(enum pool_kind kind, size_t size, size_t held)
 {
-    enum {
-        SMALLEST_SHARED = 16 << 10,
-        SMALLEST_HOST = 256 << 10,
-        LARGEST_HOST = 4 << 20,
-        SMALLEST_DEVICE = 8 << 20
-    };
+    enum { SMALLEST_SHARED = 16 << 10, SMALLEST_HOST = 256 << 10, LARGEST_HOST = 4 << 20 };
     if (kind == POOL_RING || kind == POOL_SPILL) {
         return kind == POOL_RING ? layer.ring_size : size;
     }
-    size_t power = is_on_device(kind)    ? SMALLEST_DEVICE
-                   : kind == POOL_SHARED ? SMALLEST_SHARED
-                                         : SMALLEST_HOST;
+    size_t power = pool_is_on_device(kind) ? SMALLEST_DEVICE_SLAB
+                   : kind == POOL_SHARED   ? SMALLEST_SHARED
+                                           : SMALLEST_HOST;
     while (kind != POOL_SHARED && power < MAX(held, 8 * size) && power < LARGEST_HOST) {
         power *= 2;
     }
@@ -75,7 +76,7 @@ static size_t slab_size_for(enum pool_kind kind, size_t size, size_t held)
     while (power < size && power < SIZE_MAX / 2) {
         power *= 2;
     }
-    size_t step = is_on_device(kind) ? power : kind == POOL_SHARED ? SMALLEST_PAGE : power / 8;
+    size_t step = pool_is_on_device(kind) ? power : kind == POOL_SHARED ? SMALLEST_PAGE : power / 8;
     return (size + step - 1) / step * step;
 }
 
@@ -106,7 +107,7 @@ static void list(struct slab *slab)
 static bool try_to_free(struct slab *slab)
 {
     if (slab_memory_free(&slab->memory, false)) {
-        budget_of(slab->kind)->held -= slab->arena.size;
+        budget_of(slab->kind)->held -= slab->size;
         free(slab);
         return true;
     }
@@ -157,8 +158,8 @@ static struct slab *choose_victim(const struct budget *budget, size_t room, size
     struct slab *victim = NULL, *slab;
     size_t idle = 0;
     TAILQ_FOREACH (slab, &budget->slabs, link) {
-        if (slab->arena.used == 0) {
-            idle += slab->arena.size;
+        if (slab->arena.used == 0 && slab->kind != POOL_DEVICE_FLAGGED) {
+            idle += slab->size;
             victim = slab;
         }
     }
@@ -176,16 +177,30 @@ static bool has_slab(enum pool_kind kind, const agate_device_t *device, size_t a
     return slab != NULL;
 }
 
+/* A flagged slab is never evicted, so one is made only where it takes a small part of the limit. */
+static size_t reserve_flagged(const agate_device_t *device)
+{
+    enum { LARGEST_PART = 8 };
+    struct budget *budget = budget_of(POOL_DEVICE);
+    pthread_mutex_lock(&lock);
+    bool has_room = layer.device_limit / LARGEST_PART >= FLAGGED_SLAB &&
+                    layer.device_limit - budget->held >= FLAGGED_SLAB &&
+                    !has_slab(POOL_DEVICE_FLAGGED, device, 0);
+    budget->held += has_room ? FLAGGED_SLAB : 0;
+    pthread_mutex_unlock(&lock);
+    return has_room ? FLAGGED_SLAB : 0;
+}
+
 /* Counts a new slab against the limit, and returns its size or 0. Device data can move in pieces,
  * so there a slab that is smaller than the block is of use too. */
 static size_t reserve(enum pool_kind kind, const agate_device_t *device, size_t size)
 {
     struct budget *budget = budget_of(kind);
     size_t limit = limit_of(kind);
-    for (bool may_evict = kind == POOL_PINNED || is_on_device(kind);;) {
+    for (bool may_evict = kind == POOL_PINNED || pool_is_on_device(kind);;) {
         pthread_mutex_lock(&lock);
         size_t room = limit - budget->held;
-        bool takes_less = is_on_device(kind) && !has_slab(kind, device, limit / 4);
+        bool takes_less = pool_is_on_device(kind) && !has_slab(kind, device, limit / 4);
         struct slab *victim =
             may_evict && size > room ? choose_victim(budget, room, size, takes_less) : NULL;
         size_t reserved = 0;
@@ -214,7 +229,8 @@ static bool allocate(struct slab_memory *memory, enum pool_kind kind, agate_devi
         return slab_memory_pinned(memory, device, size);
     case POOL_DEVICE:
     case POOL_DEVICE_PLAIN:
-        return slab_memory_device(memory, device, size, kind == POOL_DEVICE);
+    case POOL_DEVICE_FLAGGED:
+        return slab_memory_device(memory, device, size, kind != POOL_DEVICE_PLAIN);
     default:
         return slab_memory_shared(memory, size, kind != POOL_SPILL);
     }
@@ -226,18 +242,30 @@ static enum growth take_from_new(struct block *block, enum pool_kind kind, agate
                                  size_t size)
 {
     struct budget *budget = budget_of(kind);
-    size_t reserved = reserve(kind, device, size);
+    if (pool_is_on_device(kind) && size >= budget->refused_size &&
+        clock_ns() - budget->refused_at < RETRY_NS) {
+        return GROWTH_REFUSED;
+    }
+    size_t reserved =
+        kind == POOL_DEVICE_FLAGGED ? reserve_flagged(device) : reserve(kind, device, size);
     if (reserved == 0) {
         return GROWTH_AT_LIMIT;
     }
     struct slab *slab = calloc(1, sizeof *slab);
     if (!slab || !allocate(&slab->memory, kind, device, reserved)) {
         budget->held -= reserved;
+        budget->refused_size = reserved <= SMALLEST_DEVICE_SLAB ? 0 : size;
+        budget->refused_at = clock_ns();
         free(slab);
         return GROWTH_REFUSED;
     }
+    /* Freeing it could wait, so one whose flags cannot be cleared serves as an ordinary slab. */
+    bool lacks_flags = kind == POOL_DEVICE_FLAGGED &&
+                       !slab_memory_clear(&slab->memory, reserved - FLAGS_SIZE, FLAGS_SIZE);
+    kind = lacks_flags ? POOL_DEVICE : kind;
     slab->kind = kind;
-    arena_init(&slab->arena, reserved);
+    slab->size = reserved;
+    arena_init(&slab->arena, reserved - (kind == POOL_DEVICE_FLAGGED ? FLAGS_SIZE : 0));
     pthread_mutex_lock(&lock);
     budget->peak = budget->held > budget->peak ? budget->held : budget->peak;
     list(slab);
@@ -249,7 +277,8 @@ static enum growth take_from_new(struct block *block, enum pool_kind kind, agate
 bool pool_take(struct block *block, enum pool_kind kind, agate_device_t *device, size_t size,
                bool may_grow)
 {
-    bool needs_driver = kind == POOL_PINNED || is_on_device(kind);
+    bool needs_driver = kind == POOL_PINNED || pool_is_on_device(kind);
+    size = kind == POOL_DEVICE_FLAGGED ? roundup(size, FLAGGED_UNIT) : size;
     if (!take_from_listed(block, kind, device, size) &&
         ((needs_driver && !may_grow) || take_from_new(block, kind, device, size) != GROWTH_DONE)) {
         return false;
@@ -314,9 +343,26 @@ bool block_is_durable(const struct block *block)
     return block->slab->memory.is_durable;
 }
 
+uint64_t *block_flags(const struct block *block)
+{
+    return (uint64_t *) (block->slab->memory.base + block->slab->arena.size) +
+           block->span.offset / FLAGGED_UNIT;
+}
+
 const struct extent *block_extent(const struct block *block)
 {
     return &block->slab->memory.extent;
+}
+
+bool pool_is_in_use(enum pool_kind kind)
+{
+    pthread_mutex_lock(&lock);
+    const struct slab *slab = TAILQ_FIRST(&budget_of(kind)->slabs);
+    while (slab && slab->arena.used == 0) {
+        slab = TAILQ_NEXT(slab, link);
+    }
+    pthread_mutex_unlock(&lock);
+    return slab != NULL;
 }
 
 size_t pool_size(enum pool_kind kind)

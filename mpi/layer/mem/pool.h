@@ -14,12 +14,20 @@ enum pool_kind {
     POOL_PAGEABLE, /* costs nothing until it is touched, and has no limit */
     POOL_PINNED,   /* up to mpi_pinned_limit */
     POOL_DEVICE,   /* up to mpi_device_limit; outlives a reset of the device, if the vendor can */
-    POOL_DEVICE_PLAIN, /* within the same limit, for a peer that can map only plain allocations */
-    POOL_RING,         /* in the node's segment: one slab of mpi_ring_size */
-    POOL_SHARED,       /* in the segment, up to mpi_shared_limit */
-    POOL_SPILL,        /* in the segment, made for one block and freed with it */
+    POOL_DEVICE_PLAIN,   /* within the same limit, for a peer that can map only plain allocations */
+    POOL_DEVICE_FLAGGED, /* as POOL_DEVICE: one small slab a device, with flags for its blocks */
+    POOL_RING,           /* in the node's segment: one slab of mpi_ring_size */
+    POOL_SHARED,         /* in the segment, up to mpi_shared_limit */
+    POOL_SPILL,          /* in the segment, made for one block and freed with it */
     POOL_KINDS
 };
+
+static inline bool pool_is_on_device(enum pool_kind kind)
+{
+    return kind >= POOL_DEVICE && kind <= POOL_DEVICE_FLAGGED;
+}
+
+enum { POOL_LARGEST_FLAGGED = 4 << 20 };
 
 /* Must stay where it is until it is returned. A zeroed one is empty. */
 struct block {
@@ -54,8 +62,15 @@ void pool_discard(const struct block *block);
 /* Whether a block of device memory outlives a reset of the device. */
 bool block_is_durable(const struct block *block);
 
+/* Those of a POOL_DEVICE_FLAGGED block, for a flagged copy. They start as 0, and hold nothing else.
+ */
+uint64_t *block_flags(const struct block *block);
+
 /* The part of the segment that holds a shared block. */
 const struct extent *block_extent(const struct block *block);
+
+/* Whether any block is taken, of those that share a limit with that kind. */
+bool pool_is_in_use(enum pool_kind kind);
 
 /* The bytes that count against the limit of that kind, now and at most. */
 size_t pool_size(enum pool_kind kind);

@@ -3,6 +3,7 @@
 
 #include "mem/view.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 static uint64_t allocation_id_at(const void *base)
@@ -77,6 +78,18 @@ bool slab_memory_device(struct slab_memory *memory, agate_device_t *device, size
                                    .is_durable = is_durable,
                                    .allocation_id = allocation_id_at(base)};
     return true;
+}
+
+/* By a copy, since a fill is a kernel and would wait for room among the program's. */
+bool slab_memory_clear(const struct slab_memory *memory, size_t offset, size_t size)
+{
+    agate_stream_t *stream = NULL;
+    void *zeros = calloc(1, size);
+    bool is_queued = zeros && agate_stream_create_beside(memory->base, &stream) == AGATE_SUCCESS &&
+                     agate_copy_async(memory->base + offset, zeros, size, stream) == AGATE_SUCCESS;
+    bool is_clear = agate_stream_destroy(stream) == AGATE_SUCCESS && is_queued;
+    free(zeros);
+    return is_clear;
 }
 
 bool slab_memory_shared(struct slab_memory *memory, size_t size, bool is_lasting)

@@ -24,6 +24,9 @@ bool slab_memory_pinned(struct slab_memory *memory, agate_device_t *device, size
 bool slab_memory_device(struct slab_memory *memory, agate_device_t *device, size_t size,
                         bool prefers_durable);
 
+/* Zeroes a part of device memory. */
+bool slab_memory_clear(const struct slab_memory *memory, size_t offset, size_t size);
+
 /* In the node's segment. Peers keep what `is_lasting` mapped, so that is never freed. */
 bool slab_memory_shared(struct slab_memory *memory, size_t size, bool is_lasting);
 

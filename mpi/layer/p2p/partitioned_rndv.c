@@ -80,11 +80,12 @@ static bool send_group(struct pair *pair, int index)
     struct range range = partition_range(
         &pair->common, first, first + MIN(pair->send.group_size, pair->common.partitions - first));
     struct rndv_send *rndv =
-        rndv_send_create(&pair->buffer, range, pair->cts.member, RNDV_REQUIRED, &group->fence);
+        rndv_send_create(&pair->buffer, range, pair->cts.member,
+                         comm_node_route(pair->common.net.base.comm), RNDV_REQUIRED, &group->fence);
     engine_lock();
     if (rndv && fifo_push(pair->rts.member,
                           (struct header){pair->rts.comm, rndv->slot_offset, pair->rts.tag})) {
-        rndv_send_submit(group->rndv = rndv, false);
+        rndv_send_submit(group->rndv = rndv);
     }
     engine_unlock();
     if (rndv && !group->rndv) {

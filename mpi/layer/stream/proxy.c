@@ -3,7 +3,7 @@
  * not grow with what is queued. */
 #include "stream/proxy.h"
 
-#include "base/backoff.h"
+#include "core/progress.h"
 #include "stream/teardown.h"
 #include "util/quiet_thread.h"
 
@@ -173,6 +173,7 @@ static void leave_single_core(void)
 
 static void *run(void *unused)
 {
+    progress_is_in_background = true;
     leave_single_core();
     uint64_t worked_at = 0, watched_at = 0;
     while (!mailbox.is_stopping || mailbox.has_news || !LIST_EMPTY(&busy) ||

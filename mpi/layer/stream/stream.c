@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "stream/stream.h"
 
-#include "base/layer.h"
 #include "boot/node.h"
 #include "core/progress.h"
 

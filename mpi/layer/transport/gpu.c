@@ -44,6 +44,7 @@ struct gpu gpu_use(agate_device_t *device)
     if (is_news) {
         latest = device;
         node_self()->gpu = known.gpu.name;
+        node.table->gpu_changes++;
         node_self()->is_host_only = false;
     }
     return known.gpu;
@@ -54,14 +55,27 @@ agate_device_t *gpu_latest(void)
     return latest;
 }
 
-bool gpu_is_shared(struct gpu gpu)
+int gpu_rivals(struct gpu gpu)
 {
-    for (int member = 0; gpu.is_time_sliced && member < node_count(); member++) {
-        if (node_is_peer(member) && gpu_takes_turns(gpu, member, node_member(member)->gpu)) {
-            return true;
+    static THREAD_LOCAL struct {
+        uint64_t name;
+        unsigned changes;
+        int count;
+    } known;
+    if (!gpu.is_time_sliced) {
+        return 0;
+    }
+    unsigned changes = node.table->gpu_changes;
+    if (known.name != gpu.name || known.changes != changes) {
+        known.name = gpu.name;
+        known.changes = changes;
+        known.count = 0;
+        for (int member = 0; member < node_count(); member++) {
+            known.count +=
+                node_is_peer(member) && gpu_takes_turns(gpu, member, node_member(member)->gpu);
         }
     }
-    return false;
+    return known.count;
 }
 
 void gpu_note_mapping_failure(int owner, int mapper, enum reach reach)

@@ -27,8 +27,8 @@ static inline bool gpu_takes_turns(struct gpu gpu, int member, uint64_t name)
     return gpu.is_time_sliced && gpu.name == name && member != node.self;
 }
 
-/* Whether any other member's work makes it switch. */
-bool gpu_is_shared(struct gpu gpu);
+/* How many other members' work makes it switch. */
+int gpu_rivals(struct gpu gpu);
 
 /* What a member can map of another's device memory. Each includes those before it: a driver may
  * refuse VMM memory from a GPU whose plain allocations it maps. */

@@ -11,14 +11,19 @@ static struct {
     atomic_uint heartbeat;
 } peers[MAX_MEMBERS];
 
+void rndv_heartbeat(void)
+{
+    atomic_uint *heartbeat = &node_self()->heartbeat;
+    atomic_store_explicit(heartbeat, atomic_load_explicit(heartbeat, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
 bool pass_begin(struct pass *pass)
 {
     if (atomic_flag_test_and_set_explicit(&pass->is_running, memory_order_acquire)) {
         return false;
     }
-    atomic_uint *heartbeat = &node_self()->heartbeat;
-    atomic_store_explicit(heartbeat, atomic_load_explicit(heartbeat, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    rndv_heartbeat();
     return true;
 }
 

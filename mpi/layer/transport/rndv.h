@@ -14,6 +14,9 @@ struct pass {
     bool call_has_run, thread_is_polling;
 };
 
+/* Shows the others that this member is in MPI, so that they need not wake its progress thread. */
+void rndv_heartbeat(void);
+
 bool pass_begin(struct pass *pass);
 
 /* The progress thread sees copies through, unless the program's calls have taken over. */

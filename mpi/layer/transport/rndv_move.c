@@ -4,6 +4,8 @@
 /* A fragment costs a round trip and two waits, so much smaller ones are slower than a spill. */
 enum { MOST_HALVINGS = 3 };
 
+static uint64_t pool_taken_at;
+
 /* The program may reset the device once its send is complete, which plain memory would not survive.
  * So a receiver that maps no other gets the pool only while it is there to take the data, and the
  * send lasts until it has. */
@@ -16,10 +18,8 @@ static bool needs_host_memory(const struct rndv_send *send)
 /* The protocol for data that the receiver cannot or will not read where it is. */
 static enum protocol best_bounce(const struct rndv_send *send)
 {
-    struct traits traits = send->traits;
-    traits.is_mappable = false;
-    return needs_host_memory(send) || choose_protocol(&traits) != PROTOCOL_POOL ? PROTOCOL_RING
-                                                                                : PROTOCOL_POOL;
+    return needs_host_memory(send) || choose_bounce(&send->traits) != PROTOCOL_POOL ? PROTOCOL_RING
+                                                                                    : PROTOCOL_POOL;
 }
 
 static bool take_room(struct rndv_send *send, enum protocol protocol, size_t size, bool may_grow)
@@ -28,9 +28,16 @@ static bool take_room(struct rndv_send *send, enum protocol protocol, size_t siz
     enum pool_kind kind = protocol == PROTOCOL_POOL   ? pool_kind_within(send->traits.reach)
                           : protocol == PROTOCOL_RING ? POOL_RING
                                                       : POOL_SPILL;
-    if (!expose_block(exposure, kind, send->context.device, size, may_grow, &send->fragment.key)) {
+    agate_device_t *device = send->context.device;
+    struct remote_key *key = &send->fragment.key;
+    bool wants_flags =
+        protocol == PROTOCOL_POOL && send->traits.has_flags && size == send->slot->size;
+    if (!(wants_flags &&
+          expose_block(exposure, POOL_DEVICE_FLAGGED, device, size, may_grow, key)) &&
+        !expose_block(exposure, kind, device, size, may_grow, key)) {
         return false;
     }
+    pool_taken_at = protocol == PROTOCOL_POOL ? clock_ns() : pool_taken_at;
     send->fragment.protocol = protocol;
     send->fragment.size = size;
     send->target = exposure->memory;
@@ -48,26 +55,45 @@ static bool take_part(struct rndv_send *send, enum protocol protocol, size_t siz
     return false;
 }
 
-static bool find_room(struct rndv_send *send, size_t size, bool may_grow)
+/* Room that other messages hold comes free as they are fetched, which is far quicker than a way
+ * through the host. But their receivers may be waiting for this one. */
+static bool should_wait_for_pool(struct rndv_send *send)
+{
+    uint64_t now = clock_ns();
+    send->crowded_since = send->crowded_since ? send->crowded_since : now;
+    return !send->is_in_place && now - pool_taken_at < choose_patience_with_busy_peer() &&
+           now - send->crowded_since < choose_patience_for_memory() && pool_is_in_use(POOL_DEVICE);
+}
+
+enum room { ROOM_TAKEN, ROOM_SOON, ROOM_NONE };
+
+static enum room find_room(struct rndv_send *send, size_t size, bool may_grow)
 {
     enum protocol best = best_bounce(send);
     const enum protocol protocols[] = {best, best == PROTOCOL_RING ? PROTOCOL_POOL : PROTOCOL_RING};
     for (size_t i = 0; i < sizeof protocols / sizeof *protocols; i++) {
-        bool is_allowed =
-            needs_host_memory(send) ? protocols[i] == PROTOCOL_RING : choose_allows(protocols[i]);
-        if (is_allowed && (take_room(send, protocols[i], size, may_grow) ||
-                           (send->was_asked && take_part(send, protocols[i], size, may_grow)))) {
-            return true;
+        if (needs_host_memory(send) ? protocols[i] != PROTOCOL_RING
+                                    : !choose_allows(&send->traits, protocols[i])) {
+            continue;
+        }
+        if (take_room(send, protocols[i], size, may_grow) ||
+            (send->was_asked && take_part(send, protocols[i], size, may_grow))) {
+            return ROOM_TAKEN;
+        }
+        if (protocols[i] == PROTOCOL_POOL && should_wait_for_pool(send)) {
+            return send->was_asked || send->may_spill ? ROOM_SOON : ROOM_NONE;
         }
     }
-    return (send->was_asked || send->may_spill) && take_room(send, PROTOCOL_SPILL, size, false);
+    return (send->was_asked || send->may_spill) && take_room(send, PROTOCOL_SPILL, size, false)
+               ? ROOM_TAKEN
+               : ROOM_NONE;
 }
 
 /* The progress thread would have to map the buffer in a context of its own. */
 static bool should_push(const struct rndv_send *send, enum progress_caller caller)
 {
     return send->was_asked && send->slot->cts.has_target && caller == PROGRESS_IN_CALL &&
-           send->context.device && choose_allows(PROTOCOL_PEER) &&
+           send->context.device && choose_allows(&send->traits, PROTOCOL_PEER) &&
            (send->protocol == PROTOCOL_PEER || best_bounce(send) != PROTOCOL_RING);
 }
 
@@ -82,6 +108,7 @@ static bool has_lacked_memory_long(struct rndv_send *send)
 static void give_back_slot(struct rndv_send *send, bool can_pull)
 {
     send->move = MOVE_NONE;
+    send->slot->needs_no_cts = false;
     if (send->was_asked ? can_pull : !send->may_spill || !has_lacked_memory_long(send)) {
         slot_set(send->slot, SLOT_OFFERED);
         return;
@@ -111,7 +138,7 @@ void rndv_move_plan(struct rndv_send *send, enum progress_caller caller)
     }
 
     enum attach_result pushed =
-        send->move == MOVE_ATTACHING || should_push(send, caller)
+        send->move == MOVE_ATTACHING || (send->move == MOVE_NONE && should_push(send, caller))
             ? attachment_open(&send->pushed_to, &slot->cts.target, send->peer, send->context.device)
             : ATTACH_FAILED;
     send->move = pushed == ATTACH_PENDING ? MOVE_ATTACHING : MOVE_READY;
@@ -122,18 +149,13 @@ void rndv_move_plan(struct rndv_send *send, enum progress_caller caller)
         return;
     }
     bool can_pull = slot->fragment.protocol == PROTOCOL_PEER && !slot->cts.needs_host_memory;
-    if ((send->was_asked && can_pull) || !find_room(send, size, caller == PROGRESS_IN_CALL)) {
+    enum room room =
+        send->was_asked && can_pull ? ROOM_NONE : find_room(send, size, caller == PROGRESS_IN_CALL);
+    if (room == ROOM_SOON) {
+        send->move = MOVE_CROWDED;
+    } else if (room == ROOM_NONE) {
         give_back_slot(send, can_pull);
     }
-}
-
-static void add_copy(struct launch *launch, struct rndv_send *send)
-{
-    struct range range = {send->source_offset + send->fragment.first, send->fragment.size};
-    struct region target = region_at(send->target, range.offset);
-    bool avoids_kernels = send->traits.takes_turns && send->fragment.protocol >= PROTOCOL_RING;
-    launch_copy(launch, &target, &send->source, range, !avoids_kernels);
-    send->move = MOVE_COPYING;
 }
 
 static void report_detour(const struct rndv_send *send)
@@ -155,6 +177,45 @@ static void report_detour(const struct rndv_send *send)
     }
 }
 
+static void note_protocol(struct rndv_send *send)
+{
+    report_detour(send);
+    send->protocol = send->fragment.protocol;
+}
+
+/* Lets the receiver launch its copy before this one is over. */
+static void add_flagged_copy(struct launch *launch, struct rndv_send *send, const void *source)
+{
+    static uint64_t latest_value;
+    uint64_t *flags = block_flags(&send->on_device.block);
+    send->fragment.flags_offset = (char *) flags - send->target;
+    send->fragment.flag_value = ++latest_value;
+    launch_flagged_copy(launch, (agate_flagged_copy_t){send->target, source, send->fragment.size,
+                                                       flags, latest_value, false});
+    note_protocol(send);
+    send->slot->fragment = send->fragment;
+    slot_set(send->slot, SLOT_FILLING);
+}
+
+static void add_copy(struct launch *launch, struct rndv_send *send)
+{
+    const struct fragment *fragment = &send->fragment;
+    struct range range = {send->source_offset + fragment->first, fragment->size};
+    send->move = MOVE_COPYING;
+    send->is_announced = fragment->protocol == PROTOCOL_POOL && !send->is_released &&
+                         send->on_device.block.kind == POOL_DEVICE_FLAGGED &&
+                         launch_has_flags(launch);
+    if (send->is_announced) {
+        add_flagged_copy(launch, send, send->source.base + range.offset);
+        return;
+    }
+    struct region target = region_at(send->target, range.offset);
+    bool is_between_gpus = fragment->protocol == PROTOCOL_PEER && !send->traits.shares_gpu;
+    launch_copy(
+        launch, &target, &send->source, range,
+        choose_kernel(fragment->protocol, range.size, send->traits.rivals, is_between_gpus));
+}
+
 static void hand_on(struct rndv_send *send, const struct failure *failure)
 {
     const struct fragment *fragment = &send->fragment;
@@ -163,12 +224,15 @@ static void hand_on(struct rndv_send *send, const struct failure *failure)
     fence_reset(&send->fence);
     atomic_store_explicit(&send->slot->source, SOURCE_READY, memory_order_relaxed);
     send->move = MOVE_NONE;
-    send->slot->fragment = *fragment;
+    if (!send->is_announced) {
+        send->slot->fragment = *fragment;
+    }
     bool releases = false;
     if (!send->is_released) {
         failure_copy(&send->failure, failure);
-        report_detour(send);
-        send->protocol = fragment->protocol;
+        if (!send->is_announced) {
+            note_protocol(send);
+        }
         releases = !send->was_asked || fragment->size == send->slot->cts.size;
         if (fragment->protocol == PROTOCOL_POOL && send->traits.reach < REACH_VMM) {
             releases = false; /* see needs_host_memory() */
@@ -181,9 +245,11 @@ static void hand_on(struct rndv_send *send, const struct failure *failure)
         }
     }
     /* In this order: once the send is complete, the receiver must be able to tell that it is. */
-    slot_set(send->slot, has_failed                            ? SLOT_FAILED
-                         : fragment->protocol == PROTOCOL_PEER ? SLOT_PUSHED
-                                                               : SLOT_MOVED);
+    slot_take(send->slot, send->is_announced ? SLOT_FILLING : SLOT_MOVING,
+              has_failed                            ? SLOT_FAILED
+              : fragment->protocol == PROTOCOL_PEER ? SLOT_PUSHED
+                                                    : SLOT_MOVED);
+    send->is_announced = false;
     if (releases || has_failed) {
         send->is_released = true;
     }

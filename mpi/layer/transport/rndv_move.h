@@ -32,16 +32,18 @@ struct rndv_send {
     struct exposure in_place, on_device, on_host;
 
     /* While the slot is in SLOT_MOVING. */
-    enum { MOVE_NONE, MOVE_ATTACHING, MOVE_READY, MOVE_COPYING } move;
+    enum { MOVE_NONE, MOVE_ATTACHING, MOVE_CROWDED, MOVE_READY, MOVE_COPYING } move;
     bool was_asked; /* by the receiver, which will take it in fragments */
     bool may_spill;
+    bool is_announced; /* the slot has gone on to SLOT_FILLING */
     struct fragment fragment;
     char *target;
     struct attachment pushed_to;
     struct device_work work; /* of the first of a batch */
     bool is_first_of_batch;
     struct rndv_send *next_in_batch;
-    uint64_t refused_at; /* when a spill first found no memory */
+    uint64_t crowded_since; /* when it first found the pool taken by other messages */
+    uint64_t refused_at;    /* when a spill first found no memory */
 
     _Atomic enum urge urge;
     atomic_bool is_released; /* the program's buffer is no longer needed */
@@ -53,8 +55,8 @@ struct rndv_send {
     uint64_t late_since, waiting_since;
 };
 
-/* For one whose slot was just taken into SLOT_MOVING, or that is in MOVE_ATTACHING: finds where to
- * copy to, or else hands the slot on at once. */
+/* For one whose slot was just taken into SLOT_MOVING, or that has yet to reach MOVE_READY: finds
+ * where to copy to, or else hands the slot on at once. */
 void rndv_move_plan(struct rndv_send *send, enum progress_caller caller);
 
 /* Launches the copy of one in MOVE_READY, together with those after it in its list that can join.

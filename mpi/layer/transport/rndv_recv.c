@@ -88,11 +88,28 @@ static void send_cts(struct rndv_recv *recv, bool has_target, bool needs_host_me
     progress_ring(recv->sender);
 }
 
-static bool expose_target(struct rndv_recv *recv)
+/* If the sender's buffer `is_mapped`, that has shown that mapping pays. */
+static bool expose_target(struct rndv_recv *recv, bool is_mapped)
 {
-    return buffer_is_worth_mapping(recv->buffer) && !recv->has_asked && recv->sender != node.self &&
-           expose_buffer(&recv->target, recv->buffer, (struct range){recv->offset, recv->size},
-                         &recv->slot->cts.target);
+    if (!buffer_is_worth_mapping(recv->buffer) || recv->has_asked || recv->sender == node.self) {
+        return false;
+    }
+    struct traits traits = {.route = recv->slot->route,
+                            .size = recv->size,
+                            .burst_size = recv->size,
+                            .rivals = recv->rivals,
+                            .reach = REACH_VMM,
+                            .is_mappable = true,
+                            .is_familiar = gpu_buffer_is_familiar(recv->buffer),
+                            .shares_gpu = recv->shares_gpu};
+    enum admission admission = choose_admission(&traits);
+    if (is_mapped && traits.is_familiar && admission < ADMIT_WITHIN_LIMIT) {
+        admission = ADMIT_WITHIN_LIMIT;
+    } else if (admission == ADMIT_ONCE_FAMILIAR) { /* which the sender has reported */
+        admission = ADMIT_IF_EXPORTED;
+    }
+    return expose_buffer(&recv->target, recv->buffer, (struct range){recv->offset, recv->size},
+                         admission, &recv->slot->cts.target);
 }
 
 static agate_device_t *device_to_map_on(const struct rndv_recv *recv)
@@ -150,11 +167,11 @@ static void take_offer(struct rndv_recv *recv, enum progress_caller caller)
 {
     recv->protocol = recv->slot->fragment.protocol;
     if (recv->protocol == PROTOCOL_NONE) {
-        send_cts(recv, expose_target(recv), !device_to_map_on(recv), false);
+        send_cts(recv, expose_target(recv, false), !device_to_map_on(recv), false);
     } else if (recv->takes_turns &&
                choose_push(recv->sender, node.self,
                            clock_ns() - node_member(recv->sender)->pulled_at) &&
-               expose_target(recv)) {
+               expose_target(recv, true)) {
         send_cts(recv, true, false, false);
     } else {
         attach(recv, caller);
@@ -179,11 +196,36 @@ static void await_answer(struct rndv_recv *recv, enum progress_caller caller)
 static void begin(struct rndv_recv *recv)
 {
     agate_device_t *device = recv->buffer->context.device;
-    recv->takes_turns = device && gpu_takes_turns(gpu_use(device), recv->sender, recv->slot->gpu);
+    struct gpu gpu = device ? gpu_use(device) : (struct gpu){0};
+    recv->takes_turns = gpu_takes_turns(gpu, recv->sender, recv->slot->gpu);
+    recv->shares_gpu = gpu.name == recv->slot->gpu;
+    recv->rivals = gpu_rivals(gpu);
+    if (node_self()->receives_on_host != !device) {
+        node_self()->receives_on_host = !device;
+    }
     recv->has_begun = true;
     if (!recv->is_on_cpu) {
         progress_thread_start(); /* without it, the sender may have to wait for the next call */
     }
+}
+
+/* Having all of the data is what shows that the sender's copy is over, so the message must fit. */
+static void fetch_early(struct rndv_recv *recv)
+{
+    const struct buffer *buffer = recv->buffer;
+    const struct fragment *fragment = &recv->slot->fragment;
+    bool is_fit = buffer->is_uniform && !buffer->region.layout && recv->size == fragment->size &&
+                  recv->rivals == 0 && !failure_is_set(&recv->failure);
+    enum attach_result result = is_fit ? attachment_open(&recv->source, &fragment->key,
+                                                         recv->sender, buffer->context.device)
+                                       : ATTACH_FAILED;
+    if (result == ATTACH_DONE) {
+        recv->protocol = fragment->protocol;
+        recv->fetch = FETCH_READY;
+    }
+    recv->early = result == ATTACH_DONE      ? EARLY_UNDER_WAY
+                  : result == ATTACH_PENDING ? EARLY_UNTRIED
+                                             : EARLY_TRIED;
 }
 
 /* The slot is left alone until the buffer may be written, so that the sender does not wait for this
@@ -218,7 +260,10 @@ static void advance(struct rndv_recv *recv, enum progress_caller caller, bool ma
         await_answer(recv, caller);
     } else if ((recv->size == 0 || failure_is_set(&recv->failure)) && slot_drop(slot)) {
         finish(recv, false);
-    } else if (state != SLOT_OFFERED) {
+    } else if (state == SLOT_FILLING && recv->early == EARLY_UNTRIED && may_write && may_attach &&
+               caller == PROGRESS_IN_CALL) {
+        fetch_early(recv);
+    } else if (state != SLOT_OFFERED || slot->needs_no_cts) {
         rndv_wait_for(recv->sender, &recv->waiting_since);
     } else if (may_write && may_attach && (caller == PROGRESS_IN_CALL || recv->has_asked) &&
                slot_take(slot, SLOT_OFFERED, SLOT_CLAIMED)) {
@@ -260,11 +305,20 @@ static void copy_on_cpu(struct rndv_recv *recv)
 static void add_copy(struct launch *launch, struct rndv_recv *recv)
 {
     struct range range = range_of_fragment(recv);
-    struct region source = region_at(recv->source.memory, range.offset);
-    bool avoids_kernels = recv->takes_turns && recv->protocol >= PROTOCOL_RING;
-    launch_copy(launch, &recv->buffer->region, &source, range,
-                recv->buffer->is_uniform && !avoids_kernels);
+    const struct fragment *fragment = &recv->slot->fragment;
+    char *memory = recv->source.memory;
+    struct region source = region_at(memory, range.offset);
     recv->fetch = FETCH_COPYING;
+    if (recv->early == EARLY_UNDER_WAY) {
+        launch_flagged_copy(launch, (agate_flagged_copy_t){
+                                        recv->buffer->region.base + range.offset, memory,
+                                        range.size, (uint64_t *) (memory + fragment->flags_offset),
+                                        fragment->flag_value, true});
+    } else {
+        launch_copy(launch, &recv->buffer->region, &source, range,
+                    recv->buffer->is_uniform &&
+                        choose_kernel(recv->protocol, range.size, recv->rivals, !recv->shares_gpu));
+    }
 }
 
 /* Launches the first one's copy, together with those of the later ones that can join. */
@@ -295,6 +349,7 @@ static void launch_batch(struct rndv_recv *first)
 static void finish_batch(struct rndv_recv *first)
 {
     struct failure failure = first->work.failure;
+    bool has_timed_out = first->work.has_timed_out;
     first->work.failure = (struct failure){0};
     first->is_first_of_batch = false;
     if (first->takes_turns && first->protocol < PROTOCOL_RING) {
@@ -303,7 +358,14 @@ static void finish_batch(struct rndv_recv *first)
     for (struct rndv_recv *each = first, *next; each; each = next) {
         next = each->next_in_batch;
         failure_copy(&each->failure, &failure);
-        count_fragment(each);
+        if (each->early == EARLY_UNDER_WAY && (has_timed_out || failure_is_set(&failure))) {
+            each->early = EARLY_TRIED; /* the slot is still the sender's */
+            each->fetch = FETCH_NONE;
+        } else if (has_timed_out && !failure_is_set(&failure)) {
+            each->fetch = FETCH_READY;
+        } else {
+            count_fragment(each);
+        }
     }
     failure_clear(&failure);
 }

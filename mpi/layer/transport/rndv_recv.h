@@ -28,7 +28,9 @@ struct rndv_recv {
     size_t received;
     enum protocol protocol;
     enum { FETCH_NONE, FETCH_WAITING, FETCH_ATTACHING, FETCH_READY, FETCH_COPYING } fetch;
-    bool has_begun, takes_turns, has_asked, is_first_of_batch;
+    bool has_begun, takes_turns, shares_gpu, has_asked, is_first_of_batch;
+    enum { EARLY_UNTRIED, EARLY_UNDER_WAY, EARLY_TRIED } early; /* a copy in SLOT_FILLING */
+    int rivals;
     uint64_t waiting_since;
     struct exposure target; /* the buffer, while the sender may write to it */
     struct attachment source;

@@ -5,6 +5,7 @@
 #include "transport/rndv.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 TAILQ_HEAD(rndv_sends, rndv_send);
 
@@ -44,11 +45,11 @@ static struct rndv_send *take(size_t size, bool is_required)
     }
     bool has_thread = progress_thread_start();
     engine_lock();
-    bool has_room = is_required || used_count < layer.node_messages;
-    struct rndv_send *send = has_room && has_thread ? TAILQ_FIRST(&idle) : NULL;
+    bool is_allowed = is_required || used_count < layer.node_messages;
+    struct rndv_send *send = is_allowed && has_thread ? TAILQ_FIRST(&idle) : NULL;
     if (send) {
         TAILQ_REMOVE(&idle, send, link);
-    } else if (has_room && has_thread) {
+    } else if (is_allowed && has_thread) {
         send = create_with_slot(is_required ? SEGMENT_NEEDED : SEGMENT_OPTIONAL);
     }
     used_count += send != NULL;
@@ -56,7 +57,7 @@ static struct rndv_send *take(size_t size, bool is_required)
     if (send) {
         *send = (struct rndv_send){.slot = send->slot, .slot_offset = send->slot_offset};
     } else {
-        report_count(has_room ? ROUTE_NO_SHARED : ROUTE_NO_SLOT, size);
+        report_count(is_allowed ? ROUTE_NO_SHARED : ROUTE_NO_SLOT, size);
     }
     return send;
 }
@@ -82,28 +83,60 @@ void rndv_send_withdraw(struct rndv_send *send)
     }
 }
 
-static struct traits traits_of(const struct buffer *buffer, size_t size, int member, struct gpu gpu,
-                               unsigned flags)
+/* A burst is expected to be like the one before. A race here costs at most a choice. */
+static bool count_in_burst(struct traits *traits)
 {
+    static struct {
+        atomic_size_t size;
+        atomic_int count;
+    } current, previous;
+    bool is_first = !atomic_load_explicit(&node_self()->is_offering, memory_order_relaxed);
+    size_t size = atomic_load_explicit(&current.size, memory_order_relaxed);
+    int count = atomic_load_explicit(&current.count, memory_order_relaxed);
+    if (is_first) {
+        atomic_store_explicit(&previous.size, size, memory_order_relaxed);
+        atomic_store_explicit(&previous.count, count, memory_order_relaxed);
+    }
+    size = (is_first ? 0 : size) + traits->size;
+    count = (is_first ? 0 : count) + 1;
+    atomic_store_explicit(&current.size, size, memory_order_relaxed);
+    atomic_store_explicit(&current.count, count, memory_order_relaxed);
+    int expected = previous.count;
+    traits->burst_size = MAX(size, MIN(previous.size, traits->size * expected));
+    return is_first;
+}
+
+static void end_burst(void)
+{
+    atomic_bool *is_offering = &node_self()->is_offering;
+    if (atomic_load_explicit(is_offering, memory_order_relaxed)) {
+        atomic_store_explicit(is_offering, false, memory_order_relaxed);
+    }
+}
+
+static struct traits traits_of(const struct buffer *buffer, size_t size, int member, struct gpu gpu,
+                               enum node_route route, unsigned flags)
+{
+    struct traits traits = {.route = route == NODE_ROUTE_OFF ? NODE_ROUTE_RING : route,
+                            .size = size,
+                            .burst_size = size};
     if (!buffer->context.device) {
-        return (struct traits){.size = size, .reach = REACH_NONE};
+        return traits;
     }
     enum reach reach = gpu_reach_of(member);
-    struct traits traits = {
-        .size = size,
-        .needs_kernel = buffer->region.layout || buffer->is_managed,
-        .is_mappable = member == node.self
-                           ? !buffer->region.layout
-                           : buffer_is_worth_mapping(buffer) && reach >= reach_needed_for(buffer),
-        .is_familiar = gpu_buffer_is_familiar(buffer),
-        .is_alone = flags & (RNDV_BLOCKING | RNDV_EAGER),
-        .takes_turns = gpu_takes_turns(gpu, member, node_member(member)->gpu),
-        .reach = reach,
-    };
-    if (flags & RNDV_EAGER) {
-        traits.is_mappable = false;
-        traits.reach = reach == REACH_VMM ? REACH_VMM : REACH_NONE;
-    }
+    traits.reach = reach < REACH_VMM && (flags & RNDV_EAGER) ? REACH_NONE : reach;
+    traits.rivals = member != node.self ? gpu_rivals(gpu) : 0;
+    traits.needs_kernel = buffer->region.layout || buffer->is_managed;
+    traits.is_mappable =
+        !(flags & RNDV_EAGER) && (member == node.self ? !buffer->region.layout
+                                                      : buffer_is_worth_mapping(buffer) &&
+                                                            reach >= reach_needed_for(buffer));
+    traits.is_familiar = gpu_buffer_is_familiar(buffer);
+    traits.is_alone = flags & (RNDV_BLOCKING | RNDV_EAGER);
+    traits.shares_gpu = node_member(member)->gpu == gpu.name;
+    traits.has_flags = traits.rivals == 0 && reach == REACH_VMM && !buffer->region.layout &&
+                       size <= POOL_LARGEST_FLAGGED && !node_member(member)->receives_on_host &&
+                       launches_have_flags();
     return traits;
 }
 
@@ -112,11 +145,19 @@ static bool expose_in_place(struct rndv_send *send, const struct buffer *buffer,
 {
     struct remote_key *key = &send->slot->fragment.key;
     if (send->peer != node.self) {
-        return expose_buffer(&send->in_place, buffer, range, key);
+        return expose_buffer(&send->in_place, buffer, range, choose_admission(&send->traits), key);
     }
     key->transport = TRANSPORT_IPC;
     key->ipc.address = (uintptr_t) buffer->region.base + range.offset;
-    return true;
+    return send->traits.is_mappable && choose_allows(&send->traits, PROTOCOL_PEER);
+}
+
+static bool has_room(const struct rndv_send *send, enum pool_kind kind)
+{
+    struct block block = {0};
+    bool has = pool_take(&block, kind, send->context.device, send->traits.size, true);
+    pool_return(&block);
+    return has;
 }
 
 /* The pool grows now, since the progress thread may not do that. */
@@ -124,25 +165,25 @@ static bool has_bounce_buffers(const struct rndv_send *send, enum protocol proto
 {
     enum pool_kind kind =
         protocol == PROTOCOL_RING ? POOL_RING : pool_kind_within(send->traits.reach);
-    struct block block = {0};
-    if ((pool_size(kind) == 0 || (kind != POOL_RING && !send->is_blocking)) &&
-        pool_take(&block, kind, send->context.device, send->traits.size, true)) {
-        pool_return(&block);
-    }
-    return pool_size(kind) > 0;
+    bool grows = pool_size(kind) == 0 || (kind != POOL_RING && !send->is_blocking);
+    return (grows && kind != POOL_RING && send->traits.has_flags &&
+            has_room(send, POOL_DEVICE_FLAGGED)) ||
+           (grows && has_room(send, kind)) || pool_size(kind) > 0;
 }
 
 static enum protocol choose(struct rndv_send *send, const struct buffer *buffer, struct range range,
                             bool is_required)
 {
-    enum protocol protocol = choose_protocol(&send->traits);
-    if (protocol == PROTOCOL_PEER && !expose_in_place(send, buffer, range)) {
-        send->traits.is_mappable = false;
-        protocol = choose_protocol(&send->traits);
+    if (expose_in_place(send, buffer, range)) {
+        return PROTOCOL_PEER;
     }
-    if (protocol == PROTOCOL_PEER ||
-        (protocol != PROTOCOL_NONE && has_bounce_buffers(send, protocol))) {
+    enum protocol protocol = choose_bounce(&send->traits);
+    if (protocol != PROTOCOL_NONE && has_bounce_buffers(send, protocol)) {
         return protocol;
+    }
+    if (protocol == PROTOCOL_POOL && choose_ring_for_lack_of_pool(&send->traits) &&
+        has_bounce_buffers(send, PROTOCOL_RING)) {
+        return PROTOCOL_RING; /* which is reported when the pool is tried again for the copy */
     }
     if (is_required) {
         return PROTOCOL_SPILL;
@@ -167,7 +208,7 @@ static void poll_fence(struct rndv_send *send)
 }
 
 struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range range, int member,
-                                   unsigned flags, struct fence *fence)
+                                   enum node_route route, unsigned flags, struct fence *fence)
 {
     struct gpu gpu = buffer->context.device ? gpu_use(buffer->context.device) : (struct gpu){0};
     struct rndv_send *send = take(range.size, flags & RNDV_REQUIRED);
@@ -175,7 +216,8 @@ struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range ran
         return NULL;
     }
     send->peer = member;
-    send->traits = traits_of(buffer, range.size, member, gpu, flags);
+    send->traits = traits_of(buffer, range.size, member, gpu, route, flags);
+    bool is_first_of_burst = send->traits.is_alone || count_in_burst(&send->traits);
     send->is_blocking = flags & RNDV_BLOCKING;
     send->source = buffer->region;
     send->source_offset = range.offset;
@@ -193,20 +235,27 @@ struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range ran
     struct slot *slot = send->slot;
     slot->size = slot->fragment.size = range.size;
     slot->gpu = gpu.name;
+    slot->route = send->traits.route;
     slot->fragment.first = 0;
     slot->fragment.protocol = send->protocol == PROTOCOL_PEER ? PROTOCOL_PEER : PROTOCOL_NONE;
     slot->offset = range.offset;
     slot->total = buffer->region.size;
     slot->cts.needs_host_memory = false;
     atomic_store_explicit(&slot->source, SOURCE_PENDING, memory_order_relaxed);
+    atomic_store_explicit(&slot->needs_no_cts, send->is_blocking && !send->is_in_place,
+                          memory_order_relaxed);
     slot_set(slot, SLOT_OFFERED);
 
-    /* A blocking send asks about its fence later, while the RTS travels. */
-    if (!send->is_blocking || send->fence.state == FENCE_PASSED) {
+    /* A query costs several times a record. A blocking send makes it while the RTS travels, and one
+     * answers for the rest of a burst. Should the program not get to that, the receiver wakes the
+     * progress thread. */
+    if (send->fence.state == FENCE_PASSED ||
+        (!send->is_blocking && is_first_of_burst && send->is_in_place)) {
         poll_fence(send);
     }
     if (!send->is_blocking) {
         atomic_store_explicit(&node_self()->is_offering, true, memory_order_relaxed);
+        rndv_heartbeat();
     }
     return send;
 }
@@ -219,17 +268,27 @@ static void urge(struct rndv_send *send, enum urge how)
     has_news = true;
 }
 
-void rndv_send_submit(struct rndv_send *send, bool moves_now)
+void rndv_send_submit(struct rndv_send *send)
 {
     engine_lock();
     TAILQ_INSERT_TAIL(&submitted, send, link);
     atomic_store_explicit(&has_submitted, true, memory_order_release);
     engine_unlock();
-    if (moves_now) {
+}
+
+void rndv_send_start(struct rndv_send *send)
+{
+    if (!send->is_in_place) {
         send->is_hastened = true;
         urge(send, URGE_MOVE);
-        rndv_sends_progress(PROGRESS_IN_CALL);
     }
+    rndv_sends_progress(PROGRESS_IN_CALL);
+}
+
+bool rndv_send_starts_after_rts(const struct rndv_send *send)
+{
+    return send->is_in_place ||
+           (send->is_blocking && send->protocol == PROTOCOL_POOL && send->traits.has_flags);
 }
 
 void rndv_send_urge(struct rndv_send *send)
@@ -246,9 +305,8 @@ static bool is_released(const struct rndv_send *send)
  * complete. One that is busy with other messages is likely to get to this one next. */
 static void bear_with_receiver(struct rndv_send *send, bool is_late)
 {
-    enum { LONGEST_BUSY_NS = 20000000 };
     if (is_late && node_member(send->peer)->is_copying &&
-        rndv_wait_for(send->peer, &send->waiting_since) < LONGEST_BUSY_NS) {
+        rndv_wait_for(send->peer, &send->waiting_since) < choose_patience_with_busy_peer()) {
         is_late = false;
     }
     if (!is_late) {
@@ -268,6 +326,7 @@ static void bear_with_receiver(struct rndv_send *send, bool is_late)
 bool rndv_send_poll(struct rndv_send *send, bool is_late)
 {
     if (is_released(send)) {
+        end_burst(); /* since its wait runs no hook */
         return true;
     }
     /* Someone waits for it, so data that the receiver cannot reach should be moved now. */
@@ -343,7 +402,7 @@ static bool advance_all(enum progress_caller caller)
         if (send->move == MOVE_NONE && slot_state(send->slot) == SLOT_DONE) {
             exposure_release(&send->on_device);
             exposure_release(&send->on_host);
-        } else if (send->move == MOVE_ATTACHING ||
+        } else if (send->move == MOVE_ATTACHING || send->move == MOVE_CROWDED ||
                    (send->move == MOVE_NONE && take_slot(send, caller))) {
             rndv_move_plan(send, caller);
         }
@@ -372,9 +431,8 @@ enum progress_need rndv_sends_progress(enum progress_caller caller)
     if (atomic_load_explicit(&used_count, memory_order_acquire) == 0) {
         return PROGRESS_IDLE;
     }
-    atomic_bool *is_offering = &node_self()->is_offering;
-    if (caller == PROGRESS_IN_CALL && atomic_load_explicit(is_offering, memory_order_relaxed)) {
-        atomic_store_explicit(is_offering, false, memory_order_relaxed);
+    if (caller == PROGRESS_IN_CALL) {
+        end_burst();
     }
     unsigned rings = progress_rings();
     if ((!has_news && !has_submitted && rings == rings_seen) || !pass_begin(&pass)) {

@@ -14,10 +14,16 @@ enum rndv_flag {
 /* Readies a slot for a range of a buffer, which must last until the send is released. Takes `fence`
  * over. Returns NULL, with the reason in the report, if the message must be staged. */
 struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range range, int member,
-                                   unsigned flags, struct fence *fence);
+                                   enum node_route route, unsigned flags, struct fence *fence);
 
 /* Hands it to the progress hook, before its RTS header is written or in one step with that. */
-void rndv_send_submit(struct rndv_send *send, bool moves_now);
+void rndv_send_submit(struct rndv_send *send);
+
+/* For one that is waited for or buffered: starts its copy, or else asks about its fence. */
+void rndv_send_start(struct rndv_send *send);
+
+/* Whether that is best done once the RTS is on its way, since the receiver can start meanwhile. */
+bool rndv_send_starts_after_rts(const struct rndv_send *send);
 
 /* For one that was never submitted. NULL is ignored. */
 void rndv_send_withdraw(struct rndv_send *send);

@@ -221,7 +221,8 @@ static bool try_rndv(struct send *send, struct call *call, struct buffer *buffer
     }
     unsigned how = (flags & SEND_IS_BLOCKING ? RNDV_BLOCKING : 0) |
                    (mode == SEND_BUFFERED || (flags & SEND_FREES_BUFFER) ? RNDV_EAGER : 0);
-    send->rndv = rndv_send_create(buffer, (struct range){0, size}, send->member, how, &fence);
+    send->rndv = rndv_send_create(buffer, (struct range){0, size}, send->member,
+                                  comm_node_route(send->net.base.comm), how, &fence);
     if (!send->rndv) {
         fence_reset(&fence);
         return false;
@@ -261,7 +262,7 @@ static void choose_route(struct send *send, struct call *call, struct buffer *bu
         return;
     }
     if (send->member != NO_MEMBER && buffer->context.device &&
-        try_rndv(send, call, buffer, flags)) {
+        comm_node_route(comm) != NODE_ROUTE_OFF && try_rndv(send, call, buffer, flags)) {
         return;
     }
     send->member = NO_MEMBER;
@@ -312,24 +313,25 @@ struct send *send_create(struct call *call, const struct message *message, struc
     return send;
 }
 
-/* A send that is waited for, or is buffered, starts at once. A copy runs while the RTS is posted,
- * and a fence is asked about while the RTS travels. */
 bool send_submit(struct send *send, struct call *call)
 {
     struct rndv_send *rndv = send->rndv;
     bool starts = rndv && (rndv->is_blocking || send->needs_no_receiver),
-         is_in_place = rndv && rndv->is_in_place;
+         starts_late = starts && rndv_send_starts_after_rts(rndv);
     send->is_submitted = true;
     if (rndv) {
-        rndv_send_submit(rndv, starts && !is_in_place);
+        rndv_send_submit(rndv);
+    }
+    if (starts && !starts_late) {
+        rndv_send_start(rndv);
     }
     if (!net_submit(&send->net, call, send->message.peer)) {
         send->net.base.failure.had_no_effect = true;
         request_destroy(&send->net.base);
         return false;
     }
-    if (starts && is_in_place) {
-        rndv_sends_progress(PROGRESS_IN_CALL);
+    if (starts_late) {
+        rndv_send_start(rndv);
     }
     return true;
 }

@@ -4,7 +4,6 @@
 #ifndef AGATE_MPI_TRANSPORT_SLOT_H
 #define AGATE_MPI_TRANSPORT_SLOT_H
 
-#include "base/report.h"
 #include "mem/view.h"
 #include "transport/transport.h"
 
@@ -15,18 +14,19 @@
  *
  *   OFFERED -> CLAIMED -> DONE             the receiver copies from the sender's buffer
  *   OFFERED -> MOVING -> MOVED -> DONE     the sender copies to a bounce buffer first
+ *   MOVING -> FILLING -> MOVED or DONE     the receiver's copy follows the sender's, tile by tile
  *   CLAIMED -> CTS -> MOVING -> PUSHED     the sender copies to the receiver's buffer
  *   MOVED -> CTS -> MOVING -> MOVED        the next fragment, or the same one by another protocol
  *     CTS -> CLAIMED                         the sender is slow to push, so the receiver copies
  *     MOVING -> OFFERED or FAILED            the sender finds no bounce buffer, or its copy fails
- *     any but MOVING -> DONE                 the receiver wants none of the data
-
+ *     any but MOVING or FILLING -> DONE      the receiver wants none of the data
  */
 enum slot_state {
     SLOT_OFFERED, /* the data is in the sender's buffer */
     SLOT_CLAIMED, /* receiver */
     SLOT_CTS,     /* the receiver has asked for what `cts` says */
     SLOT_MOVING,  /* sender */
+    SLOT_FILLING, /* the sender's copy to `fragment` is queued, and sets its flags */
     SLOT_MOVED,   /* receiver: `fragment` is ready */
     SLOT_PUSHED,  /* receiver: its buffer has the data */
     SLOT_FAILED,  /* receiver: the sender could not read its buffer */
@@ -50,6 +50,8 @@ struct fragment {
     enum protocol protocol;
     uint64_t first, size;
     struct remote_key key;
+    int64_t flags_offset; /* from the data, in the same allocation */
+    uint64_t flag_value;  /* 0 if it has no flags */
 };
 
 /* "Clear to send": which bytes the receiver still needs. */
@@ -64,6 +66,8 @@ struct cts {
 struct slot {
     alignas(CACHE_LINE) atomic_uint state;
     _Atomic enum source_state source;
+    atomic_bool needs_no_cts; /* the sender is about to move the data */
+    enum node_route route;
     uint64_t size;
     uint64_t gpu; /* the sender's */
     struct fragment fragment;
@@ -100,7 +104,7 @@ static inline bool slot_take(struct slot *slot, unsigned from, enum slot_state t
 static inline bool slot_drop(struct slot *slot)
 {
     enum slot_state state = slot_state(slot);
-    return state != SLOT_MOVING && slot_take(slot, state, SLOT_DONE);
+    return state != SLOT_MOVING && state != SLOT_FILLING && slot_take(slot, state, SLOT_DONE);
 }
 
 static inline enum route route_of_protocol(enum protocol protocol)

@@ -2,20 +2,27 @@
 #include "transport/transport.h"
 
 #include "mem/view.h"
+#include "transport/import.h"
 
-static bool ipc_expose(struct exposure *exposure, size_t size, struct remote_key *key)
+static bool ipc_expose(struct exposure *exposure, size_t size, enum admission admission,
+                       struct remote_key *key)
 {
     agate_registration_info_t info = AGATE_SIZED(agate_registration_info_t);
+    enum route refusal = ROUTE_COUNT;
     key->ipc.address = (uintptr_t) exposure->memory;
     if (agate_mem_register(NULL, exposure->memory, size, &exposure->registration) !=
         AGATE_SUCCESS) {
         exposure->registration = NULL;
         return false;
     }
-    return agate_registration_get_info(exposure->registration, &info) == AGATE_SUCCESS &&
-           info.can_export &&
-           agate_registration_export(exposure->registration, exposure->memory, size,
-                                     &key->ipc.descriptor) == AGATE_SUCCESS;
+    bool is_exported =
+        agate_registration_get_info(exposure->registration, &info) == AGATE_SUCCESS &&
+        info.can_export && export_find(&info, admission, &key->ipc.name, &refusal);
+    if (refusal != ROUTE_COUNT) {
+        report_count(refusal, size);
+    }
+    return is_exported && agate_registration_export(exposure->registration, exposure->memory, size,
+                                                    &key->ipc.descriptor) == AGATE_SUCCESS;
 }
 
 static enum attach_result ipc_attach(struct attachment *attachment, const struct remote_key *key,
@@ -40,12 +47,14 @@ static enum attach_result ipc_attach(struct attachment *attachment, const struct
         return ATTACH_FAILED;
     }
     attachment->memory = memory;
+    attachment->import = is_open ? import_use(owner, key->ipc.name, memory) : NULL;
     return is_open ? ATTACH_DONE : ATTACH_PENDING;
 }
 
-static bool shm_expose(struct exposure *exposure, size_t size, struct remote_key *key)
+static bool shm_expose(struct exposure *exposure, size_t size, enum admission admission,
+                       struct remote_key *key)
 {
-    (void) size;
+    (void) size, (void) admission;
     const struct extent *extent = block_extent(&exposure->block);
     key->shm.is_lasting = exposure->block.kind != POOL_SPILL;
     key->shm.extent_offset = extent->offset;
@@ -72,21 +81,27 @@ static const struct transport transports[] = {
 };
 
 static bool expose(struct exposure *exposure, enum transport_kind kind, size_t size,
-                   struct remote_key *key)
+                   enum admission admission, struct remote_key *key)
 {
     key->transport = kind;
-    if (!transports[kind].expose(exposure, size, key)) {
+    if (!transports[kind].expose(exposure, size, admission, key)) {
         exposure_release(exposure);
     }
     return exposure->memory != NULL;
 }
 
 bool expose_buffer(struct exposure *exposure, const struct buffer *buffer, struct range range,
-                   struct remote_key *key)
+                   enum admission admission, struct remote_key *key)
 {
-    exposure->memory = buffer->region.base + range.offset;
-    key->ipc.reach = reach_needed_for(buffer);
-    return expose(exposure, TRANSPORT_IPC, range.size, key);
+    if (admission >= ADMIT_WITHIN_LIMIT || (admission != ADMIT_NEVER && exports_any())) {
+        exposure->memory = buffer->region.base + range.offset;
+        key->ipc.reach = reach_needed_for(buffer);
+        expose(exposure, TRANSPORT_IPC, range.size, admission, key);
+    }
+    if (!exposure->memory && admission == ADMIT_ONCE_FAMILIAR) {
+        report_count(ROUTE_MAP_NEW, range.size);
+    }
+    return exposure->memory != NULL;
 }
 
 bool expose_block(struct exposure *exposure, enum pool_kind kind, agate_device_t *device,
@@ -96,11 +111,11 @@ bool expose_block(struct exposure *exposure, enum pool_kind kind, agate_device_t
         return false;
     }
     exposure->memory = exposure->block.memory;
-    if (kind != POOL_DEVICE && kind != POOL_DEVICE_PLAIN) {
-        return expose(exposure, TRANSPORT_SHM, size, key);
+    if (!pool_is_on_device(kind)) {
+        return expose(exposure, TRANSPORT_SHM, size, ADMIT_POOL, key);
     }
     key->ipc.reach = block_is_durable(&exposure->block) ? REACH_VMM : REACH_PLAIN;
-    return expose(exposure, TRANSPORT_IPC, size, key);
+    return expose(exposure, TRANSPORT_IPC, size, ADMIT_POOL, key);
 }
 
 void exposure_release(struct exposure *exposure)
@@ -123,9 +138,10 @@ enum attach_result attachment_open(struct attachment *attachment, const struct r
 void attachment_close(struct attachment *attachment)
 {
     if (attachment->mapping) {
-        agate_mapping_close_idle(attachment->mapping);
+        import_end_use(attachment->import, attachment->mapping);
     }
     segment_unmap(&attachment->extent);
     attachment->memory = NULL;
     attachment->mapping = NULL;
+    attachment->import = NULL;
 }

@@ -5,6 +5,7 @@
 #ifndef AGATE_MPI_TRANSPORT_TRANSPORT_H
 #define AGATE_MPI_TRANSPORT_TRANSPORT_H
 
+#include "transport/export.h"
 #include "transport/gpu.h"
 
 enum transport_kind {
@@ -23,6 +24,7 @@ struct remote_key {
         struct {
             enum reach reach; /* what it takes to map */
             uint64_t address; /* the owner's own */
+            struct export_name name;
             agate_descriptor_t descriptor;
         } ipc;
     };
@@ -39,6 +41,7 @@ struct exposure {
 struct attachment {
     char *memory; /* NULL until it is attached */
     agate_mapping_t *mapping;
+    struct import *import;
     struct extent extent;
 };
 
@@ -46,16 +49,18 @@ enum attach_result { ATTACH_PENDING, ATTACH_DONE, ATTACH_FAILED };
 
 struct transport {
     /* Fills in the key for `size` bytes of the exposure's memory. */
-    bool (*expose)(struct exposure *exposure, size_t size, struct remote_key *key);
+    bool (*expose)(struct exposure *exposure, size_t size, enum admission admission,
+                   struct remote_key *key);
     /* Never waits for the owner, and is called again while it is pending. `device` is the one that
      * will use the memory, or NULL for the CPU. */
     enum attach_result (*attach)(struct attachment *attachment, const struct remote_key *key,
                                  int owner, agate_device_t *device);
 };
 
-/* Exposes a range of a contiguous device buffer itself, if its allocator allows that. */
+/* Exposes a range of a contiguous device buffer itself, if its allocator and `admission` allow
+ * that. A limit that does not is reported. */
 bool expose_buffer(struct exposure *exposure, const struct buffer *buffer, struct range range,
-                   struct remote_key *key);
+                   enum admission admission, struct remote_key *key);
 
 /* Exposes a block from the pool; the arguments are pool_take()'s. */
 bool expose_block(struct exposure *exposure, enum pool_kind kind, agate_device_t *device,

@@ -19,6 +19,9 @@
 #define ASSERT_MPI(call) ck_assert_int_eq(call, MPI_SUCCESS)
 #define ASSERT_AGATE(call) ck_assert_msg((call) == AGATE_SUCCESS, "%s", agate_error_detail())
 
+/* An allocation is mapped from this use on, if its messages are large. */
+enum { ROUNDS_TO_MAP = 4 };
+
 extern int rank, peer;
 extern agate_device_t *device;
 

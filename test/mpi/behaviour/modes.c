@@ -112,6 +112,7 @@ START_TEST(persistent_requests_within_the_node_take_no_host_memory)
     }
     ASSERT_MPI(MPI_Startall(MESSAGES, requests));
     ASSERT_MPI(MPI_Waitall(MESSAGES, requests, statuses));
+    ASSERT_MPI(MPI_Barrier(WORLD)); /* a simulated pool is anonymous memory until it is mapped */
     ck_assert_int_lt(anonymous_kib() - before, sizeof(int[LARGE]) >> 10);
     for (int i = 0; i < MESSAGES; i++) {
         ASSERT_MPI(MPI_Request_free(&requests[i]));

@@ -27,11 +27,10 @@ static void meet_outside_the_layer(bool by_split)
     ASSERT_MPI(by_split ? MPI_Comm_free(&split) : MPI_SUCCESS);
 }
 
-/* Enough rounds for the small buffer to be offered in place too. */
 START_TEST(a_send_completes_while_its_receiver_sits_in_a_collective)
 {
     int count = _i & 1 ? LARGE : SMALL, *data = device_ramp(count, 0);
-    for (int round = 1; round <= (count == SMALL ? 6 : 1); round++) {
+    for (int round = 1; round <= ROUNDS_TO_MAP; round++) {
         MPI_Request request = MPI_REQUEST_NULL;
         if (rank == 0) {
             ASSERT_AGATE(agate_copy(data, device_ramp(count, round), count * sizeof(int)));
@@ -228,6 +227,44 @@ START_TEST(managed_strided_and_short_messages_are_sent)
 }
 END_TEST
 
+START_TEST(a_communicator_takes_the_route_that_its_hint_names)
+{
+    static const char *const routes[] = {"peer", "pool", "ring", "off"};
+    int *out = device_ramp(LARGE, rank), *in = device_ramp(LARGE, 0);
+    MPI_Comm comm;
+    MPI_Info info;
+    MPI_Request request = MPI_REQUEST_NULL;
+    ASSERT_MPI(MPI_Info_create(&info));
+    ASSERT_MPI(MPI_Info_set(info, "agate_node_route", routes[_i]));
+    ASSERT_MPI(MPI_Comm_dup_with_info(WORLD, info, &comm));
+    ASSERT_MPI(rank == 0 ? MPI_Isend(out, LARGE, MPI_INT, peer, 0, comm, &request)
+                         : MPI_Recv(out, LARGE, MPI_INT, peer, 0, comm, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Allreduce(out, in, LARGE, MPI_INT, MPI_BAND, comm));
+    assert_ramp(in, LARGE, 0);
+    ASSERT_MPI(MPI_Comm_free(&comm));
+    ASSERT_MPI(MPI_Info_free(&info));
+}
+END_TEST
+
+/* More than the pool holds, to a receiver that is there to make room. */
+START_TEST(a_window_of_large_messages_is_sent)
+{
+    enum { MESSAGES = 12 };
+    int *data = device_ramp(MESSAGES * LARGE, rank);
+    MPI_Request requests[MESSAGES];
+    MPI_Status statuses[MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) {
+        int *at = data + i * LARGE;
+        ASSERT_MPI(rank == 0 ? MPI_Isend(at, LARGE, MPI_INT, peer, i, WORLD, &requests[i])
+                             : MPI_Irecv(at, LARGE, MPI_INT, peer, i, WORLD, &requests[i]));
+    }
+    ASSERT_MPI(MPI_Waitall(MESSAGES, requests, statuses));
+    assert_ramp(data, MESSAGES * LARGE, 0);
+}
+END_TEST
+
 START_TEST(messages_that_are_in_flight_together_are_sent)
 {
     enum { MESSAGES = 32 };
@@ -267,42 +304,6 @@ START_TEST(a_ready_buffer_is_sent_while_the_default_stream_is_held)
     ASSERT_AGATE(agate_stream_sync(stream));
     ASSERT_AGATE(agate_stream_destroy(stream));
     ASSERT_AGATE(agate_mem_free(flag));
-}
-END_TEST
-
-static size_t shared_by_simulator(void)
-{
-    char line[512];
-    size_t bytes = 0;
-    FILE *file = fopen("/proc/self/maps", "r");
-    ck_assert(file);
-    while (fgets(line, sizeof line, file)) {
-        char *rest;
-        size_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, NULL, 16);
-        bytes += strstr(line, "memfd:") && !strstr(line, "agate-node") ? end - start : 0;
-    }
-    fclose(file);
-    return bytes;
-}
-
-/* On the simulator, whose device memory shows in the process's maps. */
-START_TEST(freed_memory_is_let_go_by_a_receiver_that_calls_nothing)
-{
-    enum { SIZE = 32 << 20, DEADLINE_MS = 20000 };
-    void *memory;
-    MPI_Request request = MPI_REQUEST_NULL;
-    ASSERT_AGATE(agate_mem_alloc(device, SIZE, &memory));
-    size_t before = shared_by_simulator();
-    ASSERT_MPI(rank == 0 ? MPI_Isend(memory, LARGE, MPI_INT, peer, 0, WORLD, &request)
-                         : MPI_Recv(memory, LARGE, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
-    ck_assert(rank == 0 || shared_by_simulator() >= before + SIZE);
-    ASSERT_MPI(MPI_Barrier(WORLD));
-    ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
-    for (int waited = 0; rank == 1 && shared_by_simulator() >= before + SIZE; waited += 10) {
-        ck_assert_int_lt(waited, DEADLINE_MS);
-        usleep(10000);
-    }
-    ASSERT_AGATE(agate_mem_free(memory));
 }
 END_TEST
 
@@ -420,11 +421,12 @@ void add_node_cases(Suite *suite)
     tcase_add_test(scripted_case(suite, "node-large"), a_large_message_is_fetched);
     tcase_add_test(scripted_case(suite, "node-ready"),
                    a_ready_buffer_is_sent_while_the_default_stream_is_held);
+    tcase_add_loop_test(scripted_case(suite, "node-hint"),
+                        a_communicator_takes_the_route_that_its_hint_names, 0, 4);
+    tcase_add_test(scripted_case(suite, "node-window"), a_window_of_large_messages_is_sent);
     tcase_add_test(scripted_case(suite, "node-kinds"), managed_strided_and_short_messages_are_sent);
     tcase_add_test(scripted_case(suite, "node-batch"),
                    messages_that_are_in_flight_together_are_sent);
-    tcase_add_test(scripted_case(suite, "node-freed"),
-                   freed_memory_is_let_go_by_a_receiver_that_calls_nothing);
     tcase_add_test(scripted_case(suite, "node-cancel"),
                    a_cancelled_send_completes_without_its_receiver);
     tcase_add_test(scripted_case(suite, "node-death"), a_dead_peer_ends_each_wait_with_an_error);

@@ -239,7 +239,7 @@ END_TEST
  * stream has passed its waits. */
 START_TEST(memory_that_a_peer_frees_is_unmapped_once_the_stream_is_through)
 {
-    enum { SIZE = 32 << 20 };
+    enum { SIZE = 64 << 20, SENT = 8 << 20 };
     int *word = device_ramp(1, rank);
     void *memory;
     size_t before, mapped;
@@ -247,13 +247,19 @@ START_TEST(memory_that_a_peer_frees_is_unmapped_once_the_stream_is_through)
     sync_lanes();
     ASSERT_AGATE(agate_mapping_trim(false, &before));
     ASSERT_AGATE(agate_mem_alloc(device, SIZE, &memory));
-    ASSERT_MPI(rank == 0 ? MPI_Send(memory, SIZE, MPI_BYTE, peer, 0, COMM)
-                         : MPI_Recv(memory, SIZE, MPI_BYTE, peer, 0, COMM, IGNORE));
+    for (int round = 0; round < ROUNDS_TO_MAP; round++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        ASSERT_MPI(rank == 0 ? MPI_Isend(memory, SENT, MPI_BYTE, peer, 0, COMM, &request)
+                             : MPI_Recv(memory, SENT, MPI_BYTE, peer, 0, COMM, IGNORE));
+        ASSERT_MPI(MPI_Barrier(WORLD));
+        ASSERT_MPI(MPI_Wait(&request, IGNORE));
+    }
     ASSERT_AGATE(agate_mem_free(memory));
     ASSERT_MPI(MPI_Barrier(WORLD));
     for (int tries = 0;
          agate_mapping_trim(false, &mapped) == AGATE_SUCCESS && mapped >= before + SIZE; tries++) {
         ck_assert_int_lt(tries, 500);
+        ASSERT_MPI(MPI_Iprobe(peer, 0, WORLD, &(int){0}, IGNORE));
         usleep(10000);
     }
 }

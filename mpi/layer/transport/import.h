@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The mappings that this member keeps of the others' exports. Each is held until its export is
+ * revoked, so that libagate's cache neither evicts it nor closes it from a thread. */
+#ifndef AGATE_MPI_TRANSPORT_IMPORT_H
+#define AGATE_MPI_TRANSPORT_IMPORT_H
+
+#include "core/progress.h"
+#include "transport/export.h"
+
+#include <stdatomic.h>
+
+struct import;
+
+/* For a mapping that has just been opened, with `memory` in it. NULL if memory ran out. */
+struct import *import_use(int owner, struct export_name name, const void *memory);
+
+/* Takes the mapping over. No queued work may use it any more. `import` may be NULL. */
+void import_end_use(struct import *import, agate_mapping_t *mapping);
+
+/* Unmaps what has been revoked. A call that polls nothing may run this if any `imports_exist`. */
+progress_hook imports_progress;
+extern atomic_bool imports_exist;
+
+/* Once the progress thread has stopped. */
+void imports_stop(void);
+
+#endif
