@@ -29,6 +29,7 @@ include components/Makefile.am
 include mpi/layer/Makefile.am
 include mpi/openmpi5/Makefile.am
 include mpi/run/Makefile.am
+include mpi/tune/Makefile.am
 include config/package/Makefile.am
 include man/Makefile.am
 include test/Makefile.am

@@ -19,6 +19,8 @@ bench=$build/contrib/bench
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 agate_run=$build/mpi/run/agate-run
+ranks=2
+placement=(--bind-to core)
 ob1=(--mca pml ob1 --mca osc ^ucx --mca btl)
 ucx=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any
     -x "UCX_TLS=self,sm,cuda")
@@ -28,7 +30,7 @@ ucx=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices an
 peer_mpirun() {
     OMPI_MCA_opal_cuda_support=$1 PATH=$peer/bin:$PATH \
         LD_LIBRARY_PATH=$peer/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
-        timeout -k 2 "${launch_seconds:-120}" mpirun -n 2 --bind-to core "${@:2}" </dev/null
+        timeout -k 2 "${launch_seconds:-120}" mpirun -n "$ranks" "${placement[@]}" "${@:2}" </dev/null
 }
 
 # with_progress FUNCTION: calls it twice, the first time only to count its steps.
@@ -50,9 +52,9 @@ step() {
 }
 
 # A private folder keeps both modes away from any MPS daemon that is running already.
-mps=$(mktemp -d)
-export CUDA_MPS_PIPE_DIRECTORY=$mps CUDA_MPS_LOG_DIRECTORY=$mps
-trap 'rm -rf "$mps"' EXIT
+scratch=$(mktemp -d)
+export CUDA_MPS_PIPE_DIRECTORY=$scratch CUDA_MPS_LOG_DIRECTORY=$scratch
+trap 'rm -rf "$scratch"' EXIT
 
 # From here on the ranks run under MPS. Fails if there is none.
 start_mps() {
@@ -62,5 +64,5 @@ start_mps() {
     fi
     ! $counting || return 0
     nvidia-cuda-mps-control -d || return 1
-    trap 'timeout 20 nvidia-cuda-mps-control <<<quit || :; rm -rf "$mps"' EXIT
+    trap 'timeout 20 nvidia-cuda-mps-control <<<quit || :; rm -rf "$scratch"' EXIT
 }

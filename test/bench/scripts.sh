@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# run-mpi and report.py, over an mpirun that makes up its times.
+# run-mpi, run-routes and report.py, over an mpirun that makes up its times.
 set -euo pipefail
 bench=${top_srcdir:?run this through make check}/contrib/bench
 command -v python3 >/dev/null || {
@@ -15,6 +15,7 @@ mkdir bin
 cat >bin/mpirun <<'MPIRUN'
 #!/bin/bash
 case "$*" in
+*agate-tune*) exec printf '%s ranks\n 1/2 plain halo 8 9.0 1.20\n 2/2 plain halo 64 9.0 1.%s1\n' "$2" "$2" ;;
 *agate-run*) time=10 ;;
 *smcuda*) time=1000 ;;
 *) time=25 ;;
@@ -36,6 +37,14 @@ fails() {
         exit 1
     fi
 }
+
+MODES=time-sliced RANKS="1 2 4" "$bench/run-routes" . . >out 2>err
+diff <(grep -v / out) - <<'ROUTES'
+1 ranks
+2 ranks
+4 ranks
+2 of 6 rows are over 1.2 times the best.
+ROUTES
 
 fails 2 "poll is none of the rows" "$bench/run-mpi" --rows=latency,poll . .
 fails 1 "ucx: pool FAILED" "$bench/run-mpi" --modes=time-sliced --rows=latency,pool,vmm . .

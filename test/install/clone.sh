@@ -20,7 +20,7 @@ succeeds make -C "$clone/build" install
 rm -rf "$clone"
 
 use_prefix "$prefix"
-check_commands "$prefix" agate-info agate-run
+check_commands "$prefix" agate-info agate-run agate-tune
 for mpi in "${mpis[@]}"; do
     check_pkg_config "$mpi"
 done

@@ -42,7 +42,7 @@ fi
 
 succeeds dpkg -i "$scratch"/packages/*.deb
 PATH=/usr/bin:$PATH
-check_commands /usr agate-conformance agate-info agate-run
+check_commands /usr agate-conformance agate-info agate-run agate-tune
 for mpi in "${mpis[@]}"; do
     check_pkg_config "$mpi"
 done

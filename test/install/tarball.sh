@@ -44,7 +44,7 @@ expect 'RUNPATH|RPATH' "$out"
 reject "$scratch" "$out"
 
 use_prefix "$prefix"
-check_commands "$prefix" agate-info agate-run
+check_commands "$prefix" agate-info agate-run agate-tune
 for mpi in "${mpis[@]}"; do
     check_pkg_config "$mpi"
     check_cmake "$mpi"

@@ -68,7 +68,8 @@ mpi_test_scripts = \
 	%D%/node.sh \
 	%D%/soak.sh \
 	%D%/streams.sh \
-	%D%/threads.sh
+	%D%/threads.sh \
+	%D%/tune.sh
 # These take the same code another way, so a build with a sanitizer leaves them out.
 mpi_further_scripts = %D%/coverage.sh %D%/forced.sh %D%/fortran.sh %D%/python.sh \
 	%D%/discovery.sh %D%/routes.sh %D%/structure.sh

@@ -1,0 +1,34 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# agate-tune times every route, and writes a file that the library reads.
+# shellcheck source=test/mpi/common.sh
+. "$(dirname "$0")/common.sh"
+
+mpi=${built_mpis%% *}
+tune=$top_builddir/mpi/tune/agate-tune
+out=$scratch/out file=$scratch/node.conf
+export AGATE_MCA_accelerator_sim_max_delay_ms=1
+
+# refuses PATTERN RANKS COMMAND...
+refuses() {
+    ! launch "$mpi" "${@:2}" >"$out" 2>&1 || fail "$* ran"
+    expect "^agate-tune: $1" "$out"
+}
+
+layered=("$agate_run" --mpi="$mpi")
+launch "$mpi" 2 "${layered[@]}" --report "$tune" --allocators --largest=4096 --seconds=20 "$file" \
+    >"$out" 2>&1 || fail "$(cat "$out")"
+expect '^ *32/32 +managed +allreduce +4096( +[0-9.]+){6}$' "$out"
+for route in node-{peer,pool,ring} coll-{peer,pool,ring} staged; do
+    expect "rank 1. +$route " "$out"
+done
+
+AGATE_MCA_mca_base_param_files=$file "$top_builddir/opal/tools/agate-info" >"$out"
+[[ $(grep -c "$file" "$out") == 5 ]] || fail "four values should be from it:"$'\n'"$(cat "$out")"
+
+cp "$file" "$scratch/before"
+refuses "cannot create $file: File exists" 2 "${layered[@]}" "$tune" "$file"
+cmp "$file" "$scratch/before"
+refuses "cannot use the argument '--seconds=0'" 1 "$tune" --seconds=0
+refuses '.*agate-run' 2 "$tune"
+refuses '.*2 or more ranks' 1 "${layered[@]}" "$tune"
