@@ -52,7 +52,8 @@ static void require_one_node(void)
     MPI_Comm_size(node, &local_size);
     MPI_Comm_free(&node);
     if (job.size < 2 || local_size != job.size) {
-        job_refuse("it needs 2 or more ranks, all on one node: mpirun -n 2 agate-run agate-tune");
+        job_refuse("it needs 2 or more ranks, all on one node, from the launcher of the MPI that "
+                   "it was built for: mpirun -n 2 agate-run agate-tune");
     }
 }
 
@@ -64,6 +65,15 @@ static void require_layer(void)
     MPI_Allreduce(MPI_IN_PLACE, &is_default, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
     if (!is_default) {
         job_refuse("every rank must run under agate-run, with mpi_node_route left at auto");
+    }
+}
+
+static void require_devices(void)
+{
+    int has_one = agate_device_for_local_rank(job.rank, job.size, &job.device) == AGATE_SUCCESS;
+    MPI_Allreduce(MPI_IN_PLACE, &has_one, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    if (!has_one) {
+        job_refuse("a rank has no device; agate-info says why");
     }
 }
 
@@ -87,7 +97,7 @@ void job_start(void)
     job_check(agate_init());
     require_one_node();
     require_layer();
-    job_check(agate_device_for_local_rank(job.rank, job.size, &job.device));
+    require_devices();
     job.info = AGATE_SIZED(agate_device_info_t);
     job_check(agate_device_get_info(job.device, &job.info));
     count_sharers();

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,12 +19,12 @@ static const char usage[] =
     "Options:\n"
     "  --allocators     time pool, VMM and managed memory too, not only plain\n"
     "  --largest=BYTES  stop at messages of this size (67108864)\n"
-    "  --seconds=N      take about this long at most (90)\n"
+    "  --seconds=N      time no more rows after this long (90)\n"
     "  --help           print this text\n"
     "  --version        print the version\n"
     "\n"
-    "It prints a row of microseconds for each pattern and size, as it goes. A route\n"
-    "that has lost by far is left out of the larger sizes.\n"
+    "It prints a row of microseconds for each pattern and size as it goes, and then\n"
+    "the thresholds. A route that has lost by far is left out of the larger sizes.\n"
     "\n"
     "Exits with 0 on success, 1 if a transfer failed, and 2 if it could not start.\n";
 
@@ -57,8 +58,7 @@ static const char *parse_options(int argc, char **argv)
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'h' || option == 'v') {
-            fputs(option == 'h' ? usage : "agate-tune (" PACKAGE_NAME ") " PACKAGE_VERSION "\n",
-                  stdout);
+            fputs(option == 'h' ? usage : "agate-tune " PACKAGE_VERSION "\n", stdout);
             exit(EXIT_SUCCESS);
         }
         options.all_allocators |= option == 'a';
@@ -153,8 +153,10 @@ static int sweep(struct cell *cells, int count)
     enum { PART_TIMED = 2 };
     double end = MPI_Wtime() + (double) options.seconds;
     if (job.rank == 0) {
-        printf("%s\n%-7s %-7s %-9s %8s %8s %8s %8s %8s %8s %6s\n", job_description(), "", "memory",
-               "pattern", "bytes", "default", "peer", "pool", "ring", "staged", "/ best");
+        printf("%s\nMicroseconds by each route, or - for one that has lost by far. The ratio is of "
+               "the default to the best.\n%-7s %-7s %-9s %8s %8s %8s %8s %8s %8s %6s\n",
+               job_description(), "", "memory", "pattern", "bytes", "default", "peer", "pool",
+               "ring", "staged", "ratio");
     }
     for (int done = 0; done < count; done++) {
         double left = end - MPI_Wtime();
@@ -170,19 +172,23 @@ static int sweep(struct cell *cells, int count)
     return count;
 }
 
-static void write_file(const struct cell *cells, int count)
+static void write_results(const struct cell *cells, int count)
 {
+    bool is_whole = count > 0 && cells[count - 1].size == sizes[SIZES - 1];
+    thresholds_write(stdout, cells, count, is_whole);
+    fflush(stdout);
+    if (!options.file) {
+        return;
+    }
     FILE *file = fopen(options.file, "wxe");
     if (file) {
-        thresholds_write(file, cells, count);
+        thresholds_write(file, cells, count, is_whole);
     }
-    if (!file || fclose(file) != 0) {
-        int error = errno;
-        thresholds_write(stdout, cells, count);
-        fflush(stdout);
-        job_abort("cannot write %s: %s", options.file, strerror(error));
+    char path[PATH_MAX];
+    if (!file || fclose(file) != 0 || !realpath(options.file, path)) {
+        job_abort("cannot write %s: %s", options.file, strerror(errno));
     }
-    printf("Use it with AGATE_MCA_mca_base_param_files=%s\n", options.file);
+    printf("Use these with AGATE_MCA_mca_base_param_files=%s\n", path);
 }
 
 int main(int argc, char **argv)
@@ -193,7 +199,8 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job.size);
     if (wrong) {
-        job_refuse("cannot use the argument '%s'; see agate-tune --help", wrong);
+        job_refuse("cannot use the argument '%s'; numbers take no suffix. See agate-tune --help",
+                   wrong);
     }
     require_new_file();
     job_start();
@@ -201,8 +208,8 @@ int main(int argc, char **argv)
     if (job.rank == 0 && done < count) {
         printf("The time is up, with %d of %d rows done; --seconds gives it more.\n", done, count);
     }
-    if (job.rank == 0 && options.file) {
-        write_file(cells, done);
+    if (job.rank == 0) {
+        write_results(cells, done);
     }
     cells_stop();
     job_stop();

@@ -46,7 +46,15 @@ static double loss_at(const struct question *question, size_t last)
     return loss;
 }
 
-static void write_one(FILE *file, struct question question)
+/* Past the ring's own size, the pool is taken whatever the threshold. */
+static size_t most_for(const struct question *question)
+{
+    agate_param_info_t ring = AGATE_SIZED(agate_param_info_t);
+    job_check(agate_param_find("mpi_ring_size", &ring));
+    return question->is_collective || question->is_about_peer ? SIZE_MAX : (size_t) ring.number;
+}
+
+static void write_one(FILE *file, struct question question, bool is_whole)
 {
     size_t best = 0, largest = 0;
     double times[2];
@@ -57,29 +65,28 @@ static void write_one(FILE *file, struct question question)
             largest = MAX(largest, burst_of(cell));
         }
     }
-    char name[64];
-    agate_param_info_t current = AGATE_SIZED(agate_param_info_t);
-    snprintf(name, sizeof name, "mpi_%s%s%s_size", job_is_sliced() ? "sliced_" : "",
-             question.is_collective ? "coll_" : "",
-             question.is_about_peer ? "peer_min" : "ring_max");
-    job_check(agate_param_find(name, &current));
-    /* Half way to the next size, which is four times this one. A sweep that ended before the other
-     * route won says only that the threshold is no lower. */
-    if (largest > 0) {
-        fprintf(file, "%s = %zu\n", name,
-                best < largest ? 2 * best : MAX(2 * best, (size_t) current.number));
+    bool is_found = is_whole || best < largest;
+    fprintf(file, "%smpi_%s%s%s_size ", is_found ? "" : "# ", job_is_sliced() ? "sliced_" : "",
+            question.is_collective ? "coll_" : "",
+            question.is_about_peer ? "peer_min" : "ring_max");
+    if (is_found) { /* half way to the next size, which is four times this one */
+        fprintf(file, "= %zu\n", MIN(2 * best, most_for(&question)));
+    } else {
+        fprintf(file, "is left alone: it lies past the %zu bytes that were timed.\n", largest);
     }
 }
 
-void thresholds_write(FILE *file, const struct cell *cells, int count)
+void thresholds_write(FILE *file, const struct cell *cells, int count, bool is_whole)
 {
     fprintf(file, "# From agate-tune, with %s.\n", job_description());
     for (int i = 0; i < 4; i++) {
-        write_one(file, (struct question){cells, count, i / 2, i % 2});
+        write_one(file, (struct question){cells, count, i / 2, i % 2}, is_whole);
     }
     if (job.sharers < job.size) {
-        fputs("# Without this, the sizes for mapping hold only among ranks that share a device:\n"
-              "# mpi_map_between_gpus = true\n",
-              file);
+        fputs(
+            "# The peer_min sizes hold only among ranks that share a device. If \"peer\" was the\n"
+            "# quickest route and the program seldom frees its buffers, set this too:\n"
+            "# mpi_map_between_gpus = true\n",
+            file);
     }
 }

@@ -8,6 +8,6 @@
 #include <stdio.h>
 
 /* As a parameter file. One that the cells say nothing about is left out. */
-void thresholds_write(FILE *file, const struct cell *cells, int count);
+void thresholds_write(FILE *file, const struct cell *cells, int count, bool is_whole);
 
 #endif

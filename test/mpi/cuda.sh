@@ -42,7 +42,7 @@ for mpi in "${mpis[@]}"; do
         run_case capture
         run_case per-thread
         run_case host-receiver
-        expect 'rank 0. +fallback-unmapped ' "$scratch/out"
+        expect ' fallback-unmapped ' "$scratch/out" # on the sender, unless its send was over
         run_case sender-reset
         expect 'rank 1. +node-pool +1 ' "$scratch/out"
     fi

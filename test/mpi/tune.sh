@@ -23,8 +23,13 @@ for route in node-{peer,pool,ring} coll-{peer,pool,ring} staged; do
     expect "rank 1. +$route " "$out"
 done
 
+# Which route wins is a matter of timing, but a threshold past the sweep's sizes is never made up.
+expect "AGATE_MCA_mca_base_param_files=$(realpath "$file")" "$out"
+found=$(grep -cE '^mpi_[a-z_]+ = (0|16|32|8192)$' "$file" || true)
+left=$(grep -cE '^# mpi_[a-z_]+ is left alone: it lies past the (4096|8192) bytes' "$file" || true)
+((found + left == 4)) || fail "$(cat "$file")"
 AGATE_MCA_mca_base_param_files=$file "$top_builddir/opal/tools/agate-info" >"$out"
-[[ $(grep -c "$file" "$out") == 5 ]] || fail "four values should be from it:"$'\n'"$(cat "$out")"
+[[ $(grep -c "$file" "$out") == $((found + 1)) ]] || fail "it was not read:"$'\n'"$(cat "$out")"
 
 cp "$file" "$scratch/before"
 refuses "cannot create $file: File exists" 2 "${layered[@]}" "$tune" "$file"
@@ -32,3 +37,4 @@ cmp "$file" "$scratch/before"
 refuses "cannot use the argument '--seconds=0'" 1 "$tune" --seconds=0
 refuses '.*agate-run' 2 "$tune"
 refuses '.*2 or more ranks' 1 "${layered[@]}" "$tune"
+AGATE_MCA_accelerator=null refuses 'a rank has no device' 2 "${layered[@]}" "$tune"

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const char supported_key[] = "mpi_memory_alloc_kinds";
 static const char asserted_key[] = "mpi_assert_memory_alloc_kinds";
@@ -119,7 +120,7 @@ static int read_route(MPI_Info info)
     static const char *const names[] = {"auto", "peer", "pool", "ring", "off"};
     kinds_t value;
     int route = layer.active && read_key(info, "agate_node_route", value) ? NODE_ROUTE_OFF : -1;
-    while (route >= 0 && strcmp(value, names[route]) != 0) {
+    while (route >= 0 && strcasecmp(value, names[route]) != 0) {
         route--;
     }
     return route;

@@ -201,13 +201,13 @@ static size_t limit_of(const agate_device_t *device)
 /* A driver may refuse to map memory whose address a mapping that it holds had. */
 static bool overlaps_revoked(const struct export_entry *wanted)
 {
-    const struct export_entry *entry = exports;
-    while (entry < exports + MAX_EXPORTS &&
-           (entry->state != EXPORT_REVOKED || entry->base >= wanted->base + wanted->size ||
-            wanted->base >= entry->base + entry->size)) {
-        entry++;
+    for (const struct export_entry *entry = exports; entry < exports + MAX_EXPORTS; entry++) {
+        if (entry->state == EXPORT_REVOKED && entry->base < wanted->base + wanted->size &&
+            wanted->base < entry->base + entry->size && (*word_of(entry) & EXPORT_HOLDERS)) {
+            return true;
+        }
     }
-    return entry < exports + MAX_EXPORTS;
+    return false;
 }
 
 /* Returns ROUTE_COUNT if nothing stands in the way. A refusal is quick when it is repeated. */

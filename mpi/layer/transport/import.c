@@ -102,7 +102,8 @@ static void drop_revoked(bool only_vmm)
         bool is_dropped = false;
         if ((!is_busy || import->is_vmm) &&
             agate_mapping_try_drop(import->mapping, &is_dropped) == AGATE_ERR_UNSUPPORTED) {
-            import->is_kept = node.table->keeps_mappings = true;
+            import->is_kept = true;
+            node.table->keeps_mappings = true;
         }
         if (is_dropped) {
             destroy(import);

@@ -50,7 +50,8 @@ enum admission choose_admission(const struct traits *traits)
     if (!traits->is_mappable || traits->route != NODE_ROUTE_AUTO) {
         return traits->is_mappable && traits->route == NODE_ROUTE_PEER ? ADMIT_ALWAYS : ADMIT_NEVER;
     }
-    if (!(traits->shares_gpu || layer.maps_between_gpus) || ring_beats_one_copy(traits)) {
+    if (layer.map_percent == 0 || !(traits->shares_gpu || layer.maps_between_gpus) ||
+        ring_beats_one_copy(traits)) {
         return ADMIT_NEVER;
     }
     return traits->burst_size < thresholds_of(traits).peer_min ? ADMIT_IF_EXPORTED
