@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SETS_KEPT = 4, COMPARED_AT_ONCE = 32 };
+enum { SETS_KEPT = 4, COMPARED_AT_ONCE = 32, ENTRIES_PER_POLL = 256 };
 
 /* The arrays are under the engine's lock, unless they are being tested. */
 struct pollset {
@@ -320,7 +320,25 @@ static bool run_round(struct round *round)
     return true;
 }
 
-int pollset_complete(const struct completion *call)
+/* A round takes time in proportion to the array, which makes a loop of MPI_Waitany quadratic. So
+ * the request that is most likely the next is first polled alone, for about as long as a round. */
+static struct request *poll_alone(const struct completion *call, int index)
+{
+    int polls = index < call->count ? call->count / ENTRIES_PER_POLL : 0;
+    struct request *request = polls > 0 ? handle_find(call->requests[index]) : NULL;
+    if (!request || request->refusal || !request->active) {
+        return NULL;
+    }
+    for (struct backoff backoff = {0}; !request_poll(request->active, true);) {
+        if (!call->waits || --polls == 0) {
+            return NULL;
+        }
+        progress_step(&backoff);
+    }
+    return request;
+}
+
+static int run_rounds(const struct completion *call)
 {
     struct pollset *set = acquire(call);
     if (!set) {
@@ -338,6 +356,23 @@ int pollset_complete(const struct completion *call)
     set->is_in_use = false;
     engine_unlock();
     return round.error;
+}
+
+int pollset_complete(const struct completion *call)
+{
+    static THREAD_LOCAL int next; /* after the one that the latest call completed, or 0 */
+    if (call->form != COMPLETE_ANY) {
+        return run_rounds(call);
+    }
+    struct request *request = next > 0 ? poll_alone(call, next) : NULL;
+    if (request && call->flag) {
+        *call->flag = 1;
+    }
+    *call->index = request ? next : MPI_UNDEFINED;
+    int error =
+        request ? completion_deliver(call, MPI_SUCCESS, request, next, 0, 1) : run_rounds(call);
+    next = *call->index >= 0 ? *call->index + 1 : 0;
+    return error;
 }
 
 void pollsets_stop(void)

@@ -122,6 +122,39 @@ START_TEST(thousands_of_requests_may_be_open)
 }
 END_TEST
 
+/* The layer looks first at the request after the last that completed, which may be any of these. */
+START_TEST(any_of_a_long_array_follows_its_order_past_requests_that_are_not_complete)
+{
+    enum { COUNT = 600, LATE = 1, NONE = 3, INACTIVE = 5, KINDS = 7 };
+    int *in = device_ramp(COUNT, -COUNT), *out = device_ramp(COUNT, 0), index, flag;
+    MPI_Request requests[COUNT];
+    MPI_Status status;
+    for (int i = 0; i < COUNT; i++) {
+        requests[i] = MPI_REQUEST_NULL;
+        if (i % KINDS != NONE) {
+            ASSERT_MPI((i % KINDS == INACTIVE ? MPI_Recv_init : MPI_Irecv)(in + i, 1, MPI_INT, rank,
+                                                                           i, WORLD, &requests[i]));
+        }
+    }
+    for (int turn = 0; turn < 2 * COUNT; turn++) {
+        int i = turn % COUNT, kind = i % KINDS;
+        if (kind == NONE || kind == INACTIVE || (kind == LATE) != (turn >= COUNT)) {
+            continue;
+        }
+        ASSERT_MPI(MPI_Send(i % 3 ? &i : out + i, 1, MPI_INT, rank, i, WORLD));
+        for (flag = 0; !flag; flag |= i % 2) {
+            ASSERT_MPI(i % 2 ? MPI_Waitany(COUNT, requests, &index, &status)
+                             : MPI_Testany(COUNT, requests, &index, &flag, &status));
+        }
+        ck_assert(index == i && status.MPI_TAG == i && int_at(in + i) == i);
+        ck_assert(requests[i] == MPI_REQUEST_NULL);
+    }
+    for (int i = INACTIVE; i < COUNT; i += KINDS) {
+        ASSERT_MPI(MPI_Request_free(&requests[i]));
+    }
+}
+END_TEST
+
 /* Among null and inactive requests, and in an order that is not the array's. */
 START_TEST(any_of_a_long_array_is_reported_once_and_with_its_data)
 {
@@ -563,6 +596,8 @@ void add_request_cases(Suite *suite)
     tcase_add_test(tests, a_type_handle_that_is_reused_gets_its_new_layout);
     tcase_add_test(tests, thousands_of_requests_may_be_open);
     tcase_add_test(tests, any_of_a_long_array_is_reported_once_and_with_its_data);
+    tcase_add_test(tests,
+                   any_of_a_long_array_follows_its_order_past_requests_that_are_not_complete);
     tcase_add_loop_test(tests, a_wait_for_any_reports_a_truncated_persistent_receive, 0, 4);
     tcase_add_loop_test(tests, a_collective_write_goes_on_while_a_receive_is_awaited_with_it, 0, 2);
     tcase_add_test(scripted_case(suite, "start"), only_a_persistent_request_can_be_started);
