@@ -90,6 +90,7 @@ agate_status_t buffer_locate(struct buffer *buffer)
 {
     const struct datatype *type = buffer->type;
     const char *first = address_plus(buffer->address, type->true_lower);
+    buffer->is_managed = false;
     agate_status_t status = locate_byte(buffer, first);
     if (status != AGATE_SUCCESS || buffer->context.device || !type->layout) {
         return status;
