@@ -3,7 +3,9 @@
 #include "suite.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -155,6 +157,27 @@ static void expect_working_pins(unsigned char *pinned, unsigned char *on_device,
     EXPECT(has_pattern(with_pattern(on_device, SIZE, seed + 1), SIZE, seed + 1));
 }
 
+/* AddressSanitizer does not take its locks across a fork, so a child that allocates or exits hangs
+ * if a thread held one, as each does while it starts. */
+static void await_sleep_of_other_threads(void)
+{
+    glob_t threads;
+    ck_assert_int_eq(glob("/proc/self/task/*/stat", 0, NULL, &threads), 0);
+    for (size_t i = 0, running = 0; i < threads.gl_pathc;) {
+        char state = 'S';
+        FILE *file = fopen(threads.gl_pathv[i++], "r");
+        if (file != NULL) {
+            running += fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state != 'S';
+            fclose(file);
+        }
+        if (running > 1) {
+            i = running = 0;
+            sched_yield();
+        }
+    }
+    globfree(&threads);
+}
+
 static void outlive_children(void)
 {
     const agate_block_t blocks[] = {{8, 3}, {0, 2}};
@@ -173,6 +196,7 @@ static void outlive_children(void)
     expect_working_pins(host, on_device, 1);
 
     ck_assert_int_eq(pipe(line), 0);
+    await_sleep_of_other_threads();
     pid_t child = fork_with_time_limit();
     if (child == 0) {
         use_layouts_and_exit(layout, line[0]);

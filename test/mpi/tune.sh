@@ -5,7 +5,8 @@
 . "$(dirname "$0")/common.sh"
 
 mpi=${built_mpis%% *}
-tune=$top_builddir/mpi/tune/agate-tune
+tune=$top_builddir/mpi/tune/.libs/agate-tune # not libtool's script, which hides it from agate-run
+export LD_LIBRARY_PATH=$top_builddir/opal/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 out=$scratch/out file=$scratch/node.conf
 export AGATE_MCA_accelerator_sim_max_delay_ms=1
 
@@ -15,8 +16,7 @@ refuses() {
     expect "^agate-tune: $1" "$out"
 }
 
-layered=("$agate_run" --mpi="$mpi")
-launch "$mpi" 2 "${layered[@]}" --report "$tune" --allocators --largest=4096 --seconds=20 "$file" \
+launch "$mpi" 2 "$agate_run" --report "$tune" --allocators --largest=4096 --seconds=20 "$file" \
     >"$out" 2>&1 || fail "$(cat "$out")"
 expect '^ *32/32 +managed +allreduce +4096( +[0-9.]+){6}$' "$out"
 for route in node-{peer,pool,ring} coll-{peer,pool,ring} staged; do
@@ -32,9 +32,9 @@ AGATE_MCA_mca_base_param_files=$file "$top_builddir/opal/tools/agate-info" >"$ou
 [[ $(grep -c "$file" "$out") == $((found + 1)) ]] || fail "it was not read:"$'\n'"$(cat "$out")"
 
 cp "$file" "$scratch/before"
-refuses "cannot create $file: File exists" 2 "${layered[@]}" "$tune" "$file"
+refuses "cannot create $file: File exists" 2 "$agate_run" "$tune" "$file"
 cmp "$file" "$scratch/before"
 refuses "cannot use the argument '--seconds=0'" 1 "$tune" --seconds=0
 refuses '.*agate-run' 2 "$tune"
-refuses '.*2 or more ranks' 1 "${layered[@]}" "$tune"
-AGATE_MCA_accelerator=null refuses 'a rank has no device' 2 "${layered[@]}" "$tune"
+refuses '.*2 or more ranks' 1 "$agate_run" "$tune"
+AGATE_MCA_accelerator=null refuses 'a rank has no device' 2 "$agate_run" "$tune"
