@@ -12,6 +12,16 @@ static const uint64_t retired = UINT64_C(1) << 63; /* a position that no rank re
  */
 #define ONE_REFUSAL (UINT64_C(1) << 32)
 
+/* A peer may lend one workspace to the collectives of two threads in turn. The peer's barriers then
+ * order those threads, but ThreadSanitizer sees only one process. */
+static void order_threads_through_peers(void)
+{
+#ifdef __SANITIZE_THREAD__
+    static atomic_uint barriers;
+    barriers++;
+#endif
+}
+
 static void destroy(struct comm_part *part)
 {
     struct node_comm *node_comm = (struct node_comm *) part;
@@ -55,6 +65,7 @@ static bool leave_barrier(void *argument)
 {
     struct node_comm *node_comm = argument;
     const struct control_block *blocks = node_comm->record->blocks;
+    order_threads_through_peers();
     node_comm->is_broken |= node_comm->sched->has_lost_peer;
     node_comm->heard = 0;
     for (int i = 0; i < node_comm->comm->local_count; i++) {
@@ -78,6 +89,7 @@ static bool enter_barrier(void *argument)
     own->flags[number % 2] =
         node_comm->flags | (failure_is_set(&sched->failure) ? FLAG_FAILURE : 0);
     node_comm->flags = 0;
+    order_threads_through_peers();
     sched_add_signal(sched, &own->barriers, number);
     for (int i = 0; i < node_comm->comm->local_count; i++) {
         if (&blocks[i] != own) {
