@@ -169,13 +169,16 @@ sim_result_t sim_wait_value(sim_stream_t stream, const uint32_t *flag, uint32_t 
 }
 
 struct launch {
-    enum { LAYOUT_COPY, BATCH_COPY, REDUCE } kernel;
+    enum { LAYOUT_COPY, BATCH_COPY, REDUCE, HANDOFF, FLAGGED_COPY } kernel;
     uint64_t threads;
     union {
         agate_layout_copy_args_t layout_copy;
         agate_batch_copy_args_t batch_copy;
         agate_reduce_args_t reduce;
+        agate_handoff_args_t handoff;
+        agate_flagged_copy_args_t flagged_copy;
     };
+    int tries_left; /* for a flagged copy's first flag */
 };
 
 static void run_threads(const struct launch *launch)
@@ -193,13 +196,90 @@ static void run_threads(const struct launch *launch)
     }
 }
 
+static _Atomic uint32_t *flag_at(uint64_t address)
+{
+    return AGATE_KERNEL_WORD(address, sizeof(uint32_t));
+}
+
+static bool is_waiting(const agate_kernel_handoff_t *item)
+{
+    return item->wait != 0 && (int32_t) (*flag_at(item->wait) - item->wait_value) < 0 &&
+           (item->cancel == 0 || *flag_at(item->cancel) == 0);
+}
+
+static bool run_handoffs(const struct launch *launch)
+{
+    for (uint32_t i = 0; i < launch->handoff.count; i++) {
+        if (is_waiting(&launch->handoff.items[i])) {
+            return false;
+        }
+    }
+    for (uint32_t i = launch->handoff.count; i-- > 0;) {
+        const agate_kernel_handoff_t *item = &launch->handoff.items[i];
+        uint64_t limit = item->limit != 0 ? agate_word_load(item->limit, 8).low : UINT64_MAX;
+        for (uint64_t thread = launch->threads; thread-- > 0;) {
+            agate_kernel_handoff_copy(item, agate_kernel_min(item->size, limit), thread,
+                                      launch->threads);
+        }
+        if (item->signal != 0) {
+            *flag_at(item->signal) = item->signal_value;
+        }
+    }
+    return true;
+}
+
+static _Atomic uint64_t *flag_of(const agate_kernel_tile_t *tile)
+{
+    return AGATE_KERNEL_WORD(tile->flag, sizeof(uint64_t));
+}
+
+static bool is_late(const agate_kernel_tile_t *tile)
+{
+    return tile->flag != 0 && tile->awaits && *flag_of(tile) != tile->value;
+}
+
+static bool run_flagged_copy(struct launch *launch)
+{
+    const agate_flagged_copy_args_t *args = &launch->flagged_copy;
+    agate_kernel_tile_t tile = agate_kernel_flagged_tile(args->items, args->count, 0);
+    if (is_late(&tile) && launch->tries_left-- > 0) {
+        return false;
+    }
+    bool has_stopped = false;
+    for (uint32_t group = args->groups; group-- > 0;) {
+        uint32_t number = group;
+        for (; number < args->tiles; number += args->groups) {
+            tile = agate_kernel_flagged_tile(args->items, args->count, number);
+            if (is_late(&tile)) {
+                break;
+            }
+            for (uint64_t thread = launch->threads; thread-- > 0;) {
+                agate_kernel_copy_share(tile.share, thread, launch->threads);
+            }
+            if (tile.flag != 0 && !tile.awaits) {
+                *flag_of(&tile) = tile.value;
+            }
+        }
+        has_stopped |= number < args->tiles;
+    }
+    *flag_at(args->outcome) = args->ticket | has_stopped;
+    return true;
+}
+
 static bool launch_step(void *args)
 {
-    if (setjmp(kernel_exit) == 0) {
-        run_threads(args);
-    } else {
+    struct launch *launch = args;
+    if (setjmp(kernel_exit) != 0) {
         fault();
+        return true;
     }
+    if (launch->kernel == HANDOFF) {
+        return run_handoffs(launch);
+    }
+    if (launch->kernel == FLAGGED_COPY) {
+        return run_flagged_copy(launch);
+    }
+    run_threads(launch);
     return true;
 }
 
@@ -227,119 +307,18 @@ sim_result_t sim_launch_reduce(sim_stream_t stream, const agate_reduce_args_t *a
     return launch(stream, &(struct launch){REDUCE, threads, .reduce = *args});
 }
 
-struct handoffs {
-    agate_handoff_args_t args;
-    uint64_t threads;
-};
-
-static _Atomic uint32_t *flag_at(uint64_t address)
-{
-    return AGATE_KERNEL_WORD(address, sizeof(uint32_t));
-}
-
-static bool is_waiting(const agate_kernel_handoff_t *item)
-{
-    return item->wait != 0 && (int32_t) (*flag_at(item->wait) - item->wait_value) < 0 &&
-           (item->cancel == 0 || *flag_at(item->cancel) == 0);
-}
-
-static bool run_handoffs(const struct handoffs *launch)
-{
-    for (uint32_t i = 0; i < launch->args.count; i++) {
-        if (is_waiting(&launch->args.items[i])) {
-            return false;
-        }
-    }
-    for (uint32_t i = launch->args.count; i-- > 0;) {
-        const agate_kernel_handoff_t *item = &launch->args.items[i];
-        uint64_t limit = item->limit != 0 ? agate_word_load(item->limit, 8).low : UINT64_MAX;
-        for (uint64_t thread = launch->threads; thread-- > 0;) {
-            agate_kernel_handoff_copy(item, agate_kernel_min(item->size, limit), thread,
-                                      launch->threads);
-        }
-        if (item->signal != 0) {
-            *flag_at(item->signal) = item->signal_value;
-        }
-    }
-    return true;
-}
-
-static bool handoff_step(void *args)
-{
-    if (setjmp(kernel_exit) == 0) {
-        return run_handoffs(args);
-    }
-    fault();
-    return true;
-}
-
 sim_result_t sim_launch_handoff(sim_stream_t stream, const agate_handoff_args_t *args,
                                 uint64_t threads)
 {
-    ENGINE_LOCKED;
-    struct handoffs launch = {*args, threads};
-    return submit(object_expect(stream, OBJECT_STREAM), handoff_step, &launch, sizeof launch);
-}
-
-struct flagged_copy {
-    agate_flagged_copy_args_t args;
-    uint64_t threads;
-    int tries_left;
-};
-
-static _Atomic uint64_t *flag_of(const agate_kernel_tile_t *tile)
-{
-    return AGATE_KERNEL_WORD(tile->flag, sizeof(uint64_t));
-}
-
-static bool is_late(const agate_kernel_tile_t *tile)
-{
-    return tile->flag != 0 && tile->awaits && *flag_of(tile) != tile->value;
-}
-
-static bool run_flagged_copy(struct flagged_copy *launch)
-{
-    const agate_flagged_copy_args_t *args = &launch->args;
-    agate_kernel_tile_t tile = agate_kernel_flagged_tile(args->items, args->count, 0);
-    if (is_late(&tile) && launch->tries_left-- > 0) {
-        return false;
-    }
-    bool has_stopped = false;
-    for (uint32_t group = args->groups; group-- > 0;) {
-        uint32_t number = group;
-        for (; number < args->tiles; number += args->groups) {
-            tile = agate_kernel_flagged_tile(args->items, args->count, number);
-            if (is_late(&tile)) {
-                break;
-            }
-            for (uint64_t thread = launch->threads; thread-- > 0;) {
-                agate_kernel_copy_share(tile.share, thread, launch->threads);
-            }
-            if (tile.flag != 0 && !tile.awaits) {
-                *flag_of(&tile) = tile.value;
-            }
-        }
-        has_stopped |= number < args->tiles;
-    }
-    *flag_at(args->outcome) = args->ticket | has_stopped;
-    return true;
-}
-
-static bool flagged_copy_step(void *args)
-{
-    if (setjmp(kernel_exit) == 0) {
-        return run_flagged_copy(args);
-    }
-    fault();
-    return true;
+    return launch(stream, &(struct launch){HANDOFF, threads, .handoff = *args});
 }
 
 sim_result_t sim_launch_flagged_copy(sim_stream_t stream, const agate_flagged_copy_args_t *args,
                                      uint64_t threads)
 {
     enum { TRIES = 8 };
-    ENGINE_LOCKED;
-    struct flagged_copy launch = {.threads = threads, .tries_left = TRIES};
-    memcpy(&launch.args, args, (const char *) &args->items[args->count] - (const char *) args);
-    return submit(object_expect(stream, OBJECT_STREAM), flagged_copy_step, &launch, sizeof launch);
+    struct launch copy = {.kernel = FLAGGED_COPY, .threads = threads, .tries_left = TRIES};
+    memcpy(&copy.flagged_copy, args,
+           (const char *) &args->items[args->count] - (const char *) args);
+    return launch(stream, &copy);
 }
