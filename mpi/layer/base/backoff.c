@@ -2,6 +2,7 @@
 #include "base/backoff.h"
 
 #include "base/layer.h"
+#include "util/clock.h"
 
 #include <sched.h>
 #include <time.h>
@@ -14,9 +15,7 @@ enum {
 
 uint64_t clock_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t) now.tv_sec * 1000000000 + (uint64_t) now.tv_nsec;
+    return (uint64_t) clock_precise_ns();
 }
 
 bool backoff_pause(struct backoff *backoff)

@@ -15,6 +15,13 @@ struct backoff {
 
 uint64_t clock_ns(void);
 
+/* How long a wait has lasted. It begins now if `*since` is 0. */
+static inline uint64_t waited_ns(uint64_t *since, uint64_t now)
+{
+    *since = *since ? *since : now;
+    return now - *since;
+}
+
 /* Counts a poll and lets the core rest, or after a while gives it away. Returns true on one step
  * in a few, on which the caller may do something slow. */
 bool backoff_pause(struct backoff *backoff);

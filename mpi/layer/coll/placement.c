@@ -27,8 +27,7 @@ static bool device_suits(const struct node_pattern *part)
 static enum admission admit(const struct side *side, struct traits traits)
 {
     const struct buffer *buffer = &side->buffer;
-    traits.is_mappable = !side->is_over_input && buffer_is_worth_mapping(buffer) &&
-                         traits.reach >= reach_needed_for(buffer);
+    traits.is_mappable = !side->is_over_input && is_mappable_within(buffer, traits.reach);
     traits.is_familiar = traits.is_mappable && gpu_buffer_is_familiar(buffer);
     enum admission admission = choose_admission(&traits);
     struct exposure exposure = {0};
@@ -56,8 +55,7 @@ struct placement choose_placement(const struct node_pattern *part,
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
         if (node_pattern_uses(part, node_comm->local_rank, direction)) {
             placement.admissions[direction] = admit(part->sides[direction], traits);
-            traits.needs_kernel |= part->sides[direction]->buffer.is_managed ||
-                                   part->sides[direction]->buffer.region.layout;
+            traits.needs_kernel |= buffer_needs_kernel(&part->sides[direction]->buffer);
             needs_copies |= placement.admissions[direction] == ADMIT_NEVER;
         }
     }

@@ -43,6 +43,12 @@ static inline size_t buffer_size(const struct buffer *buffer)
     return buffer->type ? (size_t) buffer->count * (size_t) buffer->type->size : 0;
 }
 
+/* A copy engine does not take strided or managed memory alone. */
+static inline bool buffer_needs_kernel(const struct buffer *buffer)
+{
+    return buffer->region.layout || buffer->is_managed;
+}
+
 /* Whether another process can map it once and keep the mapping. Memory from a stream-ordered pool
  * would be mapped anew each time. */
 static inline bool buffer_is_worth_mapping(const struct buffer *buffer)

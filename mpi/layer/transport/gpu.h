@@ -39,6 +39,11 @@ static inline enum reach reach_needed_for(const struct buffer *buffer)
     return buffer->origin == AGATE_ORIGIN_PLAIN ? REACH_PLAIN : REACH_VMM;
 }
 
+static inline bool is_mappable_within(const struct buffer *buffer, enum reach reach)
+{
+    return buffer_is_worth_mapping(buffer) && reach >= reach_needed_for(buffer);
+}
+
 /* The kind of device memory to give a member with that reach. */
 static inline enum pool_kind pool_kind_within(enum reach reach)
 {

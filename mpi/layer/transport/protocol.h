@@ -14,7 +14,7 @@ struct traits {
     int rivals;       /* the other members that take turns on this one's GPU */
     enum reach reach; /* the peers', as far as their failures have shown */
     bool is_collective;
-    bool needs_kernel; /* strided or managed, which a copy engine does not take alone */
+    bool needs_kernel; /* see buffer_needs_kernel() */
     bool is_mappable;  /* one block, of memory that the peers can map */
     bool is_familiar;  /* its allocation has been used before, and may be again */
     bool is_alone;     /* a blocking send, which has no others to be batched with */

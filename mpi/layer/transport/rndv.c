@@ -42,9 +42,7 @@ enum progress_need pass_end(struct pass *pass, enum progress_caller caller, bool
  * seconds. */
 uint64_t rndv_wait_for(int member, uint64_t *since)
 {
-    uint64_t now = clock_ns();
-    *since = *since ? *since : now;
-    uint64_t waited = now - *since, interval = waited / 8;
+    uint64_t now = clock_ns(), waited = waited_ns(since, now), interval = waited / 8;
     interval = interval < SHORTEST_INTERVAL_NS  ? SHORTEST_INTERVAL_NS
                : interval < LONGEST_INTERVAL_NS ? interval
                                                 : LONGEST_INTERVAL_NS;

@@ -59,10 +59,9 @@ static bool take_part(struct rndv_send *send, enum protocol protocol, size_t siz
  * through the host. But their receivers may be waiting for this one. */
 static bool should_wait_for_pool(struct rndv_send *send)
 {
-    uint64_t now = clock_ns();
-    send->crowded_since = send->crowded_since ? send->crowded_since : now;
+    uint64_t now = clock_ns(), waited = waited_ns(&send->crowded_since, now);
     return !send->is_in_place && now - pool_taken_at < choose_patience_with_busy_peer() &&
-           now - send->crowded_since < choose_patience_for_memory() && pool_is_in_use(POOL_DEVICE);
+           waited < choose_patience_for_memory() && pool_is_in_use(POOL_DEVICE);
 }
 
 enum room { ROOM_TAKEN, ROOM_SOON, ROOM_NONE };
@@ -100,9 +99,7 @@ static bool should_push(const struct rndv_send *send, enum progress_caller calle
 /* The receiver may yet come and need none, but it may also be waiting for this send to end. */
 static bool has_lacked_memory_long(struct rndv_send *send)
 {
-    uint64_t now = clock_ns();
-    send->refused_at = send->refused_at ? send->refused_at : now;
-    return now - send->refused_at > choose_patience_for_memory();
+    return waited_ns(&send->refused_at, clock_ns()) > choose_patience_for_memory();
 }
 
 static void give_back_slot(struct rndv_send *send, bool can_pull)

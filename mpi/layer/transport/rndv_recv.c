@@ -185,9 +185,7 @@ static void await_answer(struct rndv_recv *recv, enum progress_caller caller)
         rndv_wait_for(recv->sender, &recv->waiting_since);
         return;
     }
-    uint64_t now = clock_ns();
-    recv->waiting_since = recv->waiting_since ? recv->waiting_since : now;
-    if (now - recv->waiting_since > choose_patience_to_pull() &&
+    if (waited_ns(&recv->waiting_since, clock_ns()) > choose_patience_to_pull() &&
         slot_take(recv->slot, SLOT_CTS, SLOT_CLAIMED)) {
         attach(recv, caller);
     }

@@ -126,11 +126,10 @@ static struct traits traits_of(const struct buffer *buffer, size_t size, int mem
     enum reach reach = gpu_reach_of(member);
     traits.reach = reach < REACH_VMM && (flags & RNDV_EAGER) ? REACH_NONE : reach;
     traits.rivals = member != node.self ? gpu_rivals(gpu) : 0;
-    traits.needs_kernel = buffer->region.layout || buffer->is_managed;
+    traits.needs_kernel = buffer_needs_kernel(buffer);
     traits.is_mappable =
-        !(flags & RNDV_EAGER) && (member == node.self ? !buffer->region.layout
-                                                      : buffer_is_worth_mapping(buffer) &&
-                                                            reach >= reach_needed_for(buffer));
+        !(flags & RNDV_EAGER) &&
+        (member == node.self ? !buffer->region.layout : is_mappable_within(buffer, reach));
     traits.is_familiar = gpu_buffer_is_familiar(buffer);
     traits.is_alone = flags & (RNDV_BLOCKING | RNDV_EAGER);
     traits.shares_gpu = node_member(member)->gpu == gpu.name;
@@ -313,12 +312,10 @@ static void bear_with_receiver(struct rndv_send *send, bool is_late)
         send->late_since = 0;
         return;
     }
-    uint64_t now = clock_ns();
-    send->late_since = send->late_since ? send->late_since : now;
-    if (now - send->late_since > choose_patience_to_spill(send->traits.size)) {
+    uint64_t waited = waited_ns(&send->late_since, clock_ns());
+    if (waited > choose_patience_to_spill(send->traits.size)) {
         urge(send, URGE_SPILL);
-    } else if (send->is_in_place &&
-               now - send->late_since > choose_patience_to_move(send->traits.size)) {
+    } else if (send->is_in_place && waited > choose_patience_to_move(send->traits.size)) {
         urge(send, URGE_MOVE);
     }
 }

@@ -51,7 +51,7 @@ struct fragment {
     uint64_t first, size;
     struct remote_key key;
     int64_t flags_offset; /* from the data, in the same allocation */
-    uint64_t flag_value;  /* 0 if it has no flags */
+    uint64_t flag_value;  /* both hold only for a fragment that was in SLOT_FILLING */
 };
 
 /* "Clear to send": which bytes the receiver still needs. */
