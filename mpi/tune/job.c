@@ -44,6 +44,13 @@ void job_check(agate_status_t status)
     }
 }
 
+bool job_all(bool holds)
+{
+    int everywhere = holds;
+    MPI_Allreduce(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    return everywhere;
+}
+
 static void require_one_node(void)
 {
     MPI_Comm node;
@@ -60,19 +67,15 @@ static void require_one_node(void)
 static void require_layer(void)
 {
     agate_param_info_t route = AGATE_SIZED(agate_param_info_t);
-    int is_default =
-        agate_param_find("mpi_node_route", &route) == AGATE_SUCCESS && route.number == 0;
-    MPI_Allreduce(MPI_IN_PLACE, &is_default, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-    if (!is_default) {
+    if (!job_all(agate_param_find("mpi_node_route", &route) == AGATE_SUCCESS &&
+                 route.number == 0)) {
         job_refuse("every rank must run under agate-run, with mpi_node_route left at auto");
     }
 }
 
 static void require_devices(void)
 {
-    int has_one = agate_device_for_local_rank(job.rank, job.size, &job.device) == AGATE_SUCCESS;
-    MPI_Allreduce(MPI_IN_PLACE, &has_one, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-    if (!has_one) {
+    if (!job_all(agate_device_for_local_rank(job.rank, job.size, &job.device) == AGATE_SUCCESS)) {
         job_refuse("a rank has no device; agate-info says why");
     }
 }

@@ -20,6 +20,9 @@ extern struct job {
 void job_start(void);
 void job_stop(void);
 
+/* Collective. Whether that holds on every rank. */
+bool job_all(bool holds);
+
 /* Whether the ranks take turns on a device. */
 bool job_is_sliced(void);
 

@@ -95,11 +95,9 @@ static bool fits(const struct cell *cell)
 {
     enum { COPIES = 4, PART_OF_DEVICE = 4, MOST_MANAGED = 64 << 20 };
     size_t bytes = cell->size * (cell_messages(cell) + 1);
-    int does_fit = cell->size <= (size_t) options.largest &&
+    return job_all(cell->size <= (size_t) options.largest &&
                    (cell->allocator != MANAGED || bytes <= 2 * (size_t) MOST_MANAGED) &&
-                   bytes * COPIES * job.sharers <= job.info.memory_size / PART_OF_DEVICE;
-    MPI_Allreduce(MPI_IN_PLACE, &does_fit, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-    return does_fit;
+                   bytes * COPIES * job.sharers <= job.info.memory_size / PART_OF_DEVICE);
 }
 
 /* Small sizes come first, so that a sweep which runs out of time has the thresholds' range. */
