@@ -248,18 +248,25 @@ START_TEST(a_communicator_takes_the_route_that_its_hint_names)
 }
 END_TEST
 
+/* From rank 0, each of `count` ints. Returns the data of all of them. */
+static int *post_window(int messages, int count, MPI_Request *requests)
+{
+    int *data = device_ramp(messages * count, rank);
+    for (int i = 0; i < messages; i++) {
+        int *at = data + i * count;
+        ASSERT_MPI(rank == 0 ? MPI_Isend(at, count, MPI_INT, peer, i, WORLD, &requests[i])
+                             : MPI_Irecv(at, count, MPI_INT, peer, i, WORLD, &requests[i]));
+    }
+    return data;
+}
+
 /* More than the pool holds, to a receiver that is there to make room. */
 START_TEST(a_window_of_large_messages_is_sent)
 {
     enum { MESSAGES = 12 };
-    int *data = device_ramp(MESSAGES * LARGE, rank);
     MPI_Request requests[MESSAGES];
     MPI_Status statuses[MESSAGES];
-    for (int i = 0; i < MESSAGES; i++) {
-        int *at = data + i * LARGE;
-        ASSERT_MPI(rank == 0 ? MPI_Isend(at, LARGE, MPI_INT, peer, i, WORLD, &requests[i])
-                             : MPI_Irecv(at, LARGE, MPI_INT, peer, i, WORLD, &requests[i]));
-    }
+    int *data = post_window(MESSAGES, LARGE, requests);
     ASSERT_MPI(MPI_Waitall(MESSAGES, requests, statuses));
     assert_ramp(data, MESSAGES * LARGE, 0);
 }
@@ -268,14 +275,9 @@ END_TEST
 START_TEST(messages_that_are_in_flight_together_are_sent)
 {
     enum { MESSAGES = 32 };
-    int *data = device_ramp(MESSAGES * SMALL, rank);
     MPI_Request requests[MESSAGES];
     MPI_Status statuses[MESSAGES];
-    for (int i = 0; i < MESSAGES; i++) {
-        int *at = data + i * SMALL;
-        ASSERT_MPI(rank == 0 ? MPI_Isend(at, SMALL, MPI_INT, peer, i, WORLD, &requests[i])
-                             : MPI_Irecv(at, SMALL, MPI_INT, peer, i, WORLD, &requests[i]));
-    }
+    int *data = post_window(MESSAGES, SMALL, requests);
     ASSERT_MPI(MPI_Barrier(WORLD));
     ASSERT_MPI(rank == 0 ? MPI_SUCCESS : MPI_Waitall(MESSAGES, requests, statuses));
     ASSERT_MPI(MPI_Barrier(WORLD));
