@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cell.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 /* The default route maps an allocation only once it has been used a few times. */
-enum { ROUNDS = 5, WARM_UP_LAPS = 6, MOST_LAPS = 200 };
+enum { ROUNDS = 5, WARM_UP_LAPS = 6 };
 
 struct buffers {
     char *out, *in;
@@ -141,27 +142,37 @@ static int by_value(const void *a, const void *b)
            (*(const double *) a < *(const double *) b);
 }
 
-/* The routes take turns, so that a drift in the machine's speed touches all alike. */
-void cell_run(struct cell *cell, unsigned routes, double seconds)
+/* The seconds of one lap on a route that is ready to be timed. */
+static double warm_up(const struct cell *cell, enum route route, double share)
 {
-    double times[ROUTES][ROUNDS], share = seconds / __builtin_popcount(routes);
-    int laps[ROUTES] = {0}, rounds[ROUTES] = {0};
+    check_data(cell, route);
+    double lap = time_laps(cell, route, 1);
+    if (route != ROUTE_DEFAULT && lap * WARM_UP_LAPS >= share) {
+        return lap;
+    }
+    time_laps(cell, route, WARM_UP_LAPS);
+    return time_laps(cell, route, 1);
+}
+
+/* The routes take turns, so that a drift in the machine's speed touches all alike. Each round is
+ * sized by the one before, so that a route which slows down still keeps to its share. */
+void cell_run(struct cell *cell, unsigned routes, double seconds, long most_laps)
+{
+    double times[ROUTES][ROUNDS] = {0}, lap[ROUTES] = {0}, spent[ROUTES] = {0};
+    double share = seconds / __builtin_popcount(routes);
+    int rounds[ROUTES] = {0};
     renew_buffers(cell);
     for (enum route route = 0; route < ROUTES; route++) {
-        if (routes & 1U << route) {
-            check_data(cell, route);
-            times[route][0] = time_laps(cell, route, 1);
-            if (route == ROUTE_DEFAULT || times[route][0] * WARM_UP_LAPS < share) {
-                time_laps(cell, route, WARM_UP_LAPS);
-                times[route][0] = time_laps(cell, route, 1);
-            }
-            laps[route] = (int) MAX(1, MIN(MOST_LAPS, share / (ROUNDS + 1) / times[route][0]));
-            rounds[route] = (int) MAX(1, MIN(ROUNDS, share / times[route][0]));
-        }
+        lap[route] = routes & 1U << route ? warm_up(cell, route, share) : 0;
     }
     for (int round = 0; round < ROUNDS; round++) {
         for (enum route route = 0; route < ROUTES; route++) {
-            times[route][round] = round < rounds[route] ? time_laps(cell, route, laps[route]) : 0;
+            if (routes & 1U << route && (round == 0 || spent[route] + lap[route] <= share)) {
+                int laps = (int) MAX(
+                    1, MIN((double) MIN(most_laps, INT_MAX), share / (ROUNDS + 1) / lap[route]));
+                lap[route] = times[route][rounds[route]++] = time_laps(cell, route, laps);
+                spent[route] += laps * lap[route];
+            }
         }
     }
     for (enum route route = 0; route < ROUTES; route++) {

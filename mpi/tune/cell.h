@@ -18,9 +18,9 @@ struct cell {
 /* How many messages a rank sends before it waits. */
 int cell_messages(const struct cell *cell);
 
-/* Collective. Times the routes in the set `routes`, for about that long in all, and checks their
- * data. Every rank gets the same figures. */
-void cell_run(struct cell *cell, unsigned routes, double seconds);
+/* Collective. Times the routes in the set `routes`, for about that long in all and with at most
+ * `most_laps` in each timing, and checks their data. Every rank gets the same figures. */
+void cell_run(struct cell *cell, unsigned routes, double seconds, long most_laps);
 
 double cell_best(const struct cell *cell);
 

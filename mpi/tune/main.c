@@ -18,6 +18,7 @@ static const char usage[] =
     "\n"
     "Options:\n"
     "  --allocators     time pool, VMM and managed memory too, not only plain\n"
+    "  --laps=N         repeat a pattern at most this often in one timing (200)\n"
     "  --largest=BYTES  stop at messages of this size (67108864)\n"
     "  --seconds=N      time no more rows after this long (90)\n"
     "  --help           print this text\n"
@@ -37,9 +38,9 @@ enum { SIZES = sizeof sizes / sizeof *sizes, MOST_CELLS = ALLOCATORS * SIZES * P
 
 static struct {
     bool all_allocators;
-    long largest, seconds;
+    long laps, largest, seconds;
     const char *file;
-} options = {.largest = 64 << 20, .seconds = 90};
+} options = {.laps = 200, .largest = 64 << 20, .seconds = 90};
 
 static const char *parse_number(const char *text, long least, long *number)
 {
@@ -51,10 +52,13 @@ static const char *parse_number(const char *text, long least, long *number)
 /* Returns the argument that is wrong, if any. */
 static const char *parse_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"allocators", no_argument, NULL, 'a'},    {"largest", required_argument, NULL, 'l'},
-        {"seconds", required_argument, NULL, 's'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},       {0}};
+    static const struct option known[] = {{"allocators", no_argument, NULL, 'a'},
+                                          {"largest", required_argument, NULL, 'l'},
+                                          {"seconds", required_argument, NULL, 's'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, 'v'},
+                                          {"laps", required_argument, NULL, 'n'},
+                                          {0}};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'h' || option == 'v') {
@@ -62,7 +66,7 @@ static const char *parse_options(int argc, char **argv)
             exit(EXIT_SUCCESS);
         }
         options.all_allocators |= option == 'a';
-        if (option == '?' ||
+        if (option == '?' || (option == 'n' && parse_number(optarg, 1, &options.laps)) ||
             (option == 'l' && parse_number(optarg, (long) sizes[0], &options.largest)) ||
             (option == 's' && parse_number(optarg, 1, &options.seconds))) {
             return argv[optind - 1];
@@ -162,7 +166,8 @@ static int sweep(struct cell *cells, int count)
         if (left <= 0) {
             return done;
         }
-        cell_run(&cells[done], routes_for(cells, done), left / PART_TIMED / (count - done));
+        cell_run(&cells[done], routes_for(cells, done), left / PART_TIMED / (count - done),
+                 options.laps);
         if (job.rank == 0) {
             print_row(&cells[done], done + 1, count);
         }

@@ -16,8 +16,9 @@ refuses() {
     expect "^agate-tune: $1" "$out"
 }
 
-launch "$mpi" 2 "$agate_run" --report "$tune" --allocators --largest=4096 --seconds=20 "$file" \
-    >"$out" 2>&1 || fail "$(cat "$out")"
+# The laps bound the sweep, and not the clock, which a busy machine would run out.
+launch "$mpi" 2 "$agate_run" --report "$tune" --allocators --largest=4096 --laps=4 --seconds=3600 \
+    "$file" >"$out" 2>&1 || fail "$(cat "$out")"
 expect '^ *32/32 +managed +allreduce +4096( +[0-9.]+){6}$' "$out"
 for route in node-{peer,pool,ring} coll-{peer,pool,ring} staged; do
     expect "rank 1. +$route " "$out"
@@ -35,6 +36,7 @@ cp "$file" "$scratch/before"
 refuses "cannot create $file: File exists" 2 "$agate_run" "$tune" "$file"
 cmp "$file" "$scratch/before"
 refuses "cannot use the argument '--seconds=0'" 1 "$tune" --seconds=0
+refuses "cannot use the argument '--laps=0'" 1 "$tune" --laps=0
 refuses '.*agate-run' 2 "$tune"
 refuses '.*2 or more ranks' 1 "$agate_run" "$tune"
 AGATE_MCA_accelerator=null refuses 'a rank has no device' 2 "$agate_run" "$tune"
