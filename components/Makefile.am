@@ -5,6 +5,7 @@ EXTRA_DIST += %D%/common.h %D%/common_ops.h %D%/component.map
 KERNEL_BODIES = \
 	opal/include/agate/kernel_access.h \
 	opal/include/agate/kernel_args.h \
+	opal/include/agate/kernel_flagged_reduce.h \
 	opal/include/agate/kernel_handoff.h \
 	opal/include/agate/kernel_ops.h \
 	opal/include/agate/kernels.h

@@ -5,9 +5,11 @@ pkginclude_HEADERS = \
 	%D%/include/agate/copy.h \
 	%D%/include/agate/device.h \
 	%D%/include/agate/flagged_copy.h \
+	%D%/include/agate/flagged_reduce.h \
 	%D%/include/agate/handoff.h \
 	%D%/include/agate/kernel_access.h \
 	%D%/include/agate/kernel_args.h \
+	%D%/include/agate/kernel_flagged_reduce.h \
 	%D%/include/agate/kernel_handoff.h \
 	%D%/include/agate/kernel_ops.h \
 	%D%/include/agate/kernels.h \
@@ -86,12 +88,14 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/datatype/block_list.c \
 	%D%/datatype/block_list.h \
 	%D%/datatype/flagged_copy.c \
+	%D%/datatype/flagged_reduce.c \
 	%D%/datatype/handoff.c \
 	%D%/datatype/handoff.h \
 	%D%/datatype/layout.c \
 	%D%/datatype/layout.h \
 	%D%/datatype/pack.c \
 	%D%/datatype/reduce.c \
+	%D%/datatype/reduce.h \
 	%D%/datatype/reduce_host.c \
 	%D%/datatype/reduce_host.h \
 	%D%/datatype/side.c \

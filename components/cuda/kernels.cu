@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Compiled at build time, and embedded by launch.c. */
+#include <agate/kernel_flagged_reduce.h>
 #include <agate/kernel_handoff.h>
 
 /* Or each thread may get its own copy of arguments that are indexed. */
@@ -32,6 +33,11 @@ extern "C" __global__ void agate_batch_copy_kernel(const IN_PLACE agate_batch_co
 extern "C" __global__ void agate_reduce_kernel(const agate_reduce_args_t args)
 {
     agate_kernel_reduce(&args, thread_number(), thread_count());
+}
+
+extern "C" __global__ void agate_reduce_pairs_kernel(const agate_reduce_args_t args)
+{
+    agate_kernel_reduce_pairs(&args, thread_number(), thread_count());
 }
 
 /* Returns how many bytes to copy. A look at the host is slow, so it is seldom taken. */
@@ -111,9 +117,10 @@ static __device__ __forceinline__ uint64_t load_acquire(uint64_t address)
     return value;
 }
 
+enum { PATIENCE_CYCLES = 100000 };
+
 static __device__ __forceinline__ bool await_tile(const agate_kernel_tile_t &tile)
 {
-    enum { PATIENCE_CYCLES = 100000 };
     for (long long start = clock64(); load_acquire(tile.flag) != tile.value;) {
         if (clock64() - start > PATIENCE_CYCLES) {
             return false;
@@ -185,4 +192,24 @@ static_assert(offsetof(few_args, items) == offsetof(agate_flagged_copy_args_t, i
 extern "C" __global__ void agate_flagged_few_kernel(const IN_PLACE few_args args)
 {
     copy_flagged(args);
+}
+
+/* Each thread has one piece. */
+extern "C" __global__ void
+agate_flagged_reduce_kernel(const IN_PLACE agate_flagged_reduce_args_t args)
+{
+    uint32_t at = thread_number() * AGATE_PIECE_SIZE;
+    bool is_late = false;
+    if (at < args.size) {
+        if (args.src != 0) {
+            agate_kernel_send_piece(&args, at);
+        }
+        for (long long start = clock64(); !is_late && !agate_kernel_receive_piece(&args, at);) {
+            is_late = clock64() - start > PATIENCE_CYCLES;
+        }
+    }
+    is_late = __syncthreads_or(is_late);
+    if (threadIdx.x == 0) {
+        report(args.outcome, args.ticket, args.slot, is_late);
+    }
 }

@@ -26,6 +26,8 @@ static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_HANDOFF] = "agate_handoff_kernel",
     [KERNEL_FLAGGED_COPY] = "agate_flagged_copy_kernel",
     [KERNEL_FLAGGED_FEW] = "agate_flagged_few_kernel",
+    [KERNEL_REDUCE_PAIRS] = "agate_reduce_pairs_kernel",
+    [KERNEL_FLAGGED_REDUCE] = "agate_flagged_reduce_kernel",
 };
 
 bool kernels_built(void)
@@ -85,6 +87,14 @@ agate_status_t cuda_launch_reduce(agate_vendor_context_t *context, const agate_r
                   stream);
 }
 
+agate_status_t cuda_launch_reduce_pairs(agate_vendor_context_t *context,
+                                        const agate_reduce_args_t *args,
+                                        agate_vendor_stream_t stream)
+{
+    return launch(context, KERNEL_REDUCE_PAIRS, blocks_for(agate_kernel_reduce_threads(args)), args,
+                  stream);
+}
+
 agate_status_t cuda_launch_flagged_copy(agate_vendor_context_t *context,
                                         const agate_flagged_copy_args_t *args,
                                         agate_vendor_stream_t stream)
@@ -92,6 +102,14 @@ agate_status_t cuda_launch_flagged_copy(agate_vendor_context_t *context,
     return launch(context,
                   args->count <= AGATE_KERNEL_FEW_ITEMS ? KERNEL_FLAGGED_FEW : KERNEL_FLAGGED_COPY,
                   args->groups, args, stream);
+}
+
+agate_status_t cuda_launch_flagged_reduce(agate_vendor_context_t *context,
+                                          const agate_flagged_reduce_args_t *args,
+                                          agate_vendor_stream_t stream)
+{
+    return launch(context, KERNEL_FLAGGED_REDUCE,
+                  blocks_for((args->size - 1) / AGATE_PIECE_SIZE + 1), args, stream);
 }
 
 /* Blocks that poll hold their place on the device, and whoever is to end their wait needs one too.

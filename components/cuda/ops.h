@@ -15,6 +15,8 @@ enum kernel {
     KERNEL_HANDOFF,
     KERNEL_FLAGGED_COPY,
     KERNEL_FLAGGED_FEW,
+    KERNEL_REDUCE_PAIRS,
+    KERNEL_FLAGGED_REDUCE,
     KERNEL_COUNT
 };
 
@@ -94,6 +96,8 @@ static inline bool is_default_stream(CUstream stream)
     X(launch_flagged_copy)                                                                         \
     X(mem_available)                                                                               \
     X(stream_create_urgent)                                                                        \
+    X(launch_flagged_reduce)                                                                       \
+    X(launch_reduce_pairs)                                                                         \
     X(launch_reduce)
 
 #define X(name) AGATE_DECLARE_OP(name, cuda_##name);

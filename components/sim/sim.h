@@ -52,6 +52,8 @@ void forget_default_contexts(void);
     X(launch_handoff)                                                                              \
     X(launch_flagged_copy)                                                                         \
     X(mem_available)                                                                               \
+    X(launch_flagged_reduce)                                                                       \
+    X(launch_reduce_pairs)                                                                         \
     X(launch_reduce)
 
 #define X(name) AGATE_DECLARE_OP(name, name);

@@ -143,10 +143,23 @@ agate_status_t launch_reduce(agate_vendor_context_t *context, const agate_reduce
     return SIMULATE(context, sim_launch_reduce(stream.handle, args, KERNEL_THREADS));
 }
 
+agate_status_t launch_reduce_pairs(agate_vendor_context_t *context, const agate_reduce_args_t *args,
+                                   agate_vendor_stream_t stream)
+{
+    return SIMULATE(context, sim_launch_reduce_pairs(stream.handle, args, KERNEL_THREADS));
+}
+
 agate_status_t launch_handoff(agate_vendor_context_t *context, const agate_handoff_args_t *args,
                               agate_vendor_stream_t stream)
 {
     return SIMULATE(context, sim_launch_handoff(stream.handle, args, KERNEL_THREADS));
+}
+
+agate_status_t launch_flagged_reduce(agate_vendor_context_t *context,
+                                     const agate_flagged_reduce_args_t *args,
+                                     agate_vendor_stream_t stream)
+{
+    return SIMULATE(context, sim_launch_flagged_reduce(stream.handle, args));
 }
 
 agate_status_t launch_flagged_copy(agate_vendor_context_t *context,

@@ -2,6 +2,7 @@
 #include "accelerator/outcomes.h"
 
 #include "accelerator/context.h"
+#include "util/clock.h"
 
 #include <string.h>
 
@@ -66,4 +67,13 @@ void outcome_give_back(struct context *context, struct outcome *outcome)
 void outcome_pool_drain(struct context *context)
 {
     give_back(context, 0);
+}
+
+/* Only the driver knows of a failure, but asking it takes over a microsecond. So it is asked only
+ * once the launch is overdue. */
+void outcome_expect(struct outcome *outcome, size_t bytes)
+{
+    enum { USUAL_NS = 30000, USUAL_BYTES_PER_NS = 500 };
+    outcome->ticket = outcome_next_ticket(outcome);
+    outcome->query_from_ns = clock_precise_ns() + USUAL_NS + (int64_t) bytes / USUAL_BYTES_PER_NS;
 }

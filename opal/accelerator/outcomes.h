@@ -24,6 +24,14 @@ struct outcome {
  * pin_lock.h. */
 bool outcome_take(struct context *context, struct outcome *outcome);
 
+/* For a launch: the value that it is to store, and then, once it is queued with that many bytes to
+ * move, the note that it will. */
+static inline uint32_t outcome_next_ticket(const struct outcome *outcome)
+{
+    return outcome->ticket + 2;
+}
+void outcome_expect(struct outcome *outcome, size_t bytes);
+
 /* The stream is idle. */
 void outcome_give_back(struct context *context, struct outcome *outcome);
 

@@ -26,6 +26,7 @@ static const struct {
     [ROUTE_BATCH_KERNEL] = {"batch_kernel", "a batch of copies in one kernel launch"},
     [ROUTE_BATCH_COPIES] = {"batch_copies", "one item of a batch in one copy"},
     [ROUTE_FLAGGED_KERNEL] = {"flagged_kernel", "copies in one launch that signals for itself"},
+    [ROUTE_FLAGGED_REDUCE] = {"flagged_reduce", "a reduction among processes, in one launch each"},
     [ROUTE_HANDOFF_KERNEL] = {"handoff_kernel", "up to eight handoffs in one kernel launch"},
     [ROUTE_HANDOFF_COPIES] = {"handoff_copies", "one handoff, by copies"},
     [ROUTE_REDUCE_KERNEL] = {"reduce_kernel", "a reduction in one kernel launch"},

@@ -27,10 +27,6 @@ enum {
 /* Groups that wait hold their place on the device, and those that they wait for need one too. */
 enum { MOST_WAITING_GROUPS = 256 };
 
-/* Only the driver knows of a failure, but asking it takes over a microsecond. So it is asked only
- * once the copy is overdue. */
-enum { USUAL_NS = 30000, USUAL_BYTES_PER_NS = 500 };
-
 agate_status_t agate_flagged_copy_prepare(agate_stream_t *stream, bool *is_possible)
 {
     REQUIRE_INIT();
@@ -105,11 +101,10 @@ static agate_status_t queue(const agate_flagged_copy_t *items, size_t count, aga
     args.slot = outcome->slot;
     args.count = (uint32_t) count;
     args.groups = (uint32_t) min_size(args.tiles, most_groups);
-    args.ticket = outcome->ticket + 2;
+    args.ticket = outcome_next_ticket(outcome);
     route_count(ROUTE_FLAGGED_KERNEL, bytes);
     TRY(IN_CONTEXT(stream->context, launch_flagged_copy, &args, stream->vendor));
-    outcome->ticket = args.ticket;
-    outcome->query_from_ns = clock_precise_ns() + USUAL_NS + (int64_t) bytes / USUAL_BYTES_PER_NS;
+    outcome_expect(outcome, bytes);
     *is_queued = true;
     return AGATE_SUCCESS;
 }

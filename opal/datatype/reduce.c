@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "datatype/reduce.h"
+
 #include "accelerator/blocking.h"
 #include "accelerator/copy.h"
 #include "accelerator/pin_lock.h"
@@ -7,12 +9,18 @@
 #include "util/base.h"
 #include "util/state.h"
 
+#include <agate/kernels.h>
+
 #include <stdlib.h>
 
 enum { MAX_BUFFERS = 2 * AGATE_REDUCE_MAX_BUFFERS };
-enum { HOST_ROOM = 2 << 20, SLOT_ALIGNMENT = 256 };
+enum { HOST_ROOM = 2 << 20 };
+
+/* A multiple of 256 and of every element's size. */
+enum { SLOT_UNIT = 256 * 3 * 5 };
 
 #define OPS_UP_TO(last) ((2U << (last)) - 1)
+#define PAIR_OPS (1U << AGATE_OP_MINLOC | 1U << AGATE_OP_MAXLOC)
 
 static const struct {
     const char *name;
@@ -33,11 +41,22 @@ static const struct {
     [AGATE_DOUBLE] = {"double", 8, OPS_UP_TO(AGATE_OP_MAX)},
     [AGATE_COMPLEX_FLOAT] = {"complex float", 8, OPS_UP_TO(AGATE_OP_PROD)},
     [AGATE_COMPLEX_DOUBLE] = {"complex double", 16, OPS_UP_TO(AGATE_OP_PROD)},
+    [AGATE_INT16_INT32] = {"int16 and index", 6, PAIR_OPS},
+    [AGATE_INT32_INT32] = {"int32 and index", 8, PAIR_OPS},
+    [AGATE_INT64_INT32] = {"int64 and index", 12, PAIR_OPS},
+    [AGATE_FLOAT_INT32] = {"float and index", 8, PAIR_OPS},
+    [AGATE_DOUBLE_INT32] = {"double and index", 12, PAIR_OPS},
+    [AGATE_FLOAT_FLOAT] = {"two floats", 8, PAIR_OPS},
+    [AGATE_DOUBLE_DOUBLE] = {"two doubles", 16, PAIR_OPS},
+    [AGATE_LONG_DOUBLE] = {"long double", sizeof(long double), OPS_UP_TO(AGATE_OP_MAX)},
+    [AGATE_COMPLEX_LONG_DOUBLE] = {"complex long double", 2 * sizeof(long double),
+                                   OPS_UP_TO(AGATE_OP_PROD)},
+    [AGATE_LONG_DOUBLE_INT32] = {"long double and index", sizeof(long double) + 4, PAIR_OPS},
 };
 
 static const char *const op_names[] = {
-    "sum",        "product",     "min",         "max",        "logical and",
-    "logical or", "logical xor", "bitwise and", "bitwise or", "bitwise xor",
+    "sum",         "product",     "min",        "max",         "logical and", "logical or",
+    "logical xor", "bitwise and", "bitwise or", "bitwise xor", "minloc",      "maxloc",
 };
 
 struct reduction {
@@ -64,9 +83,21 @@ static agate_status_t compute(const agate_reduce_args_t *args, agate_stream_t *s
 {
     route_count(stream != NULL ? ROUTE_REDUCE_KERNEL : ROUTE_REDUCE_HOST, args->size);
     if (stream != NULL) {
-        return IN_CONTEXT(stream->context, launch_reduce, args, stream->vendor);
+        return agate_pair_size(args->type) > 0
+                   ? IN_CONTEXT(stream->context, launch_reduce_pairs, args, stream->vendor)
+                   : IN_CONTEXT(stream->context, launch_reduce, args, stream->vendor);
     }
-    reduce_on_host(args);
+    void *dsts[AGATE_REDUCE_MAX_BUFFERS];
+    const void *srcs[AGATE_REDUCE_MAX_BUFFERS];
+    for (uint32_t i = 0; i < args->dst_count; i++) {
+        dsts[i] = (void *) (uintptr_t) args->dsts[i];
+    }
+    for (uint32_t i = 0; i < args->src_count; i++) {
+        srcs[i] = (const void *) (uintptr_t) args->srcs[i];
+    }
+    reduce_on_host(&(struct host_reduction){dsts, srcs, args->dst_count, args->src_count,
+                                            args->size, types[args->type].size, args->type,
+                                            args->op});
     return AGATE_SUCCESS;
 }
 
@@ -135,7 +166,7 @@ static struct staging plan_staging(const struct reduction *reduction, agate_stre
 
 static size_t slot_size(size_t room, size_t slot_count)
 {
-    return room / slot_count / SLOT_ALIGNMENT * SLOT_ALIGNMENT;
+    return room / slot_count / SLOT_UNIT * SLOT_UNIT;
 }
 
 static agate_status_t run_on_host(const struct reduction *reduction, agate_stream_t *copier)
@@ -161,6 +192,13 @@ static agate_status_t run_on_host_after(const struct reduction *reduction, agate
     return run_on_host(reduction, stream->kind == STREAM_BESIDE ? stream : NULL);
 }
 
+static bool has_kernel_for(agate_type_t type, agate_stream_t *stream)
+{
+    return type < AGATE_LONG_DOUBLE &&
+           (agate_pair_size(type) == 0 || stream->context->ops->launch_reduce_pairs != NULL) &&
+           stream_has_kernels(stream);
+}
+
 static agate_status_t run_on_stream(const struct reduction *reduction, agate_stream_t *stream)
 {
     struct staging staging = plan_staging(reduction, stream);
@@ -168,7 +206,7 @@ static agate_status_t run_on_stream(const struct reduction *reduction, agate_str
     for (size_t i = 0; i < reduction->count; i++) {
         any_on_device = any_on_device || !pointer_on_host(&reduction->pointers[i]);
     }
-    if ((staging.slot_count > 0 && !any_on_device) || !stream_has_kernels(stream)) {
+    if ((staging.slot_count > 0 && !any_on_device) || !has_kernel_for(reduction->type, stream)) {
         return run_on_host_after(reduction, stream);
     }
     if (staging.slot_count == 0) {
@@ -201,7 +239,7 @@ static agate_status_t classify_and_run(struct reduction *reduction, agate_stream
                           : run_on_host(reduction, NULL);
 }
 
-static agate_status_t check_operation(agate_type_t type, agate_op_t op, size_t count, size_t *size)
+agate_status_t reduce_check_operation(agate_type_t type, agate_op_t op, size_t count, size_t *size)
 {
     if ((size_t) type >= COUNT_OF(types) || (size_t) op >= COUNT_OF(op_names)) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT, "reduce: unknown type %d or operation %d",
@@ -217,51 +255,43 @@ static agate_status_t check_operation(agate_type_t type, agate_op_t op, size_t c
     return AGATE_SUCCESS;
 }
 
-static agate_status_t add_source(struct reduction *reduction, const void *src)
+static agate_status_t check_destination(const void *dst, const void *const *others, size_t count,
+                                        size_t size)
 {
-    REQUIRE_RANGE(src, reduction->size);
-    reduction->at[reduction->count++] = (char *) src;
-    return AGATE_SUCCESS;
-}
-
-static agate_status_t add_destination(struct reduction *reduction, void *dst)
-{
-    REQUIRE_RANGE(dst, reduction->size);
-    for (size_t i = 0; i < reduction->count; i++) {
-        if (dst != reduction->at[i] && ranges_overlap(dst, reduction->at[i], reduction->size)) {
+    REQUIRE_RANGE(dst, size);
+    for (size_t i = 0; i < count; i++) {
+        if (dst != others[i] && ranges_overlap(dst, others[i], size)) {
             return FAIL(AGATE_ERR_INVALID_ARGUMENT,
                         "reduce: a destination overlaps another buffer without being equal to it");
         }
     }
-    reduction->at[reduction->count++] = dst;
     return AGATE_SUCCESS;
 }
 
-static agate_status_t describe(struct reduction *reduction, void *const *dsts, size_t dst_count,
-                               const void *const *srcs, size_t src_count, size_t count,
-                               agate_type_t type, agate_op_t op)
+/* Fills in the sizes. */
+static agate_status_t check(struct host_reduction *given, size_t count, size_t most_buffers)
 {
-    TRY(check_operation(type, op, count, &reduction->size));
-    if (min_size(dst_count, src_count) == 0 ||
-        max_size(dst_count, src_count) > AGATE_REDUCE_MAX_BUFFERS) {
+    TRY(reduce_check_operation(given->type, given->op, count, &given->size));
+    given->element_size = types[given->type].size;
+    if (min_size(given->dst_count, given->src_count) == 0 ||
+        max_size(given->dst_count, given->src_count) > most_buffers) {
         return FAIL(AGATE_ERR_INVALID_ARGUMENT,
-                    "reduce: %zu destinations and %zu sources, but each must be from 1 to %d",
-                    dst_count, src_count, AGATE_REDUCE_MAX_BUFFERS);
+                    "reduce: %zu destinations and %zu sources, but each must be from 1 to %zu",
+                    given->dst_count, given->src_count, most_buffers);
     }
-    if (reduction->size == 0) {
+    if (given->size == 0) {
         return AGATE_SUCCESS;
     }
+    const void *const *dsts = (const void *const *) given->dsts, *const *srcs = given->srcs;
     REQUIRE(dsts);
     REQUIRE(srcs);
-    reduction->type = type;
-    reduction->op = op;
-    reduction->src_count = src_count;
-    reduction->count = 0;
-    for (size_t i = 0; i < src_count; i++) {
-        TRY(add_source(reduction, srcs[i]));
+    for (size_t i = 0; i < given->src_count; i++) {
+        const void *src = srcs[i];
+        REQUIRE_RANGE(src, given->size);
     }
-    for (size_t i = 0; i < dst_count; i++) {
-        TRY(add_destination(reduction, dsts[i]));
+    for (size_t i = 0; i < given->dst_count; i++) {
+        TRY(check_destination(dsts[i], srcs, given->src_count, given->size));
+        TRY(check_destination(dsts[i], dsts, i, given->size));
     }
     return AGATE_SUCCESS;
 }
@@ -271,10 +301,19 @@ static agate_status_t reduce(void *const *dsts, size_t dst_count, const void *co
                              size_t src_count, size_t count, agate_type_t type, agate_op_t op,
                              agate_stream_t *stream)
 {
-    struct reduction reduction; /* too large to clear for each call */
-    TRY(describe(&reduction, dsts, dst_count, srcs, src_count, count, type, op));
-    if (reduction.size == 0) {
+    struct host_reduction given = {dsts, srcs, dst_count, src_count, .type = type, .op = op};
+    TRY(check(&given, count, AGATE_REDUCE_MAX_BUFFERS));
+    if (given.size == 0) {
         return AGATE_SUCCESS;
+    }
+    struct reduction reduction; /* too large to clear for each call */
+    reduction.size = given.size;
+    reduction.type = type;
+    reduction.op = op;
+    reduction.src_count = src_count;
+    reduction.count = src_count + dst_count;
+    for (size_t i = 0; i < reduction.count; i++) {
+        reduction.at[i] = i < src_count ? (char *) srcs[i] : dsts[i - src_count];
     }
     pinned_begin_use();
     agate_status_t status = classify_and_run(&reduction, stream);
@@ -318,13 +357,30 @@ agate_status_t agate_reduce_many_host(void *const *dsts, size_t dst_count, const
                                       agate_op_t op)
 {
     REQUIRE_INIT();
-    struct reduction reduction;
-    TRY(describe(&reduction, dsts, dst_count, srcs, src_count, count, type, op));
-    if (reduction.size == 0) {
-        return AGATE_SUCCESS;
+    struct host_reduction given = {dsts, srcs, dst_count, src_count, .type = type, .op = op};
+    TRY(check(&given, count, SIZE_MAX));
+    if (given.size > 0) {
+        route_count(ROUTE_REDUCE_HOST, given.size);
+        reduce_on_host(&given);
     }
-    for (size_t i = 0; i < reduction.count; i++) {
-        reduction.pointers[i] = PAGEABLE_POINTER;
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_convert_host(void *dst, agate_type_t dst_type, const void *src,
+                                  agate_type_t src_type, size_t count)
+{
+    REQUIRE_INIT();
+    bool widens = dst_type == AGATE_FLOAT;
+    agate_type_t narrow = widens ? src_type : dst_type;
+    if ((narrow != AGATE_HALF && narrow != AGATE_BFLOAT16) ||
+        (!widens && src_type != AGATE_FLOAT)) {
+        return FAIL(AGATE_ERR_INVALID_ARGUMENT,
+                    "convert: one type must be float, and the other half or bfloat16");
     }
-    return run_on_host(&reduction, NULL);
+    if (count > 0) {
+        REQUIRE(dst);
+        REQUIRE(src);
+        (widens ? widen_on_host : round_on_host)(dst, src, narrow, count);
+    }
+    return AGATE_SUCCESS;
 }

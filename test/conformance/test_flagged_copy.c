@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Copies whose kernel signals for itself. */
+/* Copies and reductions whose kernel signals for itself. */
 #include "suite.h"
 
 #include <string.h>
@@ -113,6 +113,93 @@ START_TEST(flagged_copy_queues_nothing_that_its_kernel_cannot_do)
 }
 END_TEST
 
+enum { PARTIES = 3, SLOT_SIZE = 16 << 10 };
+
+/* The parties are streams here. The first is queued before the others, so it is late, and must have
+ * sent its operand all the same. Party i gets the result of the first i + 1, in place. */
+START_TEST(flagged_reduction_gives_the_bits_of_the_plain_one)
+{
+    static const struct {
+        agate_type_t type;
+        size_t element_size, count;
+    } cases[] = {{AGATE_UINT8, 1, 1},
+                 {AGATE_INT32, 4, 1031},
+                 {AGATE_BFLOAT16, 2, SLOT_SIZE / 4},
+                 {AGATE_HALF, 2, 13}};
+    size_t size = cases[_i].count * cases[_i].element_size;
+    void *inboxes[PARTIES], *data[PARTIES], *expected[PARTIES];
+    agate_stream_t *streams[PARTIES];
+    agate_flagged_reduce_t parts[PARTIES];
+    for (size_t i = 0; i < PARTIES; i++) {
+        inboxes[i] = zeroed(PARTIES * SLOT_SIZE);
+        data[i] = zeroed(size + cases[_i].element_size) + cases[_i].element_size;
+        expected[i] = memory(AGATE_MEMORY_PAGEABLE, size);
+        streams[i] = prepared_stream();
+        parts[i] = (agate_flagged_reduce_t){
+            sizeof parts[i], data[i], data[i], cases[_i].count, cases[_i].type, AGATE_OP_SUM,
+            inboxes,         PARTIES, i + 1,   SLOT_SIZE,       (uint32_t) i,   0};
+    }
+    unsigned char *found = memory(AGATE_MEMORY_PAGEABLE, size);
+    for (uint32_t flag = 1; flag <= 3; flag++) {
+        bool is_queued;
+        for (size_t i = 0; i < PARTIES; i++) {
+            write_pattern(data[i], size, flag * PARTIES + i);
+            OK(agate_reduce_many(&expected[i], 1, (const void *const *) data, i + 1,
+                                 cases[_i].count, cases[_i].type, AGATE_OP_SUM));
+        }
+        for (size_t i = 0; i < PARTIES; i++) {
+            parts[i].src = data[i];
+            parts[i].flag = flag;
+            OK(agate_flagged_reduce_async(&parts[i], streams[i], &is_queued));
+            ck_assert(is_queued && (i > 0 || outcome(streams[0]) == AGATE_FLAGGED_TIMED_OUT));
+        }
+        for (size_t i = 0; i < PARTIES; i++) {
+            OK(agate_stream_sync(streams[i]));
+        }
+        for (size_t i = 0; i < PARTIES; i++) {
+            parts[i].src = NULL;
+            if (outcome(streams[i]) == AGATE_FLAGGED_TIMED_OUT) {
+                OK(agate_flagged_reduce_async(&parts[i], streams[i], &is_queued));
+            }
+            ck_assert_int_eq(outcome(streams[i]), AGATE_FLAGGED_DONE);
+            OK(agate_copy(found, data[i], size));
+            ck_assert_mem_eq(found, expected[i], size);
+        }
+    }
+}
+END_TEST
+
+START_TEST(flagged_reduction_writes_nothing_unless_all_is_in_order)
+{
+    void *inboxes[] = {zeroed(2 * SLOT_SIZE), zeroed(2 * SLOT_SIZE)};
+    agate_stream_t *stream = prepared_stream();
+    agate_flagged_reduce_t good = {sizeof good, memory(AGATE_MEMORY_DEVICE, 8),
+                                   zeroed(8),   8,
+                                   AGATE_UINT8, AGATE_OP_MAX,
+                                   inboxes,     2,
+                                   1,           SLOT_SIZE,
+                                   0,           1};
+    agate_flagged_reduce_t bad = good;
+    bool is_queued;
+    bad.count = SLOT_SIZE / 2 + 1;
+    FAILS(agate_flagged_reduce_async(&bad, stream, &is_queued), AGATE_ERR_INVALID_ARGUMENT,
+          "does not suit");
+    bad = good;
+    bad.own = 2;
+    FAILS(agate_flagged_reduce_async(&bad, stream, &is_queued), AGATE_ERR_INVALID_ARGUMENT,
+          "among 2 parties");
+    bad = good;
+    bad.src = memory(AGATE_MEMORY_PAGEABLE, 8);
+    OK(agate_flagged_reduce_async(&bad, stream, &is_queued));
+    ck_assert(!is_queued);
+
+    OK(agate_fill((void *) good.src, 1, 8));
+    OK(agate_flagged_reduce_async(&good, stream, &is_queued));
+    ck_assert_int_eq(outcome(stream), AGATE_FLAGGED_TIMED_OUT);
+    EXPECT_FILLED(good.dst, 8, 0);
+}
+END_TEST
+
 /* A component with kernels need not have this one. */
 void add_flagged_copy_tests(void)
 {
@@ -121,4 +208,6 @@ void add_flagged_copy_tests(void)
     ADD_IF(has_kernel, flagged_copy_is_done_once_its_items_and_earlier_work_are, 3);
     ADD_IF(has_kernel, awaiting_copy_takes_a_tile_only_after_its_flag, 1);
     ADD_IF(has_kernel, flagged_copy_queues_nothing_that_its_kernel_cannot_do, 1);
+    ADD_IF(has_kernel, flagged_reduction_gives_the_bits_of_the_plain_one, 4);
+    ADD_IF(has_kernel, flagged_reduction_writes_nothing_unless_all_is_in_order, 1);
 }

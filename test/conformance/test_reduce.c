@@ -217,12 +217,156 @@ START_TEST(host_route_ignores_and_keeps_the_callers_floating_point_mode)
 }
 END_TEST
 
+/* Rounded at each step, the ones would be lost beside a number that is 2^11 or 2^8 times as large.
+ */
+START_TEST(sums_of_16_bit_floats_are_rounded_once)
+{
+    enum { COUNT = 11, SOURCES = 5 };
+    static const uint16_t ones[] = {0x3c00, 0x3f80}, large[] = {0x6800, 0x4380};
+    restart_with("accelerator_base_kernels", _i / 2 == 0 ? "on" : "off");
+    uint16_t values[COUNT];
+    void *buffers[SOURCES];
+    for (size_t i = 0; i < SOURCES; i++) {
+        for (size_t at = 0; at < COUNT; at++) {
+            values[at] = i == 0 ? large[_i % 2] : ones[_i % 2];
+        }
+        buffers[i] = memory(AGATE_MEMORY_DEVICE, sizeof values);
+        OK(agate_copy(buffers[i], values, sizeof values));
+    }
+    OK(agate_reduce_many(buffers, 1, (const void *const *) buffers, SOURCES, COUNT,
+                         AGATE_HALF + _i % 2, AGATE_OP_SUM));
+    OK(agate_copy(values, buffers[0], sizeof values));
+    for (size_t at = 0; at < COUNT; at++) {
+        ck_assert_uint_eq(values[at], large[_i % 2] + 2);
+    }
+}
+END_TEST
+
+START_TEST(floats_are_converted_in_place_and_back)
+{
+    static const uint16_t narrow[][3] = {{0x3c00, 0xc100, 0x6801}, {0x3f80, 0xc020, 0x4381}};
+    const float wide[] = {1, -2.5F, _i == 0 ? 2050 : 258};
+    agate_type_t type = AGATE_HALF + _i;
+    float data[3];
+    memcpy(data, narrow[_i], sizeof narrow[_i]);
+    OK(agate_convert_host(data, AGATE_FLOAT, data, type, 3));
+    ck_assert_mem_eq(data, wide, sizeof wide);
+    data[2] += 0.75F;
+    OK(agate_convert_host(data, type, data, AGATE_FLOAT, 3));
+    ck_assert_mem_eq(data, narrow[_i], sizeof narrow[_i]);
+    FAILS(agate_convert_host(data, type, data, AGATE_DOUBLE, 1), AGATE_ERR_INVALID_ARGUMENT,
+          "must be float");
+}
+END_TEST
+
+/* Returns the bytes that it took. */
+static size_t put_number(unsigned char *at, agate_type_t type, int number)
+{
+    union {
+        int16_t int16;
+        int32_t int32;
+        int64_t int64;
+        float single;
+        double real;
+        long double extended;
+        unsigned char bytes[sizeof(long double)];
+    } as = {.bytes = {0}};
+    size_t size = type == AGATE_LONG_DOUBLE ? sizeof as : reference_size(type);
+    if (type == AGATE_INT16) {
+        as.int16 = (int16_t) number;
+    } else if (type == AGATE_INT32) {
+        as.int32 = number;
+    } else if (type == AGATE_INT64) {
+        as.int64 = number;
+    } else if (type == AGATE_FLOAT) {
+        as.single = (float) number;
+    } else if (type == AGATE_DOUBLE) {
+        as.real = number;
+    } else {
+        as.extended = number;
+    }
+    memcpy(at, as.bytes, size);
+    return size;
+}
+
+START_TEST(pairs_give_the_extreme_value_and_its_least_index)
+{
+    enum { COUNT = 301, SOURCES = 3, LARGEST = sizeof(long double) + 4 };
+    static const agate_type_t pairs[][3] = {
+        {AGATE_INT16_INT32, AGATE_INT16, AGATE_INT32},
+        {AGATE_INT32_INT32, AGATE_INT32, AGATE_INT32},
+        {AGATE_INT64_INT32, AGATE_INT64, AGATE_INT32},
+        {AGATE_FLOAT_INT32, AGATE_FLOAT, AGATE_INT32},
+        {AGATE_DOUBLE_INT32, AGATE_DOUBLE, AGATE_INT32},
+        {AGATE_FLOAT_FLOAT, AGATE_FLOAT, AGATE_FLOAT},
+        {AGATE_DOUBLE_DOUBLE, AGATE_DOUBLE, AGATE_DOUBLE},
+        {AGATE_LONG_DOUBLE_INT32, AGATE_LONG_DOUBLE, AGATE_INT32}};
+    static unsigned char bytes[SOURCES][COUNT * LARGEST], expected[COUNT * LARGEST];
+    restart_with("accelerator_base_kernels", _i / 2 == 0 ? "on" : "off");
+    random_seed(_i);
+    int sign = _i % 2 == 0 ? 1 : -1;
+    for (size_t p = 0; p < COUNT_OF(pairs); p++) {
+        size_t size = 0, element = 0;
+        for (size_t k = 0; k < COUNT; k++, size += element) {
+            for (int i = 0, best = 0, best_index = 0; i < SOURCES; i++) {
+                int value = (int) random_below(3) - 1, index = (int) random_below(200001) - 100000;
+                element = put_number(bytes[i] + size, pairs[p][1], value);
+                element += put_number(bytes[i] + size + element, pairs[p][2], index);
+                if (i == 0 || sign * value < sign * best || (value == best && index < best_index)) {
+                    best = value;
+                    best_index = index;
+                    memcpy(expected + size, bytes[i] + size, element);
+                }
+            }
+        }
+        void *buffers[SOURCES];
+        for (size_t i = 0; i < SOURCES; i++) {
+            buffers[i] = memory(i == 1 ? AGATE_MEMORY_PAGEABLE : AGATE_MEMORY_DEVICE, size + i) + i;
+            OK(agate_copy(buffers[i], bytes[i], size));
+        }
+        OK(agate_reduce_many(buffers, 1, (const void *const *) buffers, SOURCES, COUNT, pairs[p][0],
+                             AGATE_OP_MINLOC + _i % 2));
+        EXPECT_BYTES(buffers[0], expected, size);
+    }
+}
+END_TEST
+
+START_TEST(long_doubles_are_reduced_in_their_own_precision)
+{
+    const long double a[] = {1, 3}, b[] = {LDBL_EPSILON, 2};
+    const struct {
+        agate_type_t type;
+        agate_op_t op;
+        long double result[2];
+    } cases[] = {
+        {AGATE_LONG_DOUBLE, AGATE_OP_SUM, {1 + LDBL_EPSILON, 5}},
+        {AGATE_LONG_DOUBLE, AGATE_OP_PROD, {LDBL_EPSILON, 6}},
+        {AGATE_LONG_DOUBLE, AGATE_OP_MIN, {LDBL_EPSILON, 2}},
+        {AGATE_LONG_DOUBLE, AGATE_OP_MAX, {1, 3}},
+        {AGATE_COMPLEX_LONG_DOUBLE, AGATE_OP_SUM, {1 + LDBL_EPSILON, 5}},
+        {AGATE_COMPLEX_LONG_DOUBLE, AGATE_OP_PROD, {LDBL_EPSILON - 6, 2 + 3 * LDBL_EPSILON}}};
+    void *on_device = memory(AGATE_MEMORY_DEVICE, sizeof a);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        long double found[2];
+        OK(agate_copy(on_device, a, sizeof a));
+        OK(agate_reduce(found, on_device, b, cases[i].type == AGATE_LONG_DOUBLE ? 2 : 1,
+                        cases[i].type, cases[i].op));
+        ck_assert_msg(found[0] == cases[i].result[0] && found[1] == cases[i].result[1], "case %zu",
+                      i);
+    }
+}
+END_TEST
+
 void add_reduce_tests(void)
 {
     ADD(every_type_and_operation_matches_the_reference, 2 * (BLOCKING + 1));
     ADD(many_sources_are_folded_in_order_into_every_destination, 10);
     ADD(bad_lists_of_buffers_are_refused, 1);
     ADD(every_16_bit_float_is_rounded_to_nearest_even, 4);
+    ADD(sums_of_16_bit_floats_are_rounded_once, 4);
+    ADD(floats_are_converted_in_place_and_back, 2);
+    ADD(pairs_give_the_extreme_value_and_its_least_index, 4);
+    ADD(long_doubles_are_reduced_in_their_own_precision, 1);
     ADD(host_route_ignores_and_keeps_the_callers_floating_point_mode, 1);
     ADD(large_reduction_keeps_its_place_in_the_stream, 2 * FLAVOURS);
 }

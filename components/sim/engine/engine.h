@@ -189,10 +189,14 @@ sim_result_t sim_launch_batch_copy(sim_stream_t stream, const agate_batch_copy_a
                                    uint64_t threads);
 sim_result_t sim_launch_reduce(sim_stream_t stream, const agate_reduce_args_t *args,
                                uint64_t threads);
+sim_result_t sim_launch_reduce_pairs(sim_stream_t stream, const agate_reduce_args_t *args,
+                                     uint64_t threads);
 /* Holds its stream back until the waits of all its items are over. */
 sim_result_t sim_launch_handoff(sim_stream_t stream, const agate_handoff_args_t *args,
                                 uint64_t threads);
 /* Gives up on a flag that has not come after it has been tried a few times. */
+sim_result_t sim_launch_flagged_reduce(sim_stream_t stream,
+                                       const agate_flagged_reduce_args_t *args);
 sim_result_t sim_launch_flagged_copy(sim_stream_t stream, const agate_flagged_copy_args_t *args,
                                      uint64_t threads);
 

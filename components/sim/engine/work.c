@@ -10,6 +10,7 @@ static void *kernel_access(uint64_t address, uint64_t size);
 #define AGATE_KERNEL_ADDRESS(address, size) kernel_access(address, size)
 #define AGATE_KERNEL_WORD(address, size)                                                           \
     kernel_access((address) % (size) == 0 ? (address) : 0, size)
+#include <agate/kernel_flagged_reduce.h>
 #include <agate/kernel_handoff.h>
 
 static jmp_buf kernel_exit;
@@ -168,8 +169,18 @@ sim_result_t sim_wait_value(sim_stream_t stream, const uint32_t *flag, uint32_t 
     return submit_flag(stream, (struct flag_work){(uintptr_t) flag, value, .waits = true});
 }
 
+enum { TRIES = 8 };
+
 struct launch {
-    enum { LAYOUT_COPY, BATCH_COPY, REDUCE, HANDOFF, FLAGGED_COPY } kernel;
+    enum {
+        LAYOUT_COPY,
+        BATCH_COPY,
+        REDUCE,
+        REDUCE_PAIRS,
+        HANDOFF,
+        FLAGGED_COPY,
+        FLAGGED_REDUCE
+    } kernel;
     uint64_t threads;
     union {
         agate_layout_copy_args_t layout_copy;
@@ -177,8 +188,9 @@ struct launch {
         agate_reduce_args_t reduce;
         agate_handoff_args_t handoff;
         agate_flagged_copy_args_t flagged_copy;
+        agate_flagged_reduce_args_t flagged_reduce;
     };
-    int tries_left; /* for a flagged copy's first flag */
+    int tries_left; /* for a flagged launch's flags */
 };
 
 static void run_threads(const struct launch *launch)
@@ -188,6 +200,8 @@ static void run_threads(const struct launch *launch)
             agate_kernel_layout_copy(&launch->layout_copy, thread, launch->threads);
         } else if (launch->kernel == REDUCE) {
             agate_kernel_reduce(&launch->reduce, thread, launch->threads);
+        } else if (launch->kernel == REDUCE_PAIRS) {
+            agate_kernel_reduce_pairs(&launch->reduce, thread, launch->threads);
         } else {
             for (uint32_t group = 0; group < launch->batch_copy.groups; group++) {
                 agate_kernel_batch_copy(&launch->batch_copy, group, thread, launch->threads);
@@ -266,6 +280,27 @@ static bool run_flagged_copy(struct launch *launch)
     return true;
 }
 
+/* Other processes see the pieces come one by one, and some results may be written before it is
+ * late.
+ */
+static bool run_flagged_reduce(struct launch *launch)
+{
+    agate_flagged_reduce_args_t *args = &launch->flagged_reduce;
+    for (uint32_t at = 0; args->src != 0 && at < args->size; at += AGATE_PIECE_SIZE) {
+        agate_kernel_send_piece(args, at);
+    }
+    args->src = 0;
+    bool is_late = false;
+    for (uint32_t at = 0; at < args->size; at += AGATE_PIECE_SIZE) {
+        is_late |= !agate_kernel_receive_piece(args, at);
+    }
+    if (is_late && launch->tries_left-- > 0) {
+        return false;
+    }
+    *flag_at(args->outcome) = args->ticket | is_late;
+    return true;
+}
+
 static bool launch_step(void *args)
 {
     struct launch *launch = args;
@@ -278,6 +313,9 @@ static bool launch_step(void *args)
     }
     if (launch->kernel == FLAGGED_COPY) {
         return run_flagged_copy(launch);
+    }
+    if (launch->kernel == FLAGGED_REDUCE) {
+        return run_flagged_reduce(launch);
     }
     run_threads(launch);
     return true;
@@ -307,16 +345,27 @@ sim_result_t sim_launch_reduce(sim_stream_t stream, const agate_reduce_args_t *a
     return launch(stream, &(struct launch){REDUCE, threads, .reduce = *args});
 }
 
+sim_result_t sim_launch_reduce_pairs(sim_stream_t stream, const agate_reduce_args_t *args,
+                                     uint64_t threads)
+{
+    return launch(stream, &(struct launch){REDUCE_PAIRS, threads, .reduce = *args});
+}
+
 sim_result_t sim_launch_handoff(sim_stream_t stream, const agate_handoff_args_t *args,
                                 uint64_t threads)
 {
     return launch(stream, &(struct launch){HANDOFF, threads, .handoff = *args});
 }
 
+sim_result_t sim_launch_flagged_reduce(sim_stream_t stream, const agate_flagged_reduce_args_t *args)
+{
+    return launch(stream,
+                  &(struct launch){FLAGGED_REDUCE, .flagged_reduce = *args, .tries_left = TRIES});
+}
+
 sim_result_t sim_launch_flagged_copy(sim_stream_t stream, const agate_flagged_copy_args_t *args,
                                      uint64_t threads)
 {
-    enum { TRIES = 8 };
     struct launch copy = {.kernel = FLAGGED_COPY, .threads = threads, .tries_left = TRIES};
     memcpy(&copy.flagged_copy, args,
            (const char *) &args->items[args->count] - (const char *) args);

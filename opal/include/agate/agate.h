@@ -21,6 +21,7 @@
 #include <agate/copy.h>
 #include <agate/device.h>
 #include <agate/flagged_copy.h>
+#include <agate/flagged_reduce.h>
 #include <agate/handoff.h>
 #include <agate/layout.h>
 #include <agate/memory.h>

@@ -309,6 +309,14 @@ typedef struct agate_component_ops {
                                           agate_vendor_stream_t stream);
     /* Optional. How much of the device's memory no process has allocated. */
     agate_status_t (*mem_available)(agate_vendor_context_t *context, size_t *bytes);
+    /* Optional, with AGATE_CAP_KERNELS. Runs agate_kernel_reduce_pairs(). */
+    agate_status_t (*launch_reduce_pairs)(agate_vendor_context_t *context,
+                                          const agate_reduce_args_t *args,
+                                          agate_vendor_stream_t stream);
+    /* Optional, with launch_flagged_copy. See <agate/kernel_flagged_reduce.h>. */
+    agate_status_t (*launch_flagged_reduce)(agate_vendor_context_t *context,
+                                            const agate_flagged_reduce_args_t *args,
+                                            agate_vendor_stream_t stream);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

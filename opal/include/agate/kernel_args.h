@@ -110,4 +110,19 @@ typedef struct agate_flagged_copy_args {
     agate_kernel_flagged_t items[AGATE_KERNEL_MAX_ITEMS];
 } agate_flagged_copy_args_t;
 
+enum { AGATE_KERNEL_MAX_PARTIES = 16 };
+
+/* See <agate/flagged_reduce.h>. Each piece is sent, unless `src` is 0, before any is awaited. The
+ * first three fields are as in a flagged copy. */
+typedef struct agate_flagged_reduce_args {
+    uint64_t outcome;
+    uint32_t ticket, slot;
+    uint64_t dst, src, inbox;
+    uint32_t size, slot_size;
+    uint32_t flag;
+    uint32_t parties, operands;
+    uint32_t type, op;
+    uint64_t outgoing[AGATE_KERNEL_MAX_PARTIES]; /* this party's slot in each inbox */
+} agate_flagged_reduce_args_t;
+
 #endif

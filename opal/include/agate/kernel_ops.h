@@ -196,6 +196,90 @@ AGATE_KERNEL_FUNCTION agate_piece_t agate_piece_reduce(agate_piece_t a_piece, ag
     }
 }
 
+/* The eight 16-bit floats of a piece, while they are accumulated. */
+typedef struct agate_wide_piece {
+    float lanes[8];
+} agate_wide_piece_t;
+
+AGATE_KERNEL_FUNCTION int agate_reduction_widens(uint32_t type, uint32_t op)
+{
+    return (type == AGATE_HALF || type == AGATE_BFLOAT16) && op <= AGATE_OP_PROD;
+}
+
+AGATE_KERNEL_FUNCTION agate_wide_piece_t agate_piece_widen(agate_piece_t piece, uint32_t type)
+{
+    agate_lanes_t narrow = {piece};
+    agate_wide_piece_t wide;
+    AGATE_KERNEL_UNROLL
+    for (unsigned i = 0; i < 8; i++) {
+        wide.lanes[i] = type == AGATE_HALF ? agate_half_widen(narrow.u16[i])
+                                           : agate_bfloat16_widen(narrow.u16[i]);
+    }
+    return wide;
+}
+
+AGATE_KERNEL_FUNCTION agate_wide_piece_t agate_wide_reduce(agate_wide_piece_t a,
+                                                           agate_piece_t b_piece, uint32_t type,
+                                                           uint32_t op)
+{
+    agate_wide_piece_t b = agate_piece_widen(b_piece, type);
+    AGATE_KERNEL_UNROLL
+    for (unsigned i = 0; i < 8; i++) {
+        a.lanes[i] = op == AGATE_OP_SUM ? a.lanes[i] + b.lanes[i] : a.lanes[i] * b.lanes[i];
+    }
+    return a;
+}
+
+AGATE_KERNEL_FUNCTION agate_piece_t agate_wide_round(agate_wide_piece_t wide, uint32_t type)
+{
+    agate_lanes_t r = {{0, 0}};
+    AGATE_EACH(u16, type == AGATE_HALF ? agate_half_round(wide.lanes[i])
+                                       : agate_bfloat16_round(wide.lanes[i]));
+}
+
+/* 0 for a type that is no pair, or none for a device. */
+AGATE_KERNEL_FUNCTION uint32_t agate_pair_size(uint32_t type)
+{
+    return type < AGATE_INT16_INT32 || type > AGATE_DOUBLE_DOUBLE    ? 0
+           : type == AGATE_INT16_INT32                               ? 6
+           : type == AGATE_INT64_INT32 || type == AGATE_DOUBLE_INT32 ? 12
+           : type == AGATE_DOUBLE_DOUBLE                             ? 16
+                                                                     : 8;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are member names */
+#define AGATE_PAIR_OPS(value, b_has_lesser_index)                                                  \
+    return (a.value == b.value      ? b_has_lesser_index                                           \
+            : op == AGATE_OP_MINLOC ? b.value < a.value                                            \
+                                    : b.value > a.value)                                           \
+               ? b_piece                                                                           \
+               : a_piece
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Each piece holds one pair. */
+AGATE_KERNEL_FUNCTION agate_piece_t agate_pair_reduce(agate_piece_t a_piece, agate_piece_t b_piece,
+                                                      uint32_t type, uint32_t op)
+{
+    agate_lanes_t a = {a_piece}, b = {b_piece};
+    switch (type) {
+    case AGATE_INT16_INT32:
+        AGATE_PAIR_OPS(i16[0], (int32_t) (b_piece.low >> 16) < (int32_t) (a_piece.low >> 16));
+    case AGATE_INT32_INT32:
+        AGATE_PAIR_OPS(i32[0], b.i32[1] < a.i32[1]);
+    case AGATE_INT64_INT32:
+        AGATE_PAIR_OPS(i64[0], b.i32[2] < a.i32[2]);
+    case AGATE_FLOAT_INT32:
+        AGATE_PAIR_OPS(f32[0], b.i32[1] < a.i32[1]);
+    case AGATE_DOUBLE_INT32:
+        AGATE_PAIR_OPS(f64[0], b.i32[2] < a.i32[2]);
+    case AGATE_FLOAT_FLOAT:
+        AGATE_PAIR_OPS(f32[0], b.f32[1] < a.f32[1]);
+    default:
+        AGATE_PAIR_OPS(f64[0], b.f64[1] < a.f64[1]);
+    }
+}
+
+#undef AGATE_PAIR_OPS
 #undef AGATE_INTEGER_OPS
 #undef AGATE_COMPLEX_OPS
 #undef AGATE_REAL_OPS

@@ -349,21 +349,36 @@ agate_kernel_flagged_tile(const agate_kernel_flagged_t *items, uint32_t count, u
 }
 
 /* Each source is loaded a step before it is used, so that two loads are in flight. */
+#define AGATE_FOLD_SOURCES(result, function)                                                       \
+    agate_piece_t next = agate_piece_load(args->srcs[1] + at, size);                               \
+    for (uint32_t i = 1; i < args->src_count; i++) {                                               \
+        agate_piece_t operand = next;                                                              \
+        if (i + 1 < args->src_count) {                                                             \
+            next = agate_piece_load(args->srcs[i + 1] + at, size);                                 \
+        }                                                                                          \
+        (result) = function(result, operand, args->type, args->op);                                \
+    }
+
+AGATE_KERNEL_FUNCTION void agate_kernel_store_result(const agate_reduce_args_t *args, uint64_t at,
+                                                     uint32_t size, agate_piece_t result)
+{
+    for (uint32_t i = 0; i < args->dst_count; i++) {
+        agate_piece_store(args->dsts[i] + at, size, result);
+    }
+}
+
 AGATE_KERNEL_FUNCTION void agate_kernel_reduce_piece(const agate_reduce_args_t *args, uint64_t at,
                                                      uint32_t size)
 {
     agate_piece_t result = agate_piece_load(args->srcs[0] + at, size);
-    agate_piece_t next = args->src_count > 1 ? agate_piece_load(args->srcs[1] + at, size) : result;
-    for (uint32_t i = 1; i < args->src_count; i++) {
-        agate_piece_t operand = next;
-        if (i + 1 < args->src_count) {
-            next = agate_piece_load(args->srcs[i + 1] + at, size);
-        }
-        result = agate_piece_reduce(result, operand, args->type, args->op);
+    if (args->src_count > 1 && agate_reduction_widens(args->type, args->op)) {
+        agate_wide_piece_t wide = agate_piece_widen(result, args->type);
+        AGATE_FOLD_SOURCES(wide, agate_wide_reduce)
+        result = agate_wide_round(wide, args->type);
+    } else if (args->src_count > 1) {
+        AGATE_FOLD_SOURCES(result, agate_piece_reduce)
     }
-    for (uint32_t i = 0; i < args->dst_count; i++) {
-        agate_piece_store(args->dsts[i] + at, size, result);
-    }
+    agate_kernel_store_result(args, at, size, result);
 }
 
 AGATE_KERNEL_FUNCTION void agate_kernel_reduce(const agate_reduce_args_t *args, uint64_t thread,
@@ -375,5 +390,21 @@ AGATE_KERNEL_FUNCTION void agate_kernel_reduce(const agate_reduce_args_t *args, 
         agate_kernel_reduce_piece(args, at, size);
     }
 }
+
+/* For the types that have an agate_pair_size(). */
+AGATE_KERNEL_FUNCTION void agate_kernel_reduce_pairs(const agate_reduce_args_t *args,
+                                                     uint64_t thread, uint64_t threads)
+{
+    uint32_t size = agate_pair_size(args->type);
+    for (uint64_t at = thread * size; at < args->size; at += threads * size) {
+        agate_piece_t result = agate_piece_load(args->srcs[0] + at, size);
+        if (args->src_count > 1) {
+            AGATE_FOLD_SOURCES(result, agate_pair_reduce)
+        }
+        agate_kernel_store_result(args, at, size, result);
+    }
+}
+
+#undef AGATE_FOLD_SOURCES
 
 #endif

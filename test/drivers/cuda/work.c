@@ -6,9 +6,10 @@
 
 enum { MAX_THREADS = 5 };
 
-static const char *const kernel_names[] = {"agate_layout_copy_kernel",  "agate_batch_copy_kernel",
-                                           "agate_reduce_kernel",       "agate_handoff_kernel",
-                                           "agate_flagged_copy_kernel", "agate_flagged_few_kernel"};
+static const char *const kernel_names[] = {
+    "agate_layout_copy_kernel",  "agate_batch_copy_kernel",    "agate_reduce_kernel",
+    "agate_handoff_kernel",      "agate_flagged_copy_kernel",  "agate_flagged_few_kernel",
+    "agate_reduce_pairs_kernel", "agate_flagged_reduce_kernel"};
 
 /* As on the real driver, a copy with a pageable end is over when the call returns. */
 static CUresult copy(const struct sim_copy *rows, CUstream stream)
@@ -150,6 +151,12 @@ static CUresult launch(uintptr_t function, uint64_t blocks, CUstream stream, con
     }
     if (kernel == 3) {
         return from_engine(sim_launch_handoff(engine, args, threads));
+    }
+    if (kernel == 6) {
+        return from_engine(sim_launch_reduce_pairs(engine, args, threads));
+    }
+    if (kernel == 7) {
+        return from_engine(sim_launch_flagged_reduce(engine, args));
     }
     if (kernel >= 4) {
         const agate_flagged_copy_args_t *flagged = args;

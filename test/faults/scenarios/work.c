@@ -48,6 +48,9 @@ static void on_the_cpu(void)
     DO(agate_reduce_many_host((void *[]){c}, 1, (const void *[]){a, b}, 2, SIZE, AGATE_UINT8,
                               AGATE_OP_BOR));
     EXPECT(has_pattern(c, SIZE, 1));
+    float one;
+    DO(agate_convert_host(&one, AGATE_FLOAT, &(uint16_t){0x3c00}, AGATE_HALF, 1));
+    EXPECT(one == 1);
 }
 
 static uint32_t *new_flag(agate_memory_kind_t kind)
@@ -190,6 +193,30 @@ static void flagged_copies(void)
     }
 }
 
+static void flagged_reductions(void)
+{
+    enum { COUNT = 64 };
+    agate_stream_t *stream = new_stream();
+    void *inbox = memory(AGATE_MEMORY_DEVICE, 2 * COUNT);
+    agate_flagged_reduce_t alone = {.struct_size = sizeof alone,
+                                    .src =
+                                        with_pattern(memory(AGATE_MEMORY_DEVICE, COUNT), COUNT, 6),
+                                    .dst = memory(AGATE_MEMORY_DEVICE, COUNT),
+                                    .count = COUNT,
+                                    .type = AGATE_UINT8,
+                                    .inboxes = &inbox,
+                                    .parties = 1,
+                                    .operands = 1,
+                                    .slot_size = 2 * COUNT,
+                                    .flag = 1};
+    bool is_possible, is_queued;
+    DO(agate_fill(inbox, 0, 2 * COUNT));
+    DO(agate_flagged_copy_prepare(stream, &is_possible));
+    DO(agate_flagged_reduce_async(&alone, stream, &is_queued));
+    DO(agate_stream_sync(stream));
+    EXPECT(!is_queued || has_pattern(alone.dst, COUNT, 6));
+}
+
 static void reductions(void)
 {
     agate_stream_t *stream = new_stream();
@@ -294,6 +321,7 @@ const struct scenario work_scenarios[] = {
     {.name = "unusual_layouts", .run = unusual_layouts},
     {.name = "batches", .run = batches},
     {.name = "flagged_copies", .run = flagged_copies},
+    {.name = "flagged_reductions", .run = flagged_reductions},
     {.name = "reductions", .run = reductions},
     {.name = "handoffs", .run = handoffs, .needs = AGATE_CAP_STREAM_VALUES},
     {.name = "beside_a_parked_stream",
