@@ -70,7 +70,8 @@ bool p2p_recv_must_poll(const struct message *message)
 
 void p2p_recv_now(struct call *call, struct recv *recv, bool must_poll, MPI_Status *status)
 {
-    if (must_poll) {
+    /* MPICH 4.0 gives a nonblocking receive from no rank the wrong status. */
+    if (must_poll && recv->message.peer != MPI_PROC_NULL) {
         int error = recv_post(recv);
         if (error != MPI_SUCCESS) {
             call->error = error;
