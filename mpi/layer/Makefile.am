@@ -5,6 +5,7 @@ mpi_layer_sources = \
 	%D%/api/collectives.c \
 	%D%/api/communicators.c \
 	%D%/api/completion.c \
+	%D%/api/datatypes.c \
 	%D%/api/errors.c \
 	%D%/api/file.c \
 	%D%/api/init.c \
@@ -49,6 +50,8 @@ mpi_layer_sources = \
 	%D%/coll/agreement.c \
 	%D%/coll/agreement.h \
 	%D%/coll/args.h \
+	%D%/coll/async.c \
+	%D%/coll/async.h \
 	%D%/coll/coll.c \
 	%D%/coll/coll.h \
 	%D%/coll/device.c \
@@ -57,32 +60,45 @@ mpi_layer_sources = \
 	%D%/coll/directory.h \
 	%D%/coll/everywhere.c \
 	%D%/coll/everywhere.h \
+	%D%/coll/flagged.c \
+	%D%/coll/flagged.h \
 	%D%/coll/hier.c \
 	%D%/coll/hier.h \
+	%D%/coll/inbox.c \
+	%D%/coll/inbox.h \
 	%D%/coll/inter.c \
 	%D%/coll/inter.h \
 	%D%/coll/intra.c \
 	%D%/coll/intra.h \
 	%D%/coll/leaders.c \
 	%D%/coll/leaders.h \
+	%D%/coll/local.c \
+	%D%/coll/local.h \
+	%D%/coll/mode.c \
+	%D%/coll/mode.h \
+	%D%/coll/neighbors.c \
+	%D%/coll/neighbors.h \
 	%D%/coll/network.c \
 	%D%/coll/network.h \
 	%D%/coll/node_comm.c \
 	%D%/coll/node_comm.h \
-	%D%/coll/operators.c \
-	%D%/coll/operators.h \
+	%D%/coll/node_pattern.c \
+	%D%/coll/node_pattern.h \
 	%D%/coll/pattern.c \
 	%D%/coll/pattern.h \
 	%D%/coll/placement.c \
 	%D%/coll/placement.h \
 	%D%/coll/select.c \
 	%D%/coll/select.h \
+	%D%/coll/sides.c \
+	%D%/coll/sides.h \
 	%D%/coll/staged.c \
 	%D%/coll/staged.h \
 	%D%/coll/windows.c \
 	%D%/coll/windows.h \
 	%D%/coll/work.c \
 	%D%/coll/work.h \
+	%D%/coll/workspace.h \
 	%D%/core/comm.c \
 	%D%/core/comm.h \
 	%D%/core/comm_id.c \
@@ -119,6 +135,8 @@ mpi_layer_sources = \
 	%D%/mem/datatype.h \
 	%D%/mem/fence.c \
 	%D%/mem/fence.h \
+	%D%/mem/half.c \
+	%D%/mem/half.h \
 	%D%/mem/hold.c \
 	%D%/mem/hold.h \
 	%D%/mem/packed_type.c \
@@ -160,6 +178,8 @@ mpi_layer_sources = \
 	%D%/rma/origin.h \
 	%D%/sched/host.c \
 	%D%/sched/host.h \
+	%D%/sched/operators.c \
+	%D%/sched/operators.h \
 	%D%/sched/sched.h \
 	%D%/sched/stream.c \
 	%D%/sched/stream.h \
@@ -217,6 +237,8 @@ mpi_layer_sources = \
 	%D%/transport/protocol.h \
 	%D%/transport/recv.c \
 	%D%/transport/recv.h \
+	%D%/transport/reduction.c \
+	%D%/transport/reduction.h \
 	%D%/transport/rndv.c \
 	%D%/transport/rndv.h \
 	%D%/transport/rndv_move.c \

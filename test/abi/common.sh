@@ -39,7 +39,7 @@ describe_libagate() {
 # The functions of <agate/mpix.h>. The layer's others are the MPI library's to define.
 describe_mpix() {
     local names
-    names=$(sed -n 's/^int \(MPIX_\w*\)(.*/\1/p' "$top_srcdir/mpi/layer/include/agate/mpix.h" | paste -sd'|')
+    names=$(sed -n 's/^\w* \(MPIX_\w*\)(.*/\1/p' "$top_srcdir/mpi/layer/include/agate/mpix.h" | paste -sd'|')
     printf '[suppress_function]\n%s = ^(%s)$\ndrop = yes\n' \
         name_not_regexp "$names" symbol_name_not_regexp "$names" >"$scratch/others"
     describe_library "$layer" --suppressions "$scratch/others"

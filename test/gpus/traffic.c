@@ -175,7 +175,7 @@ static void broadcast(int *buffer, int count)
     assert_ramp(buffer, count, first_of(1));
 }
 
-/* These two are staged through the library. */
+/* These two do not run in a blocking call of all the ranks. */
 static void reduce_elsewhere(int *out, int *in, int count)
 {
     MPI_Request request;

@@ -10,17 +10,20 @@ mpi_differential_sources = \
 	%D%/differential/storage.c \
 	%D%/differential/types.c
 mpi_behaviour_sources = \
+	%D%/behaviour/async_collectives.c \
 	%D%/behaviour/behaviour.h \
 	%D%/behaviour/callbacks.c \
 	%D%/behaviour/collectives.c \
 	%D%/behaviour/faults.c \
 	%D%/behaviour/fork.c \
+	%D%/behaviour/groups.c \
 	%D%/behaviour/harness.c \
 	%D%/behaviour/interface.c \
 	%D%/behaviour/main.c \
 	%D%/behaviour/matching.c \
 	%D%/behaviour/modes.c \
 	%D%/behaviour/node.c \
+	%D%/behaviour/operators.c \
 	%D%/behaviour/ordering.c \
 	%D%/behaviour/refusals.c \
 	%D%/behaviour/requests.c \

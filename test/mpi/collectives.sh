@@ -29,12 +29,12 @@ run_case() {
         fail "$(cat "$report")"
 }
 
-# expect_routes ROUTE...: rank 0 took just these, apart from `host`, and from the copies that
+# expect_routes ROUTE...: rank 0 took just these, apart from `host` and `coll-local`, and from the copies that
 # a new allocation takes until it is mapped.
 expect_routes() {
     local found expected
     found=$(awk '$1 $2 == "agate[rank0]" && $3 ~ /^(coll|fallback|staged|failed)/ { print $3 }' \
-        "$report" | sed -E '/fallback-map-(new|stale)/d' | sort | xargs)
+        "$report" | sed -E '/fallback-map-(new|stale)|coll-local/d' | sort | xargs)
     expected=$(printf '%s\n' "$@" | sort | xargs)
     [[ $found == "$expected" ]] || fail "expected $expected in:"$'\n'"$(cat "$report")"
 }
@@ -81,7 +81,13 @@ check_routes() {
     expect_routes coll-ring
 
     run_case mixed "$ranks" mpi_node_route=peer
-    expect_routes coll-peer staged fallback-coll-mixed
+    for route in coll-peer coll-ring fallback-coll-mixed; do
+        expect "rank 0. +$route " "$report"
+    done
+
+    run_case host-joins 2
+    expect_routes coll-ring staged fallback-coll-mixed
+    expect 'rank 0. +staged +4 ' "$report"
 
     run_case mixed 3 mpi_node_route=peer "${in_pairs[@]}" mpi_everywhere=true
     expect ' coll-across +7 ' "$report"
@@ -89,6 +95,62 @@ check_routes() {
 
     run_case many 2 mpi_shared_limit=1700k
     expect_routes coll-ring
+}
+
+check_modes() {
+    run_case modes "$ranks" mpi_node_route=peer
+    expect_routes coll-peer coll-pool
+
+    WITHOUT_THREADS=1 run_case async "$ranks"
+    reject ' staged ' "$report"
+    WITHOUT_THREADS=1 run_case async-on-node "$ranks"
+    reject ' staged ' "$report"
+
+    run_case switch 2
+    expect 'rank 0. +staged +3 ' "$report"
+    run_case race "$ranks"
+
+    run_case groups "$ranks" mpi_node_route=pool
+    expect_routes coll-pool
+    expect ' coll-local ' "$report"
+
+    run_case idle 3
+
+    run_case on-device "$ranks" mpi_node_route=pool mpi_device_limit=40k
+    reject ' staged' "$report"
+    run_case converted "$ranks" mpi_node_size=2
+}
+
+check_flagged() {
+    [[ $AGATE_MCA_accelerator == sim ]] || return 0
+    run_case flagged "$ranks"
+    expect_routes coll-ring coll-flagged
+    expect 'rank 1. +coll-ring +1[0-2] ' "$report"
+
+    run_case flagged 2 accelerator_sim_time_sliced=1
+    expect_routes coll-ring
+
+    run_case flagged 1 : 1 accelerator_sim_fail=mem_import
+    reject ' coll-flagged ' "$report"
+}
+
+check_capacity() {
+    if grep -q coll-persistent "$programs/behaviour-$mpi"; then # MPI 3.1 has none
+        run_case persistent 2
+        expect_routes coll-peer
+        expect 'rank 0. +mapping_miss +2 ' "$report"
+
+        run_case many-persistent 2
+        expect 'node-shared [0-9]{1,7} bytes' "$report"
+    fi
+
+    run_case async 1 : 1 mpi_shared_limit=512k # which cannot go back to the library
+    expect ' coll-ring ' "$report"
+
+    if [[ $mpi == openmpi ]] && ! sanitized; then
+        run_case crowd "$(exhaustive && echo 130 || echo 66)" mpi_node_route=pool
+        expect_routes coll-pool coll-ring
+    fi
 }
 
 check_fallbacks() {
@@ -122,6 +184,10 @@ check_fallbacks() {
     if [[ $AGATE_MCA_accelerator == sim ]]; then
         run_case each 2 mpi_node_route=peer accelerator_sim_fail=mem_import
         expect_routes coll-ring fallback-coll-unmapped
+
+        if ! sanitized; then # which moves static data, so that it needs the query too
+            run_case async-failure 1 : 1 accelerator_sim_fail=pointer_query
+        fi
     fi
 }
 
@@ -137,9 +203,11 @@ check_wrong_promise() {
 check_death() {
     echo "$mpi: death"
     local lingering='"$@"; sleep 0.5'
-    CK_RUN_CASE=coll-death launch "$mpi" "$ranks" bash -c "$lingering" - "$agate_run" \
-        "$programs/behaviour-$mpi" >"$report" 2>&1 || true
-    [[ $(grep -c '^survived$' "$report") == $((ranks - 1)) ]] || fail "$(cat "$report")"
+    for case in death async-death; do
+        CK_RUN_CASE=coll-$case launch "$mpi" "$ranks" bash -c "$lingering" - "$agate_run" \
+            "$programs/behaviour-$mpi" >"$report" 2>&1 || true
+        [[ $(grep -c '^survived$' "$report") == $((ranks - 1)) ]] || fail "$(cat "$report")"
+    done
 }
 
 for mpi in "${mpis[@]}"; do
@@ -158,14 +226,15 @@ for mpi in "${mpis[@]}"; do
     run_case refused 2 "${apart[@]}"
     [[ $ranks == 2 ]] || run_case refused 3 "${in_pairs[@]}"
 
-    run_case operators 2
+    run_case operators 2 mpi_coll_flagged_max_size=0
     expect_routes coll-ring staged fallback-coll-unsuited
+    run_case operators 2
+    check_modes
 
     if [[ $mpi == "${mpis[0]}" ]] || exhaustive; then
         run_case ahead 2
 
-        run_case unsigned 2
-        expect_routes coll-ring
+        run_case accumulate 2
 
         run_case mixed $((ranks - 1)) : 1 bare
         expect_routes staged fallback-coll-strangers
@@ -181,6 +250,8 @@ for mpi in "${mpis[@]}"; do
         run_case threads 2 "${apart[@]}"
         expect ' coll-across ' "$report"
         check_routes
+        check_flagged
+        check_capacity
         check_fallbacks
         check_wrong_promise
         check_death

@@ -36,7 +36,7 @@ for mpi in "${mpis[@]}"; do
     [[ -z $missing ]] || fail "$layer neither handles nor refuses:"$'\n'"$missing"
 
     # A build system takes a symbol to mean that the library has the function.
-    offered=$(grep -oP '^int \KMPIX_\w+' "$top_srcdir/mpi/layer/include/agate/mpix.h" | paste -sd'|')
+    offered=$(grep -oP '^\w+ \KMPIX_\w+' "$top_srcdir/mpi/layer/include/agate/mpix.h" | paste -sd'|')
     exports "${layer/-all.so/.so}" | grep MPI | comm -23 - <(exports "$library") |
         { grep -Ev "(MPIX_(Query_.*_support|GPU_query_support|.*_init)|($offered)(_c)?)\$" || true; } >"$scratch/invented"
     reject . "$scratch/invented"

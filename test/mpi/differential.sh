@@ -15,7 +15,8 @@ last_step() {
     tac "$scratch/$1/0.log" | sed '/^step/q' | tac
 }
 
-# compare MPI RANKS STEPS [BARE]: the last BARE ranks stay on the host, and run without the layer.
+# compare MPI RANKS STEPS [BARE [collectives]]: the last BARE ranks stay on the host, and run without
+# the layer. For the last argument, see differential/main.c.
 compare() {
     local mpi=$1 ranks=$2 count=$3 bare=${4:-0} program=$programs/differential-$1 others=()
     seed=$((seed + 1))
@@ -25,10 +26,11 @@ compare() {
     if ((bare > 0)); then
         others=(: -n "$bare" "$program" host "$seed" "$count" "$scratch/device")
     fi
-    launch "$mpi" "$ranks" "$program" host "$seed" "$count" "$scratch/host" ||
+    launch "$mpi" "$ranks" "$program" host "$seed" "$count" "$scratch/host" "${@:5}" ||
         fail "the library alone failed at: $(last_step host)"
-    launch "$mpi" $((ranks - bare)) "$agate_run" "$program" device "$seed" "$count" \
-        "$scratch/device" "${others[@]}" || fail "failed at: $(last_step device)"
+    launch "$mpi" $((ranks - bare)) "$agate_run" ${5:+--report} "$program" device "$seed" "$count" \
+        "$scratch/device" "${@:5}" "${others[@]}" 2>"$scratch/report" ||
+        fail "$(cat "$scratch/report")"$'\n'"failed at: $(last_step device)"
     expect '^finished$' "$scratch/host/0.log"
     diff -r -U 4 -F '^step' "$scratch/host" "$scratch/device" >"$scratch/diff" ||
         fail "the runs differ:"$'\n'"$(head -n 60 "$scratch/diff")"
@@ -43,4 +45,15 @@ for mpi in "${mpis[@]}"; do
     compare "$mpi" 2 "$steps"
     AGATE_MCA_mpi_pinned_limit=16k compare "$mpi" 3 "$crowded" 1
     compare "$mpi" 4 "$crowded"
+
+    # Within a node, and by default, no collective is staged.
+    if [[ $crowded != "$steps" && ! -v AGATE_TEST_LAUNCHER ]]; then
+        compare "$mpi" 2 "$steps" 0 collectives
+    else
+        compare "$mpi" 4 "$crowded" 0 collectives
+    fi
+    if [[ -z ${!AGATE_MCA_mpi_*} ]]; then
+        expect ' coll-(peer|pool|ring) ' "$scratch/report"
+        reject '\] +(staged|direct)' "$scratch/report"
+    fi
 done

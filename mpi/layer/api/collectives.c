@@ -3,7 +3,7 @@
  * persistent form of one, in both widths. */
 #include "api/interpose.h"
 #include "coll/coll.h"
-#include "coll/pattern.h"
+#include "coll/local.h"
 #include "coll/staged.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
@@ -62,23 +62,26 @@
 #define BLOCKING_RUN coll_blocking(&call, &args)
 #define BLOCKING_INFO 0
 #define NONBLOCKING_STORED , request
-#define NONBLOCKING_RUN coll_nonblocking(&call, &args, request)
+#define NONBLOCKING_RUN coll_async(&call, &args, false, request)
 #define NONBLOCKING_INFO 0
 #define PERSISTENT_STORED , args->info, request
-#define PERSISTENT_RUN coll_persistent(&call, &args, request)
+#define PERSISTENT_RUN coll_async(&call, &args, true, request)
 #define PERSISTENT_INFO info
 
-#define DEFINE(name, mode, parameters, arguments, stored, ...)                                     \
+/* A reduction may need the layer even in a job with no devices, for its 16-bit floats. */
+#define DEFINE(name, mode, parameters, arguments, stored, kind, ...)                               \
     static int call_##name(const struct coll_args *args, MPI_Request *request);                    \
     INTERPOSE(name, (LIST parameters MPI_Comm comm mode##_PARAMETERS),                             \
               (LIST arguments comm mode##_ARGUMENTS))                                              \
     {                                                                                              \
         REQUIRE(name, ON_COMM(comm))                                                               \
-        if (!layer.inspects_buffers && !node.is_open) {                                            \
+        struct coll_args args = {kind, __VA_ARGS__, comm, mode##_INFO, IS_LARGE(name),             \
+                                 call_##name};                                                     \
+        if (!layer.inspects_buffers && !node.is_open &&                                            \
+            (kind < COLL_REDUCE || datatype_is_known_plain(args.send.type))) {                     \
             return REAL(name)(LIST arguments comm mode##_ARGUMENTS);                               \
         }                                                                                          \
         struct call call = CALL(name, ON_COMM(comm));                                              \
-        struct coll_args args = {__VA_ARGS__, comm, mode##_INFO, call_##name};                     \
         return mode##_RUN;                                                                         \
     }                                                                                              \
     static int call_##name(const struct coll_args *args, MPI_Request *request)                     \
@@ -117,6 +120,8 @@
     WRAP(name, LOCAL, ON_NOTHING,                                                                  \
          (const void *in, void *inout, Count count, MPI_Datatype type, MPI_Op op),                 \
          (in, inout, count, type, op),                                                             \
+         if (local_try_reduce(&call, &OPERAND(in, count, type), &OPERAND(inout, count, type), op)) \
+             return call_end(&call, NULL);                                                         \
          coll_stage_local(&call, OPERAND(in, count, type), OPERAND(inout, count, type)))
 
 /* Open MPI 4 has the persistent collectives as an extension. */

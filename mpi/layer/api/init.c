@@ -2,6 +2,7 @@
 /* MPI_Init, MPI_Finalize and sessions: starts and stops the parts of the layer, in order. */
 #include "api/interpose.h"
 #include "boot/bootstrap.h"
+#include "coll/async.h"
 #include "coll/everywhere.h"
 #include "coll/network.h"
 #include "core/comm_id.h"
@@ -70,6 +71,7 @@ static void conclude(void)
     if (layer.active) {
         messages_conclude();
         datatypes_free_packed();
+        halves_free();
     }
 }
 
@@ -79,6 +81,7 @@ static void stop(void)
 {
     rndv_sends_drain();
     progress_stop();
+    asyncs_stop();
     layer.active = layer.inspects_buffers = false;
     messages_stop();
     report_print(&(struct report_memory){pool_peak(POOL_PINNED), pool_size(POOL_DEVICE),

@@ -61,9 +61,11 @@
                            "the MPI library in use does not have this function");                  \
     }
 
+#define IS_LARGE(name) (#name[sizeof #name - 3] == '_' && #name[sizeof #name - 2] == 'c')
+
 /* The same for a function that every library has, but perhaps not in its large-count form. */
 #define REQUIRE_IF_LARGE(name, subject)                                                            \
-    if (#name[sizeof #name - 3] == '_' && #name[sizeof #name - 2] == 'c') {                        \
+    if (IS_LARGE(name)) {                                                                          \
         REQUIRE(name, subject)                                                                     \
     }
 

@@ -25,13 +25,15 @@
     ONE_SIDED(name, mode,                                                                          \
               (const void *buf, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count),          \
                MPI_Op op),                                                                         \
-              (buf, count, type, TARGET_ARGUMENTS, op), STAGE(buf, count, type, STAGE_READ))
+              (buf, count, type, TARGET_ARGUMENTS, op), rma_check_operator(&call, target_type, op); \
+              STAGE(buf, count, type, STAGE_READ))
 
 #define GET_ACCUMULATE(name, Count, Displacement, mode)                                            \
     ONE_SIDED(name, mode,                                                                          \
               (const void *buf, Count count, MPI_Datatype type, void *result, Count result_count,  \
                MPI_Datatype result_type, TARGET_PARAMETERS(Count), MPI_Op op),                     \
               (buf, count, type, result, result_count, result_type, TARGET_ARGUMENTS, op),         \
+              rma_check_operator(&call, target_type, op);                                          \
               target_count = (Count) rma_flatten_target(target_count, &target_type);               \
               STAGE(buf, op == MPI_NO_OP ? 0 : count, type, STAGE_READ);                           \
               STAGE(result, result_count, result_type, STAGE_WRITE))
@@ -61,6 +63,7 @@ ONE_SIDED(MPI_Fetch_and_op, LOCAL,
           (const void *buf, void *result, MPI_Datatype type, int target, MPI_Aint displacement,
            MPI_Op op),
           (buf, result, type, target, displacement, op),
+          rma_check_operator(&call, type, op);
           rma_stage_element(&call, &buf, type, target, op == MPI_NO_OP ? 0 : STAGE_READ);
           rma_stage_element(&call, (const void **) &result, type, target, STAGE_WRITE))
 

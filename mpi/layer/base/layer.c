@@ -33,6 +33,7 @@ agate_status_t layer_configure(void)
     layer.collectives[0] = thresholds("mpi_coll_ring_max_size", "mpi_coll_peer_min_size");
     layer.collectives[1] =
         thresholds("mpi_sliced_coll_ring_max_size", "mpi_sliced_coll_peer_min_size");
+    layer.flagged_max = (size_t) parameter("mpi_coll_flagged_max_size");
     layer.buffers_are_ready = parameter("mpi_buffers_ready");
     layer.pretend_node_size = (int) parameter("mpi_node_size");
     layer.node_messages = (int) parameter("mpi_node_messages");

@@ -36,6 +36,7 @@ struct layer {
     int map_percent;
     bool maps_between_gpus;
     struct thresholds messages[2], collectives[2]; /* the second on a shared, time-sliced GPU */
+    size_t flagged_max;
     bool buffers_are_ready;
     int pretend_node_size;
     int node_messages;

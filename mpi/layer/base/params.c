@@ -59,6 +59,13 @@ static const agate_param_spec_t specs[] = {
      .help = "The smallest buffer of a collective for which its allocation is mapped.",
      .min = 0,
      .max = INT64_MAX},
+    {.name = "mpi_coll_flagged_max_size",
+     .type = AGATE_PARAM_SIZE,
+     .default_text = "8k",
+     .help = "The largest reduction that takes one launch on each rank, where their kernels run at "
+             "once.",
+     .min = 0,
+     .max = INT64_MAX},
     {.name = "mpi_sliced_ring_max_size",
      .type = AGATE_PARAM_SIZE,
      .default_text = "4m",

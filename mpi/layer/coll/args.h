@@ -3,7 +3,7 @@
 #ifndef AGATE_MPI_COLL_ARGS_H
 #define AGATE_MPI_COLL_ARGS_H
 
-#include "mem/contents.h"
+#include "transport/blocks.h"
 
 enum coll_type {
     COLL_BARRIER,
@@ -14,12 +14,15 @@ enum coll_type {
     COLL_ALLTOALL,
     COLL_NEIGHBOR_ALLGATHER,
     COLL_NEIGHBOR_ALLTOALL,
-    COLL_REDUCE,
+    COLL_REDUCE, /* the first of the reductions */
     COLL_ALLREDUCE,
     COLL_SCAN,
     COLL_EXSCAN,
     COLL_REDUCE_SCATTER,
+    COLL_TYPES
 };
+
+enum direction { INPUT, OUTPUT, DIRECTIONS };
 
 /* A width is 0 if the call has no such array. */
 struct coll_buffer {
@@ -41,6 +44,7 @@ struct coll_args {
     MPI_Op op;
     MPI_Comm comm;
     MPI_Info info;
+    bool is_large; /* its counts are MPI_Counts */
 
     /* Makes the library's call with these. */
     int (*call_library)(const struct coll_args *args, MPI_Request *request);
@@ -49,6 +53,45 @@ struct coll_args {
 static inline struct numbers coll_counts(const struct coll_buffer *buffer)
 {
     return (struct numbers){buffer->counts, buffer->count_width};
+}
+
+static inline struct blocks coll_blocks(struct coll_buffer *buffer)
+{
+    return (struct blocks){.operand = {&buffer->address, buffer->count, &buffer->type},
+                           .counts = coll_counts(buffer),
+                           .displacements =
+                               buffer->displacement_width > 0 ? &buffer->displacements : NULL,
+                           .displacement_width = buffer->displacement_width,
+                           .types = buffer->has_types ? &buffer->types : NULL};
+}
+
+static inline bool coll_is_among_neighbors(enum coll_type type)
+{
+    return type == COLL_NEIGHBOR_ALLGATHER || type == COLL_NEIGHBOR_ALLTOALL;
+}
+
+/* The elements of the input of MPI_Reduce_scatter or its block form. */
+struct scattered {
+    MPI_Count total, before, own; /* the last two of one rank's block */
+};
+
+/* Returns false if the arguments make no sense. */
+static inline bool coll_count_scattered(const struct coll_args *args, int ranks, int rank,
+                                        struct scattered *found)
+{
+    struct numbers counts = coll_counts(&args->receive);
+    if (counts.width > 0 && !counts.values) {
+        return false;
+    }
+    *found = (struct scattered){0};
+    for (int i = 0; i < ranks; i++) {
+        MPI_Count count = counts.values ? number_at(counts, i) : args->receive.count;
+        *found = i == rank ? (struct scattered){found->total, found->total, count} : *found;
+        if (count < 0 || __builtin_add_overflow(found->total, count, &found->total)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 #endif

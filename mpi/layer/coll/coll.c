@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "coll/coll.h"
 
+#include "coll/neighbors.h"
 #include "coll/select.h"
 #include "coll/staged.h"
 #include "mem/hold.h"
@@ -19,14 +20,21 @@ struct coll_request {
     bool holds_op;
 };
 
+static void stage_if_selected(struct call *call, struct coll_args *args, enum selected route,
+                              const struct selection *selection)
+{
+    if (route == SELECTED_STAGING) {
+        coll_stage(call, args);
+        selection_report(call, selection);
+    }
+}
+
 int coll_blocking(struct call *call, struct coll_args *args)
 {
     struct selection selection;
     deferred_before_blocking(args->comm);
-    enum selected route = coll_select(call, args, &selection);
-    if (route == SELECTED_STAGING) {
-        coll_stage(call, args);
-    }
+    enum selected route = select_blocking(call, args, &selection);
+    stage_if_selected(call, args, route, &selection);
     if (route != SELECTED_DEVICE) {
         if (call_begin(call, false)) {
             call->error = args->call_library(args, NULL);
@@ -34,12 +42,21 @@ int coll_blocking(struct call *call, struct coll_args *args)
         if (atomic_load_explicit(&imports_exist, memory_order_relaxed)) {
             imports_progress(PROGRESS_IN_CALL);
         }
-        if (selection.is_counted &&
-            (call->error != MPI_SUCCESS || (call->staging && layer.report))) {
-            selection_conclude(call, &selection);
+        if (call->error != MPI_SUCCESS) {
+            selection_refuse_blocking(call, &selection);
         }
     }
     return call_end(call, NULL);
+}
+
+/* How many blocks this rank has on one side of an all-to-all. */
+static int count_peers(const struct coll_request *request, enum direction direction)
+{
+    const struct comm *comm = request->net.base.comm;
+    const struct neighbors *neighbors = (struct neighbors *) comm->parts[PART_NEIGHBORS];
+    return request->args.type == COLL_ALLTOALL ? comm->peer_count
+           : neighbors                         ? neighbors->sides[direction].count
+                                               : 0;
 }
 
 /* Types that do not matter on this rank are held too, which does no harm. The arrays are copied,
@@ -50,9 +67,10 @@ static bool hold(struct net_request *net)
     struct coll_args *args = &request->args;
     int sources = 0, destinations = 0;
     if (args->receive.has_types) {
-        coll_count_peers(args, &sources, &destinations);
-        sources = args->receive.types ? sources : 0;
-        destinations = args->send.types && args->send.address != MPI_IN_PLACE ? destinations : 0;
+        sources = args->receive.types ? count_peers(request, OUTPUT) : 0;
+        destinations = args->send.types && args->send.address != MPI_IN_PLACE
+                           ? count_peers(request, INPUT)
+                           : 0;
     }
     int count = 2 + sources + destinations;
     MPI_Datatype *types = request->types = calloc(count, sizeof(MPI_Datatype));
@@ -136,14 +154,10 @@ static int hand_over(struct call *call, struct coll_request *request, MPI_Reques
     return call_refuse(call);
 }
 
-int coll_nonblocking(struct call *call, struct coll_args *args, MPI_Request *handle)
+static int post_in_library(struct call *call, struct coll_args *args, MPI_Request *handle)
 {
-    if (handle) {
-        coll_stage(call, args);
-    }
-    if (!handle ||
-        (call->error == MPI_SUCCESS && !call->staging &&
-         !(deferred_any() && deferred_lane_is_busy(comm_find(args->comm), LANE_COLLECTIVES)))) {
+    if (call->error == MPI_SUCCESS && !call->staging &&
+        !(deferred_any() && deferred_lane_is_busy(comm_find(args->comm), LANE_COLLECTIVES))) {
         return args->call_library(args, handle);
     }
     struct coll_request *request = create(call, args);
@@ -159,15 +173,12 @@ int coll_nonblocking(struct call *call, struct coll_args *args, MPI_Request *han
 
 /* Libraries do some of the work of a persistent collective when it is made, and not at each start:
  * MPICH reads some inputs, and Open MPI copies a rank's own block. */
-int coll_persistent(struct call *call, struct coll_args *args, MPI_Request *handle)
+static int init_in_library(struct call *call, struct coll_args *args, MPI_Request *handle)
 {
     deferred_before_blocking(args->comm);
-    if (handle) {
-        coll_stage(call, args);
-    }
-    if (!handle || (call->error == MPI_SUCCESS && !call->staging)) {
+    if (call->error == MPI_SUCCESS && !call->staging) {
         int error = args->call_library(args, handle);
-        if (handle && error == MPI_SUCCESS) {
+        if (error == MPI_SUCCESS) {
             deferred_note_persistent(*handle, args->comm, LANE_COLLECTIVES);
         }
         return error;
@@ -188,4 +199,22 @@ int coll_persistent(struct call *call, struct coll_args *args, MPI_Request *hand
         call_raise(call, &staging->sched.failure);
     }
     return hand_over(call, request, handle);
+}
+
+int coll_async(struct call *call, struct coll_args *args, bool is_persistent, MPI_Request *handle)
+{
+    if (!handle) {
+        return args->call_library(args, handle);
+    }
+    struct selection selection;
+    enum selected route = select_async(call, args, is_persistent, handle, &selection);
+    stage_if_selected(call, args, route, &selection);
+    int error = route == SELECTED_FAILED   ? call->error
+                : route == SELECTED_DEVICE ? call_refuse(call)
+                : is_persistent            ? init_in_library(call, args, handle)
+                                           : post_in_library(call, args, handle);
+    if (error != MPI_SUCCESS) {
+        selection_refuse_async(&selection);
+    }
+    return error;
 }

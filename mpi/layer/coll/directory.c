@@ -2,19 +2,16 @@
 #include "coll/directory.h"
 
 #include "base/backoff.h"
-#include "coll/pattern.h"
 #include "mem/view.h"
 
 #include <string.h>
 
-enum { CHUNK_ORDER = 14, CHUNK_SIZE = 1 << CHUNK_ORDER, BUCKETS = 256, NO_DIRECTORY = 1 };
-
-_Static_assert(sizeof(struct record) + MAX_LOCAL_RANKS * sizeof(struct control_block) <= CHUNK_SIZE,
-               "a record must fit a chunk");
+/* Small records share a chunk, and a larger one is a chunk by itself. */
+enum { CHUNK_ORDER = 14, ORDERS = 32, BUCKETS = 256, NO_DIRECTORY = 1 };
 
 struct directory {
     atomic_int holder; /* of the lock: a member plus one */
-    uint64_t spare[CHUNK_ORDER + 1];
+    uint64_t spare[ORDERS];
     uint64_t forming[BUCKETS]; /* the records that some rank has yet to find */
 
     /* Ranks that come later must be refused too, although there may be memory by then. So each
@@ -23,10 +20,17 @@ struct directory {
     uint64_t refusals;
 };
 
-static struct record *record_at(uint64_t offset)
+static size_t chunk_size(int order)
 {
-    char *chunk = view_of(offset - offset % CHUNK_SIZE, CHUNK_SIZE, NULL);
-    return chunk ? (struct record *) (chunk + offset % CHUNK_SIZE) : NULL;
+    return (size_t) 1 << MAX(order, CHUNK_ORDER);
+}
+
+static struct record *record_at(uint64_t place)
+{
+    size_t size = chunk_size((int) (place % ORDERS));
+    uint64_t offset = place - place % ORDERS;
+    char *chunk = view_of(offset - offset % size, size, NULL);
+    return chunk ? (struct record *) (chunk + offset % size) : NULL;
 }
 
 static uint64_t directory_offset(void)
@@ -62,11 +66,11 @@ static struct directory *lock_directory(void)
 
 static void add_chunk(struct directory *directory, int order)
 {
-    uint64_t chunk = view_alloc(CHUNK_SIZE, SEGMENT_OPTIONAL);
-    for (uint64_t offset = chunk; chunk != 0 && offset < chunk + CHUNK_SIZE;
-         offset += 1U << order) {
-        record_at(offset)->next = directory->spare[order];
-        directory->spare[order] = offset;
+    uint64_t chunk = view_alloc(chunk_size(order), SEGMENT_OPTIONAL);
+    for (uint64_t place = chunk + order; chunk != 0 && place < chunk + chunk_size(order);
+         place += 1U << order) {
+        record_at(place)->next = directory->spare[order];
+        directory->spare[order] = place;
     }
 }
 
@@ -80,13 +84,13 @@ static struct record *append(struct directory *directory, uint64_t *end, uint64_
     if (directory->spare[order] == 0) {
         add_chunk(directory, order);
     }
-    uint64_t offset = directory->spare[order];
-    struct record *record = offset != 0 ? record_at(offset) : NULL;
+    uint64_t place = directory->spare[order];
+    struct record *record = place != 0 ? record_at(place) : NULL;
     if (record) {
         directory->spare[order] = record->next;
-        *record = (struct record){name, offset, .order = order, .awaited = count, .users = count};
+        *record = (struct record){name, place, .awaited = count, .users = count};
         memset(record->blocks, 0, count * sizeof *record->blocks);
-        *end = offset;
+        *end = place;
     }
     return record;
 }
@@ -121,7 +125,7 @@ static enum entry enter(struct directory *directory, uint64_t name, int local_ra
 
 enum entry directory_enter(uint64_t name, int local_rank, int count, struct record **record)
 {
-    if (count > MAX_LOCAL_RANKS || directory_offset() == NO_DIRECTORY) {
+    if (directory_offset() == NO_DIRECTORY) {
         return ENTRY_REFUSED;
     }
     struct directory *directory = lock_directory();
@@ -137,8 +141,8 @@ void directory_leave(struct record *record)
 {
     struct directory *directory = --record->users == 0 ? lock_directory() : NULL;
     if (directory) {
-        record->next = directory->spare[record->order];
-        directory->spare[record->order] = record->offset;
+        record->next = directory->spare[record->place % ORDERS];
+        directory->spare[record->place % ORDERS] = record->place;
         directory->holder = 0;
     }
 }

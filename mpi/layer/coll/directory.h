@@ -5,6 +5,7 @@
 #define AGATE_MPI_COLL_DIRECTORY_H
 
 #include "boot/node.h"
+#include "coll/args.h"
 
 #include <stdalign.h>
 
@@ -14,7 +15,9 @@ struct control_block {
     alignas(2 * CACHE_LINE) _Atomic uint64_t position; /* the latest that it has reached */
     _Atomic uint64_t joined;   /* that of the latest call that it offered to run on the node */
     _Atomic uint64_t refusals; /* how many of its calls were refused, and which */
-    uint64_t signature;
+    _Atomic uint64_t calls;    /* see mode.h */
+    uint64_t signature, size;  /* see struct arrival */
+    unsigned arrival_flags;
     uint64_t workspace;                    /* its offset in the segment, or 0 */
     uint32_t workspace_start, extent_size; /* where that is in the extent that holds it */
     uint32_t barriers;
@@ -23,12 +26,13 @@ struct control_block {
 
 struct record {
     uint64_t name;
-    uint64_t offset; /* its own */
-    uint64_t next;
-    int order; /* the logarithm of its size */
+    uint64_t place; /* its offset in the segment, plus the logarithm of its size */
+    uint64_t next;  /* a place too */
     int awaited;
     atomic_int users;
-    struct control_block blocks[]; /* zero at first */
+    atomic_int mixed_credit;               /* see node_comm_expects_mixed() */
+    _Atomic uint64_t modes[2][COLL_TYPES]; /* of nonblocking and of persistent calls */
+    struct control_block blocks[];         /* zero at first */
 };
 
 enum entry {

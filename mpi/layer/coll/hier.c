@@ -13,10 +13,27 @@ static void add_call(struct hier *hier, sched_function *function)
     sched_add_call(sched_of(hier), function, hier);
 }
 
-static void add_intra(struct hier *hier, int from, int to)
+/* NO_RANK for a rank on another node. EACH and ALL stay as they are. */
+static int local_rank_of(const struct hier *hier, int rank)
 {
-    intra_init(hier->intra, hier->node_comm, hier->pattern, from, to);
-    intra_add(hier->intra);
+    const struct comm *comm = hier->node_comm->comm;
+    for (int local = 0; local < comm->local_count; local++) {
+        if (comm->local[local].rank == rank) {
+            return local;
+        }
+    }
+    return rank < 0 ? rank : NO_RANK;
+}
+
+/* With the leader's copy in place of the side `replaced`, unless that is DIRECTIONS. */
+static void add_intra(struct hier *hier, int from, int to, enum direction replaced)
+{
+    const struct side *sides = hier->pattern->sides;
+    struct flow flow = {from, to, {&sides[INPUT], &sides[OUTPUT]}};
+    if (replaced != DIRECTIONS) {
+        flow.sides[replaced] = hier->node_comm->local_rank == LEADER ? &hier->inter.side : NULL;
+    }
+    intra_add(hier->intra, flow);
 }
 
 static bool finish_agreement(void *argument)
@@ -53,16 +70,13 @@ static bool is_alltoall(const struct hier *hier)
 static bool hand_out(void *argument)
 {
     struct hier *hier = argument;
-    const struct comm *comm = hier->node_comm->comm;
-    int to = local_rank_of(comm, hier->pattern->to);
+    int to = local_rank_of(hier, hier->pattern->to);
     if (hier->vetoes != 0) {
         node_comm_share_failure(hier->node_comm);
     } else if (is_alltoall(hier)) {
         inter_add_stores(&hier->inter);
-    } else if (to != NOT_LOCAL &&
-               (to != OTHERS || local_rank_of(comm, hier->pattern->from) == NOT_LOCAL)) {
-        add_intra(hier, LEADER, to == OTHERS ? ALL : to);
-        hier->intra->part.sides[INPUT] = &hier->inter.side;
+    } else if (to != NO_RANK && local_rank_of(hier, hier->pattern->from) < 0) {
+        add_intra(hier, LEADER, to, INPUT);
     }
     return true;
 }
@@ -92,17 +106,16 @@ static bool cross_nodes(void *argument)
 static void bring_to_leader(struct hier *hier)
 {
     const struct pattern *pattern = hier->pattern;
-    int from = local_rank_of(hier->node_comm->comm, pattern->from);
-    if (from == NOT_LOCAL) {
+    int from = local_rank_of(hier, pattern->from);
+    if (from == NO_RANK) {
         return;
     }
-    if (pattern->to != OTHERS) {
-        add_intra(hier, from, LEADER);
-        hier->intra->part.sides[OUTPUT] = &hier->inter.side;
+    if (pattern->type != COLL_BCAST) {
+        add_intra(hier, from, LEADER, OUTPUT);
         return;
     }
     /* The node that a broadcast starts on is finished at once. */
-    add_intra(hier, from, OTHERS);
+    add_intra(hier, from, ALL, DIRECTIONS);
     if (hier->node_comm->local_rank == LEADER) {
         const struct buffer *own = &pattern->sides[from == LEADER ? INPUT : OUTPUT].buffer;
         sched_add_copy(sched_of(hier), &own->context, hier->inter.side.buffer.region, own->region,
@@ -134,7 +147,7 @@ static bool run(void *argument)
     report_count(ROUTE_COLL_ACROSS, hier->pattern->size);
     if (is_alltoall(hier)) {
         inter_add_loads(&hier->inter);
-        add_intra(hier, EACH, EACH);
+        add_intra(hier, EACH, EACH, DIRECTIONS);
     } else {
         bring_to_leader(hier);
     }

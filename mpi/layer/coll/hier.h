@@ -18,6 +18,15 @@ struct hier {
     struct inter inter;
 };
 
+/* Whether there is a hierarchical form of the call. */
+static inline bool hier_has(const struct coll_args *args)
+{
+    enum coll_type type = args->type;
+    return args->receive.displacement_width == 0 &&
+           (type == COLL_ALLREDUCE || type == COLL_BCAST || type == COLL_REDUCE ||
+            type == COLL_ALLGATHER || type == COLL_ALLTOALL || type == COLL_REDUCE_SCATTER);
+}
+
 /* Every rank adds this, with no `pattern` if its node's ranks did not assemble. */
 void hier_add(struct hier *hier, struct node_comm *node_comm, struct intra *intra,
               const struct pattern *pattern);

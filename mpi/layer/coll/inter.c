@@ -28,7 +28,8 @@ static bool share_by_blocks(const struct pattern *pattern, int ranks, struct lea
     memset(leaders->counts, 0, leaders->count * sizeof(int));
     bool in_order = true;
     for (int rank = 0; rank < ranks; rank++) {
-        leaders->counts[node_of[rank]] += (int) pattern_block_size(pattern, ranks, rank);
+        leaders->counts[node_of[rank]] +=
+            (int) pattern_block_size(pattern, pattern->size, ranks, rank);
         in_order &= rank == 0 || node_of[rank] >= node_of[rank - 1];
     }
     for (int i = 0, offset = 0; i < leaders->count; offset += leaders->counts[i++]) {
@@ -37,7 +38,8 @@ static bool share_by_blocks(const struct pattern *pattern, int ranks, struct lea
     agate_block_t *blocks = in_order ? NULL : calloc(ranks, sizeof *blocks);
     for (int rank = 0; blocks && rank < ranks; rank++) {
         int *end = &leaders->ends[node_of[rank]];
-        blocks[rank] = (agate_block_t){*end, pattern_block_size(pattern, ranks, rank)};
+        blocks[rank] =
+            (agate_block_t){*end, pattern_block_size(pattern, pattern->size, ranks, rank)};
         *end += (int) blocks[rank].size;
     }
     bool done = in_order || (blocks && agate_layout_blocks(blocks, ranks, layout) == AGATE_SUCCESS);
@@ -48,8 +50,8 @@ static bool share_by_blocks(const struct pattern *pattern, int ranks, struct lea
 bool inter_prepare(struct inter *inter, struct sched *sched, const struct pattern *pattern,
                    const struct comm *comm, struct leaders *leaders)
 {
-    *inter =
-        (struct inter){sched, pattern, comm, leaders, .side.buffer.region.size = pattern->size};
+    *inter = (struct inter){sched, pattern, comm, leaders,
+                            .side = {pattern->size, .buffer.region.size = pattern->size}};
     struct region *region = &inter->side.buffer.region;
     bool is_alltoall = pattern->from == EACH && pattern->to == EACH;
     if (!is_alltoall && !leaders->is_leader) {
@@ -68,7 +70,7 @@ bool inter_prepare(struct inter *inter, struct sched *sched, const struct patter
                       : pattern->from == ALL
                           ? (size_t) leaders->counts[leaders->own] * leaders->count
                           : 0;
-    agate_device_t *device = pattern->context->device;
+    agate_device_t *device = pattern->context.device;
     if (received > INT_MAX || !pool_take_host(&inter->data, device, pattern->size) ||
         (received > 0 && !pool_take_host(&inter->received, device, received))) {
         return false;
@@ -108,8 +110,8 @@ static int other_node(const struct leaders *leaders, int step)
 
 static int source_node(const struct inter *inter)
 {
-    return inter->pattern->to == OTHERS ? inter->leaders->node_of_rank[inter->pattern->from]
-                                        : NO_NODE;
+    return inter->pattern->type == COLL_BCAST ? inter->leaders->node_of_rank[inter->pattern->from]
+                                              : NO_NODE;
 }
 
 static bool finish_exchanges(void *argument)

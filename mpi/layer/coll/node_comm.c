@@ -22,37 +22,60 @@ static void order_threads_through_peers(void)
 #endif
 }
 
-static void destroy(struct comm_part *part)
+void node_comm_destroy(struct node_comm *node_comm)
 {
-    struct node_comm *node_comm = (struct node_comm *) part;
+    if (!node_comm) {
+        return;
+    }
     if (node_comm->record) {
         directory_leave(node_comm->record);
     }
+    inbox_release(&node_comm->inbox);
     leaders_destroy(node_comm->leaders);
     free(node_comm);
 }
 
-struct node_comm *node_comm_create(struct call *call, struct comm *comm)
+static void destroy(struct comm_part *part)
 {
-    struct node_comm *node_comm =
-        calloc(1, sizeof *node_comm + comm->local_count * sizeof *node_comm->locals);
+    node_comm_destroy((struct node_comm *) part);
+}
+
+/* Of an intercommunicator's groups, the one whose first member came first goes first. */
+static void list_members(struct node_comm *node_comm, const struct comm *comm)
+{
+    bool is_own_first =
+        comm->is_inter && comm->local[comm->local_count].member < comm->local[0].member;
+    node_comm->first_peer = is_own_first ? comm->own_count : 0;
+    for (int i = 0; i < node_comm->ranks; i++) {
+        int local_rank = (node_comm->first_peer + i) % node_comm->ranks;
+        node_comm->locals[local_rank].member = comm->local[i].member;
+        if (comm->local[i].member == node.self) {
+            node_comm->local_rank = local_rank;
+        }
+    }
+}
+
+struct node_comm *node_comm_create(struct call *call, struct comm *comm, uint64_t number)
+{
+    int ranks = comm->local_count + comm->own_count;
+    struct node_comm *node_comm = calloc(1, sizeof *node_comm + ranks * sizeof *node_comm->locals);
     if (!node_comm) {
         call_out_of_memory(call);
         return NULL;
     }
     node_comm->part.destroy = destroy;
     node_comm->comm = comm;
-    node_comm->local_rank = local_rank_of(comm, comm->rank);
+    node_comm->ranks = ranks;
+    node_comm->is_binding = number != PART_BLOCKING;
+    list_members(node_comm, comm);
 
     /* The communicators of one split share an id, but no rank. */
-    uint64_t name = digest_add(comm->id, comm->local[0].member);
-    if (directory_enter(name, node_comm->local_rank, comm->local_count, &node_comm->record) ==
-        ENTRY_FAILED) {
+    uint64_t name = digest_add(digest_add(comm->id, node_comm->locals[0].member), number);
+    if (directory_enter(name, node_comm->local_rank, ranks, &node_comm->record) == ENTRY_FAILED) {
         free(node_comm);
         call_fail(call, MPI_ERR_OTHER, "the node's shared memory is out of reach");
         return NULL;
     }
-    comm->parts[PART_COLLECTIVES] = &node_comm->part;
     return node_comm;
 }
 
@@ -61,42 +84,62 @@ void node_comm_share_failure(struct node_comm *node_comm)
     failure_set(&node_comm->sched->failure, MPI_ERR_OTHER, "the collective failed on another rank");
 }
 
+void node_comm_fail_mismatch(struct node_comm *node_comm)
+{
+    failure_set(&node_comm->sched->failure, MPI_ERR_ARG,
+                "the ranks differ in the collective that they called, or in its root, size or "
+                "operator");
+}
+
+static void note_death(struct node_comm *node_comm)
+{
+    node_comm->is_broken = true;
+    failure_set(&node_comm->sched->failure, MPI_ERR_OTHER, node_death_reason);
+}
+
+/* It waits for all even after a death, since the living may still be writing to this rank's memory.
+ */
 static bool leave_barrier(void *argument)
 {
     struct node_comm *node_comm = argument;
-    const struct control_block *blocks = node_comm->record->blocks;
-    order_threads_through_peers();
-    node_comm->is_broken |= node_comm->sched->has_lost_peer;
-    node_comm->heard = 0;
-    for (int i = 0; i < node_comm->comm->local_count; i++) {
-        bool has_come = flag_is_reached(&blocks[i].barriers, node_comm->barriers);
-        node_comm->heard |= has_come ? blocks[i].flags[node_comm->barriers % 2] : FLAG_FAILURE;
+    for (; node_comm->arrived_count < node_comm->ranks; node_comm->arrived_count++) {
+        const struct control_block *other = &node_comm->record->blocks[node_comm->arrived_count];
+        /* In this order: a rank that has come and then died has still come. */
+        bool has_died = node_has_died(node_comm->locals[node_comm->arrived_count].member);
+        if (flag_is_reached(&other->barriers, node_comm->barriers)) {
+            node_comm->heard |= other->flags[node_comm->barriers % 2];
+        } else if (has_died) {
+            note_death(node_comm);
+            node_comm->heard |= FLAG_FAILURE;
+        } else {
+            return false;
+        }
     }
+    order_threads_through_peers();
     if (node_comm->heard & FLAG_FAILURE) {
         node_comm_share_failure(node_comm);
     }
     return true;
 }
 
-/* No rank can be more than one barrier ahead of another, so two words of flags are enough. It waits
- * for all even after a death, since the living may still be writing to this rank's memory. */
+/* No rank can be more than one barrier ahead of another, so two words of flags are enough. */
+void node_comm_enter_barrier(struct node_comm *node_comm)
+{
+    struct control_block *own = &node_comm->record->blocks[node_comm->local_rank];
+    uint32_t number = ++node_comm->barriers;
+    own->flags[number % 2] =
+        node_comm->flags | (failure_is_set(&node_comm->sched->failure) ? FLAG_FAILURE : 0);
+    node_comm->flags = node_comm->heard = 0;
+    node_comm->arrived_count = 0;
+    order_threads_through_peers();
+    flag_store(&own->barriers, number);
+}
+
 static bool enter_barrier(void *argument)
 {
     struct node_comm *node_comm = argument;
-    struct sched *sched = node_comm->sched;
-    struct control_block *blocks = node_comm->record->blocks, *own = &blocks[node_comm->local_rank];
-    uint32_t number = ++node_comm->barriers;
-    own->flags[number % 2] =
-        node_comm->flags | (failure_is_set(&sched->failure) ? FLAG_FAILURE : 0);
-    node_comm->flags = 0;
-    order_threads_through_peers();
-    sched_add_signal(sched, &own->barriers, number);
-    for (int i = 0; i < node_comm->comm->local_count; i++) {
-        if (&blocks[i] != own) {
-            sched_add_wait(sched, &blocks[i].barriers, number, node_comm->comm->local[i].member);
-        }
-    }
-    sched_add_call(sched, leave_barrier, node_comm);
+    node_comm_enter_barrier(node_comm);
+    sched_add_call(node_comm->sched, leave_barrier, node_comm);
     return true;
 }
 
@@ -116,6 +159,18 @@ static bool has_other_refusals(const struct control_block *other, uint64_t own)
 {
     uint64_t refusals = other->refusals;
     return refusals != own && refusals / ONE_REFUSAL >= own / ONE_REFUSAL;
+}
+
+/* After an assembly that a rank with host buffers has joined or has spoilt, which `was_mixed` if
+ * another had the call on the device. The ranks may overwrite each other's counts. */
+static void adjust_credit(struct node_comm *node_comm, bool was_mixed)
+{
+    enum { CALLS_IN_VAIN = 16 };
+    atomic_int *credit = &node_comm->record->mixed_credit;
+    int before = *credit, after = was_mixed ? CALLS_IN_VAIN * node_comm->ranks : MAX(before - 1, 0);
+    if (after != before && !node_comm->is_binding && comm_is_within_node(node_comm->comm)) {
+        *credit = after;
+    }
 }
 
 static bool conclude_assembly(void *argument)
@@ -139,16 +194,30 @@ static struct workspace *map_workspace(const struct control_block *block)
  * barrier. */
 static void inspect_blocks(struct node_comm *node_comm)
 {
-    for (int i = 0; i < node_comm->comm->local_count; i++) {
+    uint64_t signature = ANY_SIGNATURE;
+    unsigned brought = 0;
+    node_comm->largest = 0;
+    for (int i = 0; i < node_comm->ranks; i++) {
         const struct control_block *block = &node_comm->record->blocks[i];
         if (node_comm->locals[i].offset != block->workspace || !node_comm->locals[i].workspace) {
             node_comm->all_know_workspaces = false;
             node_comm->locals[i].offset = block->workspace;
             node_comm->locals[i].workspace = map_workspace(block);
         }
-        node_comm->flags |= node_comm->locals[i].workspace ? 0 : FLAG_NO_WORKSPACE;
-        node_comm->flags |= block->signature == node_comm->signature ? 0 : FLAG_NO_MATCH;
+        signature = signature == ANY_SIGNATURE ? block->signature : signature;
+        bool matches = block->signature == signature || block->signature == ANY_SIGNATURE;
+        node_comm->flags |= (node_comm->locals[i].workspace ? 0 : FLAG_NO_WORKSPACE) |
+                            (matches ? 0 : FLAG_NO_MATCH);
+        node_comm->largest = MAX(node_comm->largest, block->size);
+        brought |= block->arrival_flags;
     }
+    node_comm->brought = brought;
+    if (!(brought & FLAG_HAS_DEVICE_DATA) || (brought & FLAG_HAS_HOST_DATA)) {
+        adjust_credit(node_comm, brought & FLAG_HAS_DEVICE_DATA);
+    }
+    node_comm->flags |= brought & FLAG_FAILURE ? FLAG_NO_MATCH : 0;
+    node_comm->flags |=
+        brought & FLAG_HAS_DEVICE_DATA || node_comm->is_binding ? 0 : FLAG_ALL_ON_HOST;
     node_comm->is_assembled = node_comm->flags == 0 && node_comm->all_know_workspaces;
     if (!node_comm->is_assembled) {
         node_comm_add_barrier(node_comm);
@@ -161,14 +230,14 @@ static bool await_others(void *argument)
 {
     struct node_comm *node_comm = argument;
     const struct control_block *blocks = node_comm->record->blocks;
-    uint64_t refusals = blocks[node_comm->local_rank].refusals;
-    for (; node_comm->joined_count < node_comm->comm->local_count; node_comm->joined_count++) {
-        const struct control_block *other = &blocks[node_comm->joined_count];
-        bool has_died = node_has_died(node_comm->comm->local[node_comm->joined_count].member);
+    const struct control_block *own = &blocks[node_comm->local_rank];
+    uint64_t refusals = own->refusals;
+    for (; node_comm->arrived_count < node_comm->ranks; node_comm->arrived_count++) {
+        const struct control_block *other = &blocks[node_comm->arrived_count];
+        bool has_died = node_has_died(node_comm->locals[node_comm->arrived_count].member);
         if (other->position <= node_comm->position_before && !has_other_refusals(other, refusals)) {
             if (has_died) {
-                node_comm->is_broken = true;
-                failure_set(&node_comm->sched->failure, MPI_ERR_OTHER, node_death_reason);
+                note_death(node_comm);
             }
             return has_died;
         }
@@ -177,6 +246,10 @@ static bool await_others(void *argument)
             return true;
         }
         if (other->joined != node_comm->position) {
+            adjust_credit(node_comm, own->arrival_flags & FLAG_HAS_DEVICE_DATA);
+            if (node_comm->is_binding) {
+                node_comm_share_failure(node_comm);
+            }
             return true;
         }
     }
@@ -209,7 +282,7 @@ void node_comm_note_refusal(struct node_comm *node_comm, bool has_passed)
     if (retires) {
         node_comm_retire(node_comm);
     }
-    if (network.is_open && node_comm->comm->local_count < node_comm->comm->peer_count) {
+    if (network.is_open && !comm_is_within_node(node_comm->comm)) {
         agreement_note_refusal(&node_comm->agreement, node_comm->comm, retires);
     }
 }
@@ -227,32 +300,37 @@ void node_comm_end(struct node_comm *node_comm)
     node_comm->sched = NULL;
 }
 
-bool node_comm_join(struct node_comm *node_comm, uint64_t signature)
+static bool take_workspace(struct node_comm *node_comm, size_t size)
 {
-    node_comm->signature = signature;
+    return pool_take(&node_comm->own_workspace, POOL_SHARED, NULL, size, true) ||
+           (node_comm->is_binding &&
+            pool_take(&node_comm->own_workspace, POOL_SHARED_NEEDED, NULL, size, true));
+}
+
+void node_comm_join(struct node_comm *node_comm, struct arrival arrival)
+{
+    node_comm->signature = arrival.signature;
     node_comm->fallback = node_comm->record ? ROUTE_COLL_MIXED : ROUTE_COLL_NO_SHARED;
     if (!node_comm->record) {
-        return false;
+        return;
     }
     struct control_block *own = &node_comm->record->blocks[node_comm->local_rank];
     const struct block *workspace = &node_comm->own_workspace;
     own->workspace = 0;
-    if (pool_take(&node_comm->own_workspace, POOL_SHARED, NULL, sizeof(struct workspace), true)) {
+    if (take_workspace(node_comm, arrival.workspace_size)) {
         own->workspace = block_extent(workspace)->offset + workspace->span.offset;
         own->workspace_start = (uint32_t) workspace->span.offset;
         own->extent_size = (uint32_t) block_extent(workspace)->size;
     }
-    own->signature = signature;
+    if (own->workspace != 0 && arrival.inbox) {
+        ((struct workspace *) workspace->memory)->inbox = *arrival.inbox;
+    }
+    own->signature = arrival.signature;
+    own->size = arrival.size;
+    own->arrival_flags = arrival.flags | (arrival.inbox ? 0 : FLAG_NO_INBOX);
     node_comm->position_before = node_comm->position;
-    node_comm->joined_count = 0;
+    node_comm->arrived_count = 0;
     atomic_store_explicit(&own->joined, node_comm_count_call(node_comm), memory_order_release);
     atomic_store_explicit(&own->position, node_comm->position, memory_order_release);
-    return own->workspace != 0;
-}
-
-void node_comm_add_assembly(struct node_comm *node_comm)
-{
-    if (node_comm->record) {
-        sched_add_call(node_comm->sched, await_others, node_comm);
-    }
+    sched_add_call(node_comm->sched, await_others, node_comm);
 }

@@ -2,94 +2,110 @@
 /* A collective as a flow of bytes between ranks:
  *
  *     from \ to    a rank      EACH              ALL
- *     a rank       (a copy)    (a scatter)       Bcast, as OTHERS
- *     EACH         (gather)    Alltoall          Allgather
+ *     a rank       (a copy)    Scatter           Bcast
+ *     EACH         Gather      Alltoall          Allgather
  *     ALL          Reduce      Reduce_scatter    Allreduce
+ *     UP_TO_OWN                                  Scan
+ *     BELOW_OWN                                  Exscan
  *
- * Data from ALL is reduced. An input that goes to EACH has a block for each rank, and so has an
- * output that comes from EACH. */
+ * An input that goes to EACH has a block for each peer, and so has an output that comes from EACH.
+ * The peers are a rank's neighbours, if the collective is among those. Data from several ranks is
+ * otherwise reduced. */
 #ifndef AGATE_MPI_COLL_PATTERN_H
 #define AGATE_MPI_COLL_PATTERN_H
 
-#include "core/comm.h"
-#include "mem/contents.h"
+#include "coll/neighbors.h"
 #include "sched/sched.h"
 
-enum { EACH = -1, ALL = -2, OTHERS = -3 /* all but the rank that it is from */, NOT_LOCAL = -4 };
+enum { EACH = -1, ALL = -2, UP_TO_OWN = -3, BELOW_OWN = -4, NO_RANK = -5 };
 
-enum { MAX_LOCAL_RANKS = AGATE_REDUCE_MAX_BUFFERS };
-
-enum direction { INPUT, OUTPUT, DIRECTIONS };
-
-/* This rank's input or output: the packed form of a buffer, from `offset` on. Its count is 0 if
- * this rank has no such bytes. */
-struct side {
-    struct buffer buffer;
-    size_t offset;
-    bool is_over_input; /* an output that replaces input which other blocks still need */
+/* Some of the packed form of a buffer. */
+struct side_block {
+    const struct buffer *buffer; /* NULL for the side's own */
+    struct range range;
 };
 
-static inline struct range side_range(const struct side *side)
-{
-    return (struct range){side->offset, side->buffer.region.size - side->offset};
-}
+/* This rank's input or output. */
+struct side {
+    size_t size; /* 0 if it has none */
 
-/* A call, in ranks of the communicator. */
+    /* If there are `blocks` with buffers of their own, only its context counts: that of the first
+     * one on a device. */
+    struct buffer buffer;
+
+    /* For blocks that are not all alike and adjacent. `given` lasts only for the call. */
+    const struct coll_buffer *given;
+    struct partners partners;
+    struct side_block *blocks;
+
+    bool needs_kernel; /* see buffer_needs_kernel() */
+    bool needs_copy;   /* it overlaps the other side, so the peers may not work on it in place */
+};
+
 struct pattern {
-    int from, to;
-    size_t size;           /* of all the blocks that one buffer has */
-    struct numbers counts; /* of the elements in each block, unless all are alike */
+    enum coll_type type;
+    int from, to; /* a root is a peer's rank, or else this one's if `is_root`, or NO_RANK */
+    bool is_root;
+    size_t size; /* of the larger side */
+    const struct neighbors *neighbors;
+
     struct arithmetic arithmetic;
+    struct numbers counts; /* of the elements in each block of a reduction; only for the call */
+    size_t type_size;      /* of those elements */
+    size_t origin;         /* of this rank's block among them */
+
+    bool lacks_arithmetic; /* only if it has_idle_ranks() */
+    bool may_convert;      /* see transport/reduction.h */
+
+    bool is_persistent;
     bool is_in_place;
-    bool is_odd;                   /* on this rank, in a way that only the library can judge */
-    const struct context *context; /* of the first side that is on a device */
+    bool is_odd;            /* on this rank, in a way that libraries judge differently */
+    struct context context; /* of the first side that is on a device */
     struct side sides[DIRECTIONS];
 };
 
-/* The part of it within a node, in local ranks. */
-struct node_pattern {
-    int from, to;
-    int ranks;
-    size_t size;                          /* if there are no blocks */
-    struct range blocks[MAX_LOCAL_RANKS]; /* where each rank's is, in a buffer that has blocks */
-    struct arithmetic arithmetic;
-    const struct side *sides[DIRECTIONS];
-    agate_device_t *device;
-};
+/* Reads the arguments. Returns false if the call is none that could run on the device. That depends
+ * only on what all ranks must pass alike, unless every library would refuse the call. */
+bool pattern_read(struct pattern *pattern, struct call *call, const struct coll_args *args,
+                  struct comm *comm);
 
-size_t pattern_block_size(const struct pattern *pattern, int ranks, int rank);
+/* Whether it has a device buffer. A rank that has no data guesses at the others', from its
+ * addresses and its earlier calls. */
+bool pattern_wants_device(const struct pattern *pattern, const struct coll_args *args);
 
-/* The pattern's own sides, between the local ranks `from` and `to`. */
-void node_pattern_init(struct node_pattern *part, const struct pattern *pattern,
-                       const struct comm *comm, int from, int to);
+/* Counts its buffers in the report, for a call that leaves them in host memory. */
+void pattern_report_host(const struct pattern *pattern);
 
-/* NOT_LOCAL for a rank on another node. EACH, ALL and OTHERS stay as they are. */
-int local_rank_of(const struct comm *comm, int rank);
-
-/* Whether a rank is among those that the data goes `to`, or comes `from`. */
-static inline bool takes_part(int from, int to, enum direction direction, int rank)
+/* Whether some ranks of a reduction pass MPI_PROC_NULL as its root. */
+static inline bool has_idle_ranks(const struct coll_args *args, const struct comm *comm)
 {
-    int end = direction == INPUT ? from : to;
-    return end == OTHERS ? rank != from : end < 0 || rank == end;
+    return args->type == COLL_REDUCE && comm->is_inter &&
+           (args->root >= 0 ? comm->peer_count : comm->size) > 1;
 }
 
-static inline bool has_blocks(const struct node_pattern *part, enum direction direction)
+/* Whether blocks go from rank to rank as they are, rather than one vector from its sources. */
+static inline bool is_exchange(int from, int to)
 {
-    return (direction == INPUT ? part->to : part->from) == EACH;
+    return from == EACH || (from >= 0 && to == EACH);
 }
 
-static inline int block_count(const struct node_pattern *part, enum direction direction)
+static inline bool is_reduction(int from)
 {
-    return has_blocks(part, direction) ? part->ranks : 1;
+    return from <= ALL && from >= BELOW_OWN;
 }
 
-/* Block `index` of the input or output of `rank`. */
-struct range node_pattern_block(const struct node_pattern *part, int rank, enum direction direction,
-                                int index);
+/* How many ranks' inputs, from the first on, make up the result of a reduction on `rank`. */
+static inline int operand_count(int from, int rank, int ranks)
+{
+    return from == ALL ? ranks : from == UP_TO_OWN ? rank + 1 : rank;
+}
 
-/* Whether `rank` has any bytes of input, or of output. */
-bool node_pattern_uses(const struct node_pattern *part, int rank, enum direction direction);
-
-size_t node_pattern_longest_block(const struct node_pattern *part);
+/* Of a call whose blocks are adjacent. */
+static inline size_t pattern_block_size(const struct pattern *pattern, size_t total, int ranks,
+                                        int rank)
+{
+    return pattern->counts.values ? number_at(pattern->counts, rank) * pattern->type_size
+                                  : total / ranks;
+}
 
 #endif

@@ -7,60 +7,67 @@ static void describe_peers(struct traits *traits, const struct node_comm *node_c
 {
     traits->reach = REACH_VMM;
     traits->shares_gpu = true;
-    for (int i = 0; i < node_comm->comm->local_count; i++) {
-        int member = node_comm->comm->local[i].member;
+    for (int i = 0; i < node_comm->ranks; i++) {
+        int member = node_comm->locals[i].member;
         enum reach reach = i != node_comm->local_rank ? gpu_reach_of(member) : REACH_VMM;
         traits->reach = reach < traits->reach ? reach : traits->reach;
         traits->shares_gpu &= node_member(member)->gpu == gpu.name;
     }
 }
 
-static bool device_suits(const struct node_pattern *part)
+/* No kernel has long doubles, or that many operands. */
+static bool only_cpus_reduce(const struct node_pattern *part, const struct node_comm *node_comm)
 {
-    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
-    agate_device_get_info(part->device, &info);
-    uint64_t needed = AGATE_CAP_SHARE_MEMORY | (part->from == ALL ? AGATE_CAP_KERNELS : 0);
-    return (info.capabilities & needed) == needed;
+    return is_reduction(part->flow.from) &&
+           (part->pattern->arithmetic.type >= AGATE_LONG_DOUBLE ||
+            MAX(node_comm->comm->local_count, node_comm->ranks - node_comm->comm->local_count) >
+                AGATE_REDUCE_MAX_BUFFERS);
 }
 
-/* Exports the buffer already, since a refusal may make the ring the better choice. */
-static enum admission admit(const struct side *side, struct traits traits)
+static bool expose_side(struct placement *placement, const struct node_pattern *part,
+                        enum direction direction, struct traits traits)
 {
+    const struct side *side = part->flow.sides[direction];
     const struct buffer *buffer = &side->buffer;
-    traits.is_mappable = !side->is_over_input && is_mappable_within(buffer, traits.reach);
-    traits.is_familiar = traits.is_mappable && gpu_buffer_is_familiar(buffer);
-    enum admission admission = choose_admission(&traits);
-    struct exposure exposure = {0};
-    struct remote_key key;
-    bool is_exported = expose_buffer(&exposure, buffer, side_range(side), admission, &key);
-    exposure_release(&exposure);
-    return is_exported ? admission : ADMIT_NEVER;
+    traits.is_mappable = !side->needs_copy && is_mappable_within(buffer, traits.reach);
+    traits.is_familiar =
+        traits.is_mappable && (part->pattern->is_persistent || gpu_buffer_is_familiar(buffer));
+    return expose_buffer(&placement->exposed[direction], buffer,
+                         (struct range){0, buffer->region.size}, choose_admission(&traits),
+                         &part->own->windows[direction].key);
 }
 
-struct placement choose_placement(const struct node_pattern *part,
-                                  const struct node_comm *node_comm)
+/* It exposes the buffers already, since a refusal may make the ring the better choice. */
+void choose_placement(struct placement *placement, const struct node_pattern *part,
+                      const struct node_comm *node_comm)
 {
-    struct gpu gpu = gpu_use(part->device);
+    agate_device_t *device = part->pattern->context.device;
+    placement->is_ring = true;
+    if (!device) {
+        return;
+    }
+    struct gpu gpu = gpu_use(device);
     struct traits traits = {.route = comm_node_route(node_comm->comm),
-                            .size = part->size,
-                            .burst_size = part->size,
-                            .rivals = gpu_rivals(gpu),
+                            .size = node_comm->largest,
+                            .burst_size = node_comm->largest,
+                            .rivals = placement->rivals = gpu_rivals(gpu),
                             .is_collective = true};
-    if (traits.route == NODE_ROUTE_AUTO && !device_suits(part)) {
-        return (struct placement){.is_ring = true};
+    uint64_t needs =
+        AGATE_CAP_SHARE_MEMORY | (is_reduction(part->flow.from) ? AGATE_CAP_KERNELS : 0);
+    if ((node_comm->brought & FLAG_HAS_HOST_DATA) || only_cpus_reduce(part, node_comm) ||
+        (traits.route == NODE_ROUTE_AUTO && !device_has(device, needs))) {
+        return;
     }
     describe_peers(&traits, node_comm, gpu);
-    struct placement placement = {.reach = traits.reach};
+    placement->reach = traits.reach;
     bool needs_copies = false;
     for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        if (node_pattern_uses(part, node_comm->local_rank, direction)) {
-            placement.admissions[direction] = admit(part->sides[direction], traits);
-            traits.needs_kernel |= buffer_needs_kernel(&part->sides[direction]->buffer);
-            needs_copies |= placement.admissions[direction] == ADMIT_NEVER;
+        if (part->own->windows[direction].block_count > 0) {
+            needs_copies |= !expose_side(placement, part, direction, traits);
+            traits.needs_kernel |= part->flow.sides[direction]->needs_kernel;
         }
     }
-    placement.is_ring = needs_copies && choose_bounce(&traits) == PROTOCOL_RING;
+    placement->is_ring = needs_copies && choose_bounce(&traits) == PROTOCOL_RING;
     traits.reach = REACH_VMM;
-    placement.is_out_of_reach = placement.is_ring && choose_bounce(&traits) != PROTOCOL_RING;
-    return placement;
+    placement->is_out_of_reach = placement->is_ring && choose_bounce(&traits) != PROTOCOL_RING;
 }

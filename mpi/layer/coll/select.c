@@ -4,209 +4,214 @@
  * either; see node_comm.h for how the others learn of it. */
 #include "coll/select.h"
 
-#include "coll/device.h"
-#include "coll/operators.h"
-#include "coll/staged.h"
+#include "coll/async.h"
+#include "coll/mode.h"
 
-/* Every collective of a host program comes this way too. */
-#define HOST_PATH __attribute__((always_inline)) inline
-
-/* Takes `blocks` times the argument as this rank's input or output, and gives its size. */
-static HOST_PATH bool take(struct call *call, struct buffer *buffer,
-                           const struct coll_buffer *given, MPI_Count blocks, size_t *size)
+/* NULL if the layer has nothing to decide. */
+static struct comm *comm_of(const struct coll_args *args, struct selection *selection)
 {
-    if (given->count < 0 || !given->type || given->type == MPI_DATATYPE_NULL ||
-        given->address == MPI_IN_PLACE) {
-        return false;
-    }
-    buffer->address = given->address;
-    buffer->type = datatype_of(given->type);
-    if (!buffer->type) {
-        return call_out_of_memory(call);
-    }
-    MPI_Count bytes;
-    if (__builtin_mul_overflow(given->count, blocks, &buffer->count) ||
-        __builtin_mul_overflow(buffer->count, buffer->type->size, &bytes)) {
-        return false;
-    }
-    buffer->count = bytes > 0 ? buffer->count : 0;
-    *size = bytes;
-    return true;
+    *selection = (struct selection){NULL, false, NO_FALLBACK};
+    return args->type == COLL_BARRIER ? NULL
+           : layer.inspects_buffers   ? comm_get(args->comm)
+           : node.is_open             ? comm_find(args->comm)
+                                      : NULL;
 }
 
-/* MPI_Allgather sends one block, and MPI_Alltoall one for each rank. */
-static HOST_PATH bool take_blocks(struct call *call, const struct coll_args *args, int ranks,
-                                  struct pattern *pattern)
+static bool is_alone(const struct comm *comm)
 {
-    struct buffer *input = &pattern->sides[INPUT].buffer, *output = &pattern->sides[OUTPUT].buffer;
-    size_t sent;
-    if (!take(call, output, &args->receive, ranks, &pattern->size)) {
-        return false;
-    }
-    pattern->is_in_place = args->send.address == MPI_IN_PLACE;
-    if (!take(call, input, pattern->is_in_place ? &args->receive : &args->send,
-              pattern->to == EACH || pattern->is_in_place ? ranks : 1, &sent)) {
-        return false;
-    }
-    pattern->is_odd = !pattern->is_in_place &&
-                      sent != (pattern->to == EACH ? pattern->size : pattern->size / ranks);
-    return true;
+    return comm->peer_count == 1 && !comm->is_inter;
 }
 
-static HOST_PATH bool take_reduction(struct call *call, const struct coll_args *args,
-                                     const struct comm *comm, struct pattern *pattern)
+static bool wants_device(const struct pattern *pattern, const struct coll_args *args,
+                         const struct comm *comm)
 {
-    struct coll_buffer send = {
-        .address = args->send.address, .count = args->send.count, .type = args->send.type};
-    struct coll_buffer receive = {
-        .address = args->receive.address, .count = send.count, .type = send.type};
-    if (pattern->to == EACH) {
-        pattern->counts = coll_counts(&args->receive);
-        if (!coll_count_scattered(args, comm->peer_count, comm->rank, &send.count,
-                                  &receive.count)) {
-            return false;
-        }
-    }
-    if (!arithmetic_of(call, send.type, args->op, &pattern->arithmetic)) {
-        return false;
-    }
-    if (takes_part(ALL, pattern->to, OUTPUT, comm->rank)) {
-        if (!take(call, &pattern->sides[OUTPUT].buffer, &receive, 1, &pattern->size)) {
-            return false;
-        }
-        pattern->is_in_place = send.address == MPI_IN_PLACE;
-    }
-    send.address = pattern->is_in_place ? receive.address : send.address;
-    return take(call, &pattern->sides[INPUT].buffer, &send, 1, &pattern->size);
+    return pattern_wants_device(pattern, args) && comm_node_route(comm) != NODE_ROUTE_OFF;
 }
 
-/* Returns false if the call is none that could run on the device. */
-static HOST_PATH bool read_pattern(struct call *call, const struct coll_args *args,
-                                   const struct comm *comm, struct pattern *pattern)
+static enum selected leave_to_library(const struct call *call, const struct pattern *pattern)
 {
-    enum coll_type type = args->type;
-    pattern->from = type == COLL_BCAST                                ? args->root
-                    : type == COLL_ALLGATHER || type == COLL_ALLTOALL ? EACH
-                                                                      : ALL;
-    pattern->to = type == COLL_BCAST                                     ? OTHERS
-                  : type == COLL_REDUCE                                  ? args->root
-                  : type == COLL_ALLTOALL || type == COLL_REDUCE_SCATTER ? EACH
-                                                                         : ALL;
-    pattern->counts = (struct numbers){0};
-    pattern->arithmetic = (struct arithmetic){0};
-    pattern->is_in_place = pattern->is_odd = false;
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        pattern->sides[direction].buffer.count = 0;
-        pattern->sides[direction].buffer.context = (struct context){0};
-    }
-    if ((type == COLL_BCAST || type == COLL_REDUCE) &&
-        (args->root < 0 || args->root >= comm->peer_count)) {
-        return false;
-    }
-    bool is_read =
-        type == COLL_BCAST
-            ? take(call, &pattern->sides[comm->rank == args->root ? INPUT : OUTPUT].buffer,
-                   &args->send, 1, &pattern->size)
-        : pattern->from == EACH ? take_blocks(call, args, comm->peer_count, pattern)
-                                : take_reduction(call, args, comm, pattern);
-    return is_read && pattern->size > 0;
-}
-
-static void locate(struct call *call, struct pattern *pattern)
-{
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        struct buffer *buffer = &pattern->sides[direction].buffer;
-        agate_status_t status = buffer->count > 0 ? buffer_locate(buffer) : AGATE_SUCCESS;
-        if (status != AGATE_SUCCESS) {
-            call_check(call, status);
-        }
-    }
-}
-
-static void report_host_buffers(const struct pattern *pattern)
-{
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        const struct buffer *buffer = &pattern->sides[direction].buffer;
-        if (buffer->count > 0 && !(direction == INPUT && pattern->is_in_place)) {
-            report_add(ROUTE_HOST, buffer_size(buffer));
-        }
-    }
-}
-
-/* MPI_COMM_SELF has no id, but no ranks without the layer either. */
-static bool is_alone(MPI_Comm comm)
-{
-    int inter, size;
-    REAL(MPI_Comm_test_inter)(comm, &inter);
-    REAL(MPI_Comm_size)(comm, &size);
-    return !inter && size == 1;
-}
-
-enum selected coll_select_route(struct call *call, const struct coll_args *args,
-                                struct selection *selection)
-{
-    struct comm *comm = comm_find(args->comm);
-    bool spans_nodes = comm && comm->local_count < comm->peer_count;
-    comm = comm && comm->id != 0 && !comm->is_inter && (!spans_nodes || comm->is_id_global) ? comm
-                                                                                            : NULL;
-    *selection =
-        (struct selection){comm, true, false, comm ? ROUTE_COLL_UNSUITED : ROUTE_COLL_STRANGERS};
-    struct pattern pattern;
-    if (!comm || !read_pattern(call, args, comm, &pattern)) {
-        return SELECTED_STAGING;
-    }
-    if (spans_nodes && (!network.is_open || pattern.size < network.hier_size)) {
-        selection->fallback = network.is_open ? NO_FALLBACK : ROUTE_COLL_STRANGERS;
-        return SELECTED_STAGING;
-    }
-    struct node_comm *node_comm = node_comm_of(call, comm);
-    if (!node_comm) {
+    if (call->error != MPI_SUCCESS) {
         return SELECTED_LIBRARY;
     }
-    if (node_comm_is_retired(node_comm)) {
-        selection->fallback = ROUTE_COLL_MIXED;
+    if (pattern->context.device || pattern->may_convert) {
         return SELECTED_STAGING;
     }
+    if (layer.report && call_may_have_device_buffers(call)) {
+        pattern_report_host(pattern);
+    }
+    return SELECTED_LIBRARY;
+}
 
-    if (comm_node_route(comm) == NODE_ROUTE_OFF && !spans_nodes) {
-        node_comm_pass(node_comm);
-        *selection = (struct selection){comm, true, true, NO_FALLBACK};
+/* Whether the ranks count this call. If they do not, says why in `selection`. */
+static bool read_counted(struct pattern *pattern, struct call *call, const struct coll_args *args,
+                         struct comm *comm, struct selection *selection)
+{
+    if (!node.is_open) {
+        return false;
+    }
+    bool is_known =
+        comm->id != 0 && (comm_is_within_node(comm) || (comm->is_id_global && !comm->is_inter));
+    *selection = (struct selection){is_known ? comm : NULL, false,
+                                    is_known ? ROUTE_COLL_UNSUITED : ROUTE_COLL_STRANGERS};
+    return is_known && pattern_read(pattern, call, args, comm);
+}
+
+static enum selected select_alone(struct call *call, const struct coll_args *args,
+                                  struct comm *comm)
+{
+    struct pattern pattern;
+    if (!pattern_read(&pattern, call, args, comm)) {
         return SELECTED_STAGING;
     }
+    return wants_device(&pattern, args, comm) && coll_try_on_device(call, NULL, &pattern, NULL)
+               ? SELECTED_DEVICE
+               : leave_to_library(call, &pattern);
+}
 
-    bool is_asked = call_may_have_device_buffers(call);
-    if (is_asked) {
-        locate(call, &pattern);
+/* The nodes would each round a sum of 16-bit floats. */
+static bool goes_across(const struct pattern *pattern, struct selection *selection)
+{
+    selection->fallback = network.is_open ? NO_FALLBACK : ROUTE_COLL_STRANGERS;
+    return network.is_open && pattern->size >= network.hier_size &&
+           pattern->arithmetic.type != AGATE_HALF && pattern->arithmetic.type != AGATE_BFLOAT16;
+}
+
+enum selected select_blocking(struct call *call, const struct coll_args *args,
+                              struct selection *selection)
+{
+    struct comm *comm = comm_of(args, selection);
+    if (comm && is_alone(comm)) {
+        return select_alone(call, args, comm);
     }
-    bool is_on_host = !pattern.sides[INPUT].buffer.context.device &&
-                      !pattern.sides[OUTPUT].buffer.context.device && call->error == MPI_SUCCESS;
-    if (is_on_host && !spans_nodes) {
+    struct pattern pattern;
+    bool spans_nodes = comm && !comm_is_within_node(comm);
+    if (!comm || (spans_nodes && !hier_has(args)) ||
+        !read_counted(&pattern, call, args, comm, selection)) {
+        return SELECTED_STAGING;
+    }
+    if (spans_nodes && !goes_across(&pattern, selection)) {
+        return leave_to_library(call, &pattern);
+    }
+    struct node_comm *node_comm = node_comm_of(call, comm, PART_BLOCKING);
+    selection->fallback = ROUTE_COLL_MIXED;
+    if (!node_comm || node_comm_is_retired(node_comm)) {
+        return leave_to_library(call, &pattern);
+    }
+
+    bool is_off = comm_node_route(comm) == NODE_ROUTE_OFF && !spans_nodes;
+    bool joins = !is_off && !pattern.lacks_arithmetic &&
+                 (pattern_wants_device(&pattern, args) || call->error != MPI_SUCCESS ||
+                  node_comm_expects_mixed(node_comm));
+    if (!joins && !spans_nodes) {
         node_comm_pass(node_comm);
-    } else if (coll_try_on_device(call, node_comm, is_on_host ? NULL : &pattern,
-                                  &selection->fallback)) {
+        selection->fallback = pattern.lacks_arithmetic ? ROUTE_COLL_UNSUITED : NO_FALLBACK;
+    } else if (coll_try_on_device(call, node_comm, joins ? &pattern : NULL, &selection->fallback)) {
         return SELECTED_DEVICE;
     }
-    selection->has_passed = true;
-    if (is_on_host && !pattern.is_odd) {
-        if (layer.report && is_asked) {
-            report_host_buffers(&pattern);
-        }
-        return SELECTED_LIBRARY;
-    }
-    return call->error == MPI_SUCCESS ? SELECTED_STAGING : SELECTED_LIBRARY;
+    selection->is_counted = true;
+    return leave_to_library(call, &pattern);
 }
 
-void selection_conclude(struct call *call, const struct selection *selection)
+/* The ranks all get a record for a persistent request, or none does. */
+static bool make_request(struct call *call, struct comm *comm, struct node_comm *node_comm,
+                         struct pattern *pattern, MPI_Request *handle)
+{
+    if (node_comm && pattern->is_persistent) {
+        node_comm = node_comm_create(call, comm, COMM_PARTS + mode_call_number(node_comm));
+        if (!node_comm || !node_comm->record) {
+            node_comm_destroy(node_comm);
+            sides_release(pattern);
+            return false;
+        }
+    }
+    async_create(call, comm, node_comm, pattern, handle);
+    return true;
+}
+
+/* A call that the library might refuse is no reason to switch the mode. Once that has switched, the
+ * layer takes whatever it can. */
+static enum selected select_by_mode(struct call *call, const struct coll_args *args,
+                                    struct comm *comm, struct node_comm *node_comm,
+                                    struct pattern *pattern, MPI_Request *handle,
+                                    struct selection *selection)
+{
+    struct flaw flaw = {MPI_SUCCESS, NULL};
+    bool is_described = wants_device(pattern, args, comm);
+    flaw = is_described ? sides_describe(pattern, call) : flaw;
+    bool is_fit = is_described && flaw.error_class == MPI_SUCCESS && !pattern->is_odd;
+    selection->is_counted = node_comm;
+    bool is_taken =
+        node_comm ? mode_count_call(node_comm, args->type, pattern->is_persistent, is_fit) : is_fit;
+    flaw = is_taken && !is_described ? sides_describe(pattern, call) : flaw;
+    if (is_taken && call->error != MPI_SUCCESS && node_comm && !pattern->is_persistent &&
+        async_share_failure(comm, node_comm)) {
+        sides_release(pattern);
+        selection->is_counted = false;
+        return SELECTED_FAILED;
+    }
+    if (is_taken && flaw.error_class != MPI_SUCCESS) {
+        call_fail(call, flaw.error_class, flaw.reason);
+    }
+    if (!is_taken || call->error != MPI_SUCCESS) {
+        sides_release(pattern);
+        selection->fallback = is_fit                      ? ROUTE_COLL_MIXED
+                              : is_described && node_comm ? ROUTE_COLL_UNSUITED
+                                                          : NO_FALLBACK;
+        return leave_to_library(call, pattern);
+    }
+    selection->fallback = ROUTE_COLL_NO_SHARED;
+    return make_request(call, comm, node_comm, pattern, handle) ? SELECTED_DEVICE
+                                                                : leave_to_library(call, pattern);
+}
+
+enum selected select_async(struct call *call, const struct coll_args *args, bool is_persistent,
+                           MPI_Request *handle, struct selection *selection)
+{
+    struct comm *comm = comm_of(args, selection);
+    struct pattern pattern;
+    if (!comm || (!is_alone(comm) && comm->id != 0 && !comm_is_within_node(comm)) ||
+        !(is_alone(comm) ? pattern_read(&pattern, call, args, comm)
+                         : read_counted(&pattern, call, args, comm, selection))) {
+        return SELECTED_STAGING;
+    }
+    /* An idle rank has to know whether the others have a user's operator. Only Open MPI insists
+     * that it passes theirs. */
+    if (pattern.lacks_arithmetic || (LAYER_ABI != ABI_OPENMPI && has_idle_ranks(args, comm))) {
+        return leave_to_library(call, &pattern);
+    }
+    pattern.is_persistent = is_persistent;
+    struct node_comm *node_comm =
+        is_alone(comm) ? NULL : node_comm_of(call, comm, PART_NONBLOCKING);
+    if (!is_alone(comm) && (!node_comm || !node_comm->record)) {
+        selection->fallback = ROUTE_COLL_NO_SHARED;
+        return leave_to_library(call, &pattern);
+    }
+    return select_by_mode(call, args, comm, node_comm, &pattern, handle, selection);
+}
+
+void selection_report(const struct call *call, const struct selection *selection)
 {
     const struct staging *staging = call->staging;
-    bool is_reported = staging && layer.report && selection->fallback != NO_FALLBACK &&
-                       (selection->comm || !is_alone(call->subject.comm));
-    for (int i = 0; is_reported && i < staging->stage_count; i++) {
-        report_add(selection->fallback, staging->stages[i].user.region.size);
+    for (int i = 0; staging && selection->fallback != NO_FALLBACK && i < staging->stage_count;
+         i++) {
+        if (staging->stages[i].user.context.device) {
+            report_count(selection->fallback, staging->stages[i].user.region.size);
+        }
     }
+}
+
+void selection_refuse_blocking(struct call *call, const struct selection *selection)
+{
     struct node_comm *node_comm =
-        call->error != MPI_SUCCESS && selection->comm ? node_comm_of(call, selection->comm) : NULL;
+        selection->comm ? node_comm_of(call, selection->comm, PART_BLOCKING) : NULL;
     if (node_comm) {
-        node_comm_note_refusal(node_comm, selection->has_passed);
+        node_comm_note_refusal(node_comm, selection->is_counted);
+    }
+}
+
+void selection_refuse_async(const struct selection *selection)
+{
+    if (selection->is_counted) {
+        mode_forget_call((struct node_comm *) selection->comm->parts[PART_NONBLOCKING]);
     }
 }

@@ -1,43 +1,35 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Algorithm selection: decides whether a blocking collective leaves the library's algorithm, and if
- * so runs it. */
+/* Algorithm selection: decides whether a collective leaves the library's algorithm, and if so runs
+ * it, or makes its request. */
 #ifndef AGATE_MPI_COLL_SELECT_H
 #define AGATE_MPI_COLL_SELECT_H
 
-#include "base/call.h"
-#include "base/report.h"
-#include "coll/args.h"
-#include "core/comm.h"
+#include "coll/node_comm.h"
 
 enum selected {
-    SELECTED_DEVICE,  /* the call is over, on every rank */
+    SELECTED_DEVICE,  /* the layer has made the call */
+    SELECTED_FAILED,  /* a nonblocking one, which will fail on the other ranks too */
     SELECTED_STAGING, /* its buffers have yet to be staged */
     SELECTED_LIBRARY, /* they are known to be in host memory, or the call has failed */
 };
 
 struct selection {
-    struct comm *comm;
-    bool is_counted; /* a collective of a kind that the node's ranks count; see node_comm.h */
-    bool has_passed; /* and that they expect in the library */
+    struct comm *comm; /* if the node's ranks count this kind of call; see node_comm.h and mode.h */
+    bool is_counted;   /* and this rank has counted this one */
     enum route fallback;
 };
 
-enum selected coll_select_route(struct call *call, const struct coll_args *args,
-                                struct selection *selection);
+enum selected select_blocking(struct call *call, const struct coll_args *args,
+                              struct selection *selection);
+enum selected select_async(struct call *call, const struct coll_args *args, bool is_persistent,
+                           MPI_Request *handle, struct selection *selection);
 
-static inline enum selected coll_select(struct call *call, const struct coll_args *args,
-                                        struct selection *selection)
-{
-    enum coll_type type = args->type;
-    selection->is_counted =
-        node.is_open && args->receive.displacement_width == 0 &&
-        (type == COLL_ALLREDUCE || type == COLL_BCAST || type == COLL_REDUCE ||
-         type == COLL_ALLGATHER || type == COLL_ALLTOALL || type == COLL_REDUCE_SCATTER);
-    return selection->is_counted ? coll_select_route(call, args, selection) : SELECTED_STAGING;
-}
+/* For a call whose buffers have been staged. */
+void selection_report(const struct call *call, const struct selection *selection);
 
-/* After a counted call has gone to the library: reports its fallback, and tells the other ranks if
- * it was refused. */
-__attribute__((cold)) void selection_conclude(struct call *call, const struct selection *selection);
+/* For one that has been refused on this rank, which the others must not wait for. */
+__attribute__((cold)) void selection_refuse_blocking(struct call *call,
+                                                     const struct selection *selection);
+void selection_refuse_async(const struct selection *selection);
 
 #endif

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "coll/staged.h"
 
-#include "core/comm.h"
-#include "transport/blocks.h"
+#include "coll/neighbors.h"
+#include "coll/network.h"
+#include "transport/reduction.h"
 
+#include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Libraries let an output block be longer than what is sent to it, and nothing says how much came.
  * So the host copy starts from the block's present contents. */
@@ -18,12 +19,10 @@ struct group {
     int peers; /* the size of the group that the blocks are for */
 };
 
-static bool group_of(const struct call *call, struct group *group)
+static bool find_group(MPI_Comm comm, struct group *group)
 {
     int inter = 0;
-    MPI_Comm comm = call->subject.comm;
-    if (!call_may_have_device_buffers(call) ||
-        REAL(MPI_Comm_test_inter)(comm, &inter) != MPI_SUCCESS) {
+    if (REAL(MPI_Comm_test_inter)(comm, &inter) != MPI_SUCCESS) {
         return false;
     }
     REAL(MPI_Comm_rank)(comm, &group->rank);
@@ -34,6 +33,11 @@ static bool group_of(const struct call *call, struct group *group)
         REAL(MPI_Comm_remote_size)(comm, &group->peers);
     }
     return true;
+}
+
+static bool group_of(const struct call *call, struct group *group)
+{
+    return call_may_have_device_buffers(call) && find_group(call->subject.comm, group);
 }
 
 static bool is_root(struct group group, int root)
@@ -122,111 +126,32 @@ static void stage_alltoall(struct call *call, const struct blocks *send,
     }
 }
 
-/* The ranks of the sources, then those of the destinations. */
-struct neighbors {
-    int sources;
-    int destinations;
-    int *ranks;
-};
-
-/* Leaves room after the ranks for their weights. */
-static bool make_room_for(struct neighbors *neighbors)
-{
-    size_t count = (size_t) neighbors->sources + neighbors->destinations;
-    neighbors->ranks = calloc(2 * count + 1, sizeof(int));
-    return neighbors->ranks != NULL;
-}
-
-/* Returns the kind of topology. */
-static int count_neighbors(MPI_Comm comm, struct neighbors *found)
-{
-    int topology = MPI_UNDEFINED, number = 0;
-    REAL(MPI_Topo_test)(comm, &topology);
-    if (topology == MPI_CART) {
-        REAL(MPI_Cartdim_get)(comm, &number);
-        found->sources = found->destinations = 2 * number;
-    } else if (topology == MPI_GRAPH) {
-        REAL(MPI_Comm_rank)(comm, &number);
-        REAL(MPI_Graph_neighbors_count)(comm, number, &found->sources);
-        found->destinations = found->sources;
-    } else if (topology == MPI_DIST_GRAPH) {
-        REAL(MPI_Dist_graph_neighbors_count)(comm, &found->sources, &found->destinations, &number);
-    }
-    return topology;
-}
-
-/* Returns false if memory ran out. */
-static bool find_neighbors(MPI_Comm comm, struct neighbors *found)
-{
-    int topology = count_neighbors(comm, found), number;
-    if (!make_room_for(found)) {
-        return false;
-    }
-
-    int *from = found->ranks, *to = from + found->sources, *weights = to + found->destinations;
-    if (topology == MPI_DIST_GRAPH) {
-        REAL(MPI_Dist_graph_neighbors)
-        (comm, found->sources, from, weights, found->destinations, to, weights + found->sources);
-        return true;
-    }
-    if (topology == MPI_GRAPH) {
-        REAL(MPI_Comm_rank)(comm, &number);
-        REAL(MPI_Graph_neighbors)(comm, number, found->sources, from);
-    }
-    for (int i = 0; topology == MPI_CART && i < found->sources; i += 2) {
-        REAL(MPI_Cart_shift)(comm, i / 2, 1, &from[i], &from[i + 1]);
-    }
-    memcpy(to, from, found->sources * sizeof *to);
-    return true;
-}
-
 /* A neighbour that is MPI_PROC_NULL, as at the edge of a grid, has a block that is left alone. */
-static void stage_neighbors(struct call *call, const struct blocks *blocks, const int *ranks,
-                            int count, unsigned how)
+static void stage_neighbors(struct call *call, const struct blocks blocks[DIRECTIONS],
+                            bool one_block_for_all)
 {
-    bool *absent = NULL;
-    for (int i = 0; i < count; i++) {
-        if (ranks[i] != MPI_PROC_NULL) {
-            continue;
-        }
-        absent = absent ? absent : calloc(count, sizeof *absent);
-        if (!absent) {
-            call_out_of_memory(call);
-            return;
-        }
-        absent[i] = true;
-    }
-    if (count > 0) {
-        call_stage_blocks(call, blocks, (struct partners){count, absent}, how);
-    }
-    free(absent);
-}
-
-static void neighbor_exchange(struct call *call, const struct blocks *send,
-                              const struct blocks *receive, bool one_block_for_all)
-{
-    struct neighbors neighbors = {0};
-    if (!call_may_have_device_buffers(call)) {
-        return;
-    }
-    if (!find_neighbors(call->subject.comm, &neighbors)) {
+    bool is_asked = call_may_have_device_buffers(call);
+    struct comm *comm = is_asked ? comm_get(call->subject.comm) : NULL;
+    const struct neighbors *neighbors = comm ? neighbors_of(call, comm) : NULL;
+    if (is_asked && !comm) {
         call_out_of_memory(call);
-        return;
     }
-    if (!one_block_for_all) {
-        stage_neighbors(call, send, neighbors.ranks + neighbors.sources, neighbors.destinations,
-                        STAGE_READ);
-    } else if (neighbors.destinations > 0) {
-        call_stage(call, &send->operand, STAGE_READ);
+    for (enum direction direction = INPUT; neighbors && direction <= OUTPUT; direction++) {
+        struct partners partners = {neighbors->sides[direction].count,
+                                    neighbors->sides[direction].absent};
+        if (partners.count > 0 && direction == INPUT && one_block_for_all) {
+            call_stage(call, &blocks[INPUT].operand, STAGE_READ);
+        } else if (partners.count > 0) {
+            call_stage_blocks(call, &blocks[direction], partners,
+                              direction == INPUT ? STAGE_READ : STAGE_OUTPUT);
+        }
     }
-    stage_neighbors(call, receive, neighbors.ranks, neighbors.sources, STAGE_OUTPUT);
-    free(neighbors.ranks);
 }
 
 struct reduction {
     struct operand send;
     struct operand receive;
-    int root;
+    struct conversion conversion;
 };
 
 /* Stages both buffers; the result is the first `results` elements of the second. */
@@ -234,13 +159,13 @@ static void reduce_into(struct call *call, struct reduction reduction, MPI_Count
 {
     /* One buffer given twice stays one, so that the library can object to it, or not, as ever. */
     bool aliased = *reduction.send.address == *reduction.receive.address;
-    if (!aliased && !in_place(&reduction.send)) {
-        call_stage(call, &reduction.send, STAGE_READ | STAGE_MIRROR);
+    unsigned how = aliased || in_place(&reduction.send) ? STAGE_READ : 0;
+    if (how == 0) {
+        call_stage_reduced(call, &reduction.send, STAGE_READ, &reduction.conversion);
     } else {
         reduction.receive.count = reduction.send.count;
     }
-    unsigned how = STAGE_MIRROR | (aliased || in_place(&reduction.send) ? STAGE_READ : 0);
-    struct stage *stage = call_stage(call, &reduction.receive, how);
+    struct stage *stage = call_stage_reduced(call, &reduction.receive, how, &reduction.conversion);
     if (stage && results > 0) {
         stage->store.size = stage->user.region.size / reduction.receive.count * results;
     }
@@ -249,55 +174,72 @@ static void reduce_into(struct call *call, struct reduction reduction, MPI_Count
     }
 }
 
-static void stage_reduce(struct call *call, struct reduction reduction)
+static void stage_operands(struct call *call, const struct coll_args *args, struct group group,
+                           struct reduction reduction)
 {
-    struct group group;
-    if (!group_of(call, &group)) {
+    struct scattered counts;
+    if (args->type == COLL_REDUCE_SCATTER) {
+        if (coll_count_scattered(args, group.size, group.rank, &counts)) {
+            reduction.send.count = counts.total;
+            reduction.receive.count = counts.own;
+            reduce_into(call, reduction, counts.own);
+        }
+    } else if (args->type != COLL_REDUCE || (is_root(group, args->root) && !group.inter)) {
+        reduce_into(call, reduction,
+                    args->type == COLL_EXSCAN && group.rank == 0 ? 0 : reduction.receive.count);
+    } else if (is_root(group, args->root)) {
+        call_stage_reduced(call, &reduction.receive, STAGE_WRITE, &reduction.conversion);
+    } else if (has_part(group, args->root)) {
+        call_stage_reduced(call, &reduction.send, STAGE_READ, &reduction.conversion);
+    }
+}
+
+/* The new array of counts lasts as long as the staging. Without one, the counts are all 0. */
+static void convert_arguments(struct call *call, struct coll_args *args, int ranks,
+                              const struct conversion *conversion)
+{
+    MPI_Count most = args->is_large ? INT64_MAX : INT_MAX;
+    struct numbers counts = coll_counts(&args->send);
+    args->send.type = args->receive.type = conversion->type->handle;
+    args->send.count = call_convert_count(call, args->send.count, most, conversion);
+    if (!counts.values || !call->staging || call->error != MPI_SUCCESS) {
         return;
     }
-    if (is_root(group, reduction.root) && group.inter) {
-        call_stage(call, &reduction.receive, STAGE_WRITE | STAGE_MIRROR);
-    } else if (is_root(group, reduction.root)) {
-        reduce_into(call, reduction, reduction.receive.count);
-    } else if (has_part(group, reduction.root)) {
-        call_stage(call, &reduction.send, STAGE_READ | STAGE_MIRROR);
-    }
-}
-
-static void stage_exscan(struct call *call, struct reduction reduction)
-{
-    struct group group;
-    if (group_of(call, &group)) {
-        reduce_into(call, reduction, group.rank == 0 ? 0 : reduction.receive.count);
-    }
-}
-
-bool coll_count_scattered(const struct coll_args *args, int ranks, int rank, MPI_Count *total,
-                          MPI_Count *own)
-{
-    struct numbers counts = coll_counts(&args->receive);
-    if (counts.width > 0 && !counts.values) {
-        return false;
-    }
-    *total = *own = 0;
-    for (int i = 0; i < ranks; i++) {
-        MPI_Count count = counts.values ? number_at(counts, i) : args->receive.count;
-        if (count < 0 || __builtin_add_overflow(*total, count, total)) {
-            return false;
+    void *converted = call->staging->stages[0].displacements = calloc(ranks, counts.width);
+    for (int i = 0; converted && i < ranks; i++) {
+        MPI_Count count = call_convert_count(call, number_at(counts, i), most, conversion);
+        if (args->is_large) {
+            ((MPI_Count *) converted)[i] = count;
+        } else {
+            ((int *) converted)[i] = (int) count;
         }
-        *own = i == rank ? count : *own;
     }
-    return true;
+    args->send.counts = converted;
+    if (!converted) {
+        call_out_of_memory(call);
+    }
 }
 
-static void stage_reduce_scatter(struct call *call, const struct coll_args *args,
-                                 struct reduction reduction)
+static bool all_run_the_layer(MPI_Comm handle)
+{
+    const struct comm *comm = comm_find(handle);
+    return comm && (comm_is_within_node(comm) || (network.is_open && comm->is_id_global));
+}
+
+static void stage_reduction(struct call *call, struct coll_args *args, struct reduction reduction)
 {
     struct group group;
-    if (group_of(call, &group) &&
-        coll_count_scattered(args, group.size, group.rank, &reduction.send.count,
-                             &reduction.receive.count)) {
-        reduce_into(call, reduction, reduction.receive.count);
+    if (call->error != MPI_SUCCESS || !args->comm || args->comm == MPI_COMM_NULL) {
+        return;
+    }
+    reduction.conversion = conversion_for(call, args->send.type, args->op,
+                                          node.table && all_run_the_layer(args->comm));
+    if (!reduction.conversion.type ? !group_of(call, &group) : !find_group(args->comm, &group)) {
+        return;
+    }
+    stage_operands(call, args, group, reduction);
+    if (reduction.conversion.type) {
+        convert_arguments(call, args, group.size, &reduction.conversion);
     }
 }
 
@@ -312,69 +254,34 @@ void coll_stage_local(struct call *call, struct operand in, struct operand inout
     call_stage(call, &reduction.receive, STAGE_READ | STAGE_WRITE | STAGE_MIRROR);
 }
 
-void coll_count_peers(const struct coll_args *args, int *sources, int *destinations)
-{
-    struct neighbors neighbors = {0};
-    if (args->type == COLL_NEIGHBOR_ALLTOALL) {
-        count_neighbors(args->comm, &neighbors);
-    } else {
-        neighbors.sources = neighbors.destinations = comm_find(args->comm)->peer_count;
-    }
-    *sources = neighbors.sources;
-    *destinations = neighbors.destinations;
-}
-
-static struct blocks blocks_of(struct coll_buffer *buffer)
-{
-    return (struct blocks){.operand = {&buffer->address, buffer->count, &buffer->type},
-                           .counts = coll_counts(buffer),
-                           .displacements =
-                               buffer->displacement_width > 0 ? &buffer->displacements : NULL,
-                           .displacement_width = buffer->displacement_width,
-                           .types = buffer->has_types ? &buffer->types : NULL};
-}
-
 void coll_stage(struct call *call, struct coll_args *args)
 {
-    if (!layer.inspects_buffers) {
-        return;
-    }
-    struct blocks send = blocks_of(&args->send), receive = blocks_of(&args->receive);
-    struct reduction reduction = {send.operand, receive.operand, args->root};
+    struct blocks blocks[DIRECTIONS] = {coll_blocks(&args->send), coll_blocks(&args->receive)};
+    const struct blocks *send = &blocks[INPUT], *receive = &blocks[OUTPUT];
     switch (args->type) {
     case COLL_BARRIER:
         break;
     case COLL_BCAST:
-        stage_bcast(call, &send.operand, args->root);
+        stage_bcast(call, &send->operand, args->root);
         break;
     case COLL_GATHER:
-        stage_gather(call, &send, &receive, args->root);
+        stage_gather(call, send, receive, args->root);
         break;
     case COLL_SCATTER:
-        stage_scatter(call, &send, &receive, args->root);
+        stage_scatter(call, send, receive, args->root);
         break;
     case COLL_ALLGATHER:
-        stage_allgather(call, &send, &receive);
+        stage_allgather(call, send, receive);
         break;
     case COLL_ALLTOALL:
-        stage_alltoall(call, &send, &receive);
+        stage_alltoall(call, send, receive);
         break;
     case COLL_NEIGHBOR_ALLGATHER:
     case COLL_NEIGHBOR_ALLTOALL:
-        neighbor_exchange(call, &send, &receive, args->type == COLL_NEIGHBOR_ALLGATHER);
+        stage_neighbors(call, blocks, args->type == COLL_NEIGHBOR_ALLGATHER);
         break;
-    case COLL_REDUCE:
-        stage_reduce(call, reduction);
-        break;
-    case COLL_ALLREDUCE:
-    case COLL_SCAN:
-        reduce_into(call, reduction, reduction.receive.count);
-        break;
-    case COLL_EXSCAN:
-        stage_exscan(call, reduction);
-        break;
-    case COLL_REDUCE_SCATTER:
-        stage_reduce_scatter(call, args, reduction);
-        break;
+    default:
+        stage_reduction(call, args,
+                        (struct reduction){.send = send->operand, .receive = receive->operand});
     }
 }

@@ -13,12 +13,4 @@ void coll_stage(struct call *call, struct coll_args *args);
 /* For MPI_Reduce_local. */
 void coll_stage_local(struct call *call, struct operand in, struct operand inout);
 
-/* How many blocks this rank receives and sends. */
-void coll_count_peers(const struct coll_args *args, int *sources, int *destinations);
-
-/* For MPI_Reduce_scatter and its block form: the counts of the whole input, and of this rank's
- * part. Returns false if the arguments make no sense. */
-bool coll_count_scattered(const struct coll_args *args, int ranks, int rank, MPI_Count *total,
-                          MPI_Count *own);
-
 #endif

@@ -5,176 +5,239 @@
 
 #include <string.h>
 
-/* A multiple of every element's size, and of what a device reads at once. */
-enum { CHUNK_UNIT = 256, SMALLEST_POOL_CHUNK = 4096 };
-
-static struct workspace *workspace_of(const struct windows *windows, int rank)
-{
-    return windows->node_comm->locals[rank].workspace;
-}
+enum { SMALLEST_POOL_CHUNK = 4096 };
 
 void windows_init(struct windows *windows, struct node_comm *node_comm,
                   const struct node_pattern *part)
 {
-    memset(windows, 0, offsetof(struct windows, workers));
-    memset(windows->all, 0, part->ranks * sizeof *windows->all);
-    windows->node_comm = node_comm;
-    windows->part = part;
-    windows->all_are_mapped = true;
+    *windows = (struct windows){windows->all, node_comm, part, .all_are_mapped = true};
+    memset(windows->all, 0, node_comm->ranks * sizeof *windows->all);
 }
 
-/* Where the copies of an input and an output lie in their memory, counted in chunks. */
-struct arrangement {
-    size_t output_start;
-    size_t total;
-};
-
-static struct arrangement arrange(const struct node_pattern *part, bool input, bool output)
+static struct window *own_window(const struct windows *windows, enum direction direction)
 {
-    if (part->from != EACH && part->to != EACH) {
-        return (struct arrangement){0, input || output}; /* the result replaces its operand */
-    }
-    size_t inputs = input ? block_count(part, INPUT) : 0;
-    return (struct arrangement){inputs, inputs + (output ? block_count(part, OUTPUT) : 0)};
+    return &windows->all[windows->node_comm->local_rank].windows[direction];
 }
 
-static size_t whole_units(size_t size)
-{
-    return size / CHUNK_UNIT * CHUNK_UNIT;
-}
-
-static void set_chunk(struct windows *windows, size_t chunk)
+static enum window_kind kind_of(const struct windows *windows, enum direction direction,
+                                bool is_ring)
 {
     const struct node_pattern *part = windows->part;
-    windows->chunk = chunk;
-    windows->starts[0] = 0;
-    for (int i = 1; (part->from == EACH || part->to == EACH) && i < part->ranks; i++) {
-        struct range before = part->blocks[i - 1];
-        range_limit(&before, chunk);
-        windows->starts[i] = windows->starts[i - 1] + before.size;
+    if (part->own->windows[direction].block_count == 0) {
+        return WINDOW_NONE;
     }
+    if (!is_ring && windows->placement.exposed[direction].memory) {
+        return WINDOW_BUFFER;
+    }
+    /* A device could not reach the other ranks' rings, which are not pinned here. */
+    bool is_private = direction == OUTPUT && !part->is_fold &&
+                      !(is_ring && part->flow.sides[OUTPUT]->buffer.context.device);
+    return is_private ? WINDOW_PRIVATE : WINDOW_COPY;
 }
 
-static bool offer_buffer(struct windows *windows, enum direction direction,
-                         enum admission admission, struct offered_window *offered)
+/* The room that this rank's copies take with that chunk, and how many slots they have. If it
+ * `is_final`, gives each block its start. */
+static size_t arrange(const struct windows *windows, bool is_ring, size_t chunk, bool is_final,
+                      size_t *slots)
 {
-    const struct side *side = windows->part->sides[direction];
-    if (!expose_buffer(&windows->exposed[direction], &side->buffer, side_range(side), admission,
-                       &offered->key)) {
-        return false;
+    const struct node_pattern *part = windows->part;
+    size_t room = 0;
+    *slots = 0;
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        const struct offered_window *window = &part->own->windows[direction];
+        bool is_copy = kind_of(windows, direction, is_ring) == WINDOW_COPY;
+        size_t end = part->shares_copies ? 0 : roundup(room, CHUNK_UNIT);
+        for (int i = window->first_block; i < window->first_block + window->block_count; i++) {
+            struct shared_block *block = &part->own->blocks[i];
+            if (is_final) {
+                block->start = is_copy ? end : part->blocks[i].range.offset;
+            }
+            if (is_copy && block->size > 0) {
+                room = end += MIN(block->size, chunk);
+                *slots = part->shares_copies ? 1 : *slots + 1;
+            }
+        }
     }
-    /* Another process will use it, on a stream that knows nothing of this one's. */
-    sched_add_fence(windows->node_comm->sched);
-    own_window(windows, direction)->memory = windows->exposed[direction].memory;
-    offered->offset = 0;
-    return true;
+    return room;
+}
+
+/* The largest chunk with which the copies fit into `room`, which this cuts down to what they take.
+ */
+static size_t chunk_within(const struct windows *windows, bool is_ring, size_t *room)
+{
+    size_t slots, whole = arrange(windows, is_ring, SIZE_MAX, false, &slots);
+    if (whole <= *room) {
+        *room = whole;
+        return SIZE_MAX;
+    }
+    const struct node_pattern *part = windows->part;
+    size_t unit =
+        part->is_fold ? arithmetic_unit(&part->pattern->arithmetic, CHUNK_UNIT) : CHUNK_UNIT;
+    return (*room - MIN(*room, slots > 1 ? CHUNK_UNIT : 0)) / slots / unit * unit;
 }
 
 /* Takes room for as large a chunk as there is, and returns its size or 0. Half of the pool is left
  * to messages and other threads. */
-static size_t take_from_pool(struct windows *windows, size_t chunks, enum reach reach,
-                             struct remote_key *key)
+static size_t take_from_pool(struct windows *windows, struct remote_key *key)
 {
-    size_t whole = whole_units(node_pattern_longest_block(windows->part) + CHUNK_UNIT - 1);
-    size_t most = whole_units(layer.device_limit / 2 / chunks);
-    size_t least = whole < SMALLEST_POOL_CHUNK ? whole : SMALLEST_POOL_CHUNK;
-    bool may_grow = true;
-    for (size_t chunk = whole < most ? whole : most; chunk >= least;
-         chunk = whole_units(chunk / 2), may_grow = false) {
-        if (expose_block(&windows->copies, pool_kind_within(reach), windows->part->device,
-                         chunk * chunks, may_grow, key)) {
+    size_t room = layer.device_limit / 2;
+    for (bool may_grow = true;; may_grow = false, room /= 2) {
+        size_t chunk = chunk_within(windows, false, &room);
+        if (chunk < SMALLEST_POOL_CHUNK) {
+            return 0;
+        }
+        if (room == 0 ||
+            expose_block(&windows->copies, pool_kind_within(windows->placement.reach),
+                         windows->part->pattern->context.device, room, may_grow, key)) {
             return chunk;
         }
     }
-    return 0;
 }
 
-bool windows_offer(struct windows *windows, const struct placement *placement)
+static bool offer_on_device(struct windows *windows)
 {
-    const struct node_pattern *part = windows->part;
-    int rank = windows->node_comm->local_rank;
-    struct workspace *own = workspace_of(windows, rank);
-    own->gpu = gpu_name(part->device);
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+    struct workspace *own = windows->part->own;
+    struct remote_key key = {0};
+    own->pool_chunk = take_from_pool(windows, &key);
+    for (enum direction direction = INPUT; own->pool_chunk > 0 && direction <= OUTPUT;
+         direction++) {
         struct offered_window *offered = &own->windows[direction];
-        offered->is_used = node_pattern_uses(part, rank, direction);
-        offered->is_copy =
-            offered->is_used &&
-            !offer_buffer(windows, direction, placement->admissions[direction], offered);
-        own_window(windows, direction)->is_copy = offered->is_copy;
-    }
-
-    struct remote_key key;
-    struct arrangement places =
-        arrange(part, own->windows[INPUT].is_copy, own->windows[OUTPUT].is_copy);
-    own->chunk =
-        places.total > 0 ? take_from_pool(windows, places.total, placement->reach, &key) : SIZE_MAX;
-    for (enum direction direction = INPUT; own->chunk > 0 && direction <= OUTPUT; direction++) {
-        struct offered_window *offered = &own->windows[direction];
-        if (offered->is_copy) {
+        if (offered->kind == WINDOW_COPY && !windows->copies.memory) {
+            offered->kind = WINDOW_NONE; /* all its blocks are empty */
+        } else if (offered->kind == WINDOW_COPY) {
             offered->key = key;
-            offered->offset = direction == OUTPUT ? places.output_start * own->chunk : 0;
-            own_window(windows, direction)->memory = windows->copies.memory + offered->offset;
+            own_window(windows, direction)->memory = windows->copies.memory;
+        } else if (offered->kind == WINDOW_BUFFER) {
+            /* Another process will use it, on a stream that knows nothing of this one's. */
+            sched_add_fence(windows->node_comm->sched);
+            own_window(windows, direction)->memory = windows->placement.exposed[direction].memory;
         }
     }
-    return own->chunk > 0;
+    return own->pool_chunk > 0;
+}
+
+unsigned windows_offer(struct windows *windows)
+{
+    const struct node_pattern *part = windows->part;
+    struct workspace *own = part->own;
+    size_t blocks = node_pattern_most_blocks(part->pattern, windows->node_comm);
+    bool has_data = own->windows[INPUT].block_count + own->windows[OUTPUT].block_count > 0;
+    if (has_data) {
+        choose_placement(&windows->placement, part, windows->node_comm);
+    }
+    own->gpu = !has_data                    ? 0
+               : windows->placement.is_ring ? UINT64_MAX
+                                            : gpu_name(part->pattern->context.device);
+    own->ring_offset = workspace_ring_offset(blocks);
+    own->ring_chunk = chunk_within(
+        windows, true, &(size_t){node_pattern_ring_size(part->pattern, windows->node_comm)});
+    own->pool_chunk = SIZE_MAX;
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        own->windows[direction].kind = kind_of(windows, direction, false);
+    }
+    return !has_data                    ? 0
+           : windows->placement.is_ring ? FLAG_WANTS_RING
+           : offer_on_device(windows)   ? FLAG_WANTS_DEVICE
+                                        : FLAG_WANTS_DEVICE | FLAG_POOL_FULL;
 }
 
 /* Processes that share a GPU take turns on it, which is slow, or at best run side by side, which is
  * no faster than one of them. So the first of them works for all. */
-static void choose_workers(struct windows *windows)
+static int worker_for(const struct windows *windows, int rank)
 {
-    size_t chunk = SIZE_MAX;
-    for (int rank = 0; rank < windows->part->ranks; rank++) {
-        const struct workspace *workspace = workspace_of(windows, rank);
-        int first = 0;
-        while (workspace_of(windows, first)->gpu != workspace->gpu) {
-            first++;
-        }
-        windows->workers[rank] = first == rank ? windows->worker_count++ : windows->workers[first];
-        windows->is_worker |= first == rank && rank == windows->node_comm->local_rank;
-        chunk = workspace->chunk < chunk ? workspace->chunk : chunk;
+    const struct workspace *workspace = workspace_of(windows, rank);
+    if (workspace->gpu == 0) {
+        return NO_RANK;
     }
-    set_chunk(windows, chunk);
+    if (windows->is_ring || workspace->windows[OUTPUT].kind == WINDOW_PRIVATE) {
+        return rank;
+    }
+    int first = 0;
+    while (workspace_of(windows, first)->gpu != workspace->gpu) {
+        first++;
+    }
+    return first;
+}
+
+static void settle_rounds(struct windows *windows)
+{
+    windows->length = 0;
+    windows->chunk = SIZE_MAX;
+    for (int rank = 0; rank < windows->node_comm->ranks; rank++) {
+        const struct workspace *workspace = workspace_of(windows, rank);
+        windows->all[rank].worker = worker_for(windows, rank);
+        windows->length = MAX(windows->length, workspace->longest);
+        windows->chunk =
+            MIN(windows->chunk, windows->is_ring ? workspace->ring_chunk : workspace->pool_chunk);
+    }
+    windows->chunk = MIN(windows->chunk, windows->length);
+    arrange(windows, windows->is_ring, windows->chunk, true, &(size_t){0});
+}
+
+/* A fold's workers each take a slice of everything. */
+static void find_needed(struct windows *windows)
+{
+    int own = windows->node_comm->local_rank;
+    bool needs_all = windows->part->is_fold && windows->all[own].worker == own;
+    for (int rank = 0; rank < windows->node_comm->ranks; rank++) {
+        struct workspace *workspace = workspace_of(windows, rank);
+        bool is_served = windows->all[rank].worker == own;
+        windows->all[rank].windows[INPUT].is_needed |= needs_all;
+        windows->all[rank].windows[OUTPUT].is_needed = needs_all || is_served;
+        for (int i = 0; is_served && i < workspace->windows[OUTPUT].block_count; i++) {
+            int source = workspace_blocks(workspace, OUTPUT)[i].peer;
+            if (source != NO_RANK) {
+                windows->all[source].windows[INPUT].is_needed = true;
+            }
+        }
+    }
 }
 
 static enum attach_result map(struct windows *windows, int rank, enum direction direction)
 {
     const struct offered_window *offered = &workspace_of(windows, rank)->windows[direction];
-    struct window *window = &windows->all[rank][direction];
-    int member = windows->node_comm->comm->local[rank].member;
-    if (member == node.self || !offered->is_used) {
+    struct window *window = &windows->all[rank].windows[direction];
+    int member = windows->node_comm->locals[rank].member;
+    if (member == node.self || !window->is_needed ||
+        (offered->kind != WINDOW_BUFFER && offered->kind != WINDOW_COPY)) {
         return ATTACH_DONE;
     }
-    enum attach_result result =
-        attachment_open(&window->attachment, &offered->key, member, windows->part->device);
-    if (result == ATTACH_DONE) {
-        window->memory = window->attachment.memory + offered->offset;
-        window->is_copy = offered->is_copy;
-    } else if (result == ATTACH_FAILED) {
+    enum attach_result result = attachment_open(&window->attachment, &offered->key, member,
+                                                windows->part->pattern->context.device);
+    window->memory = window->attachment.memory;
+    if (result == ATTACH_FAILED) {
         gpu_note_mapping_failure(member, node.self, offered->key.ipc.reach);
     }
     return result;
 }
 
 /* That of the memory that this rank brought, or else of that which it has mapped. */
-static void find_context(struct windows *windows)
+static struct context find_context(const struct windows *windows)
 {
-    windows->context = (struct context){.device = windows->part->device};
-    for (int i = 0; !windows->context.anchor && i < windows->part->ranks; i++) {
-        const struct window *both =
-            windows->all[(windows->node_comm->local_rank + i) % windows->part->ranks];
-        windows->context.anchor = both[both[INPUT].memory ? INPUT : OUTPUT].memory;
+    const struct node_pattern *part = windows->part;
+    int ranks = windows->node_comm->ranks;
+    if (part->own->windows[INPUT].kind == WINDOW_BUFFER) {
+        return part->flow.sides[INPUT]->buffer.context;
     }
+    for (int i = 0; i < ranks; i++) {
+        const struct window *both =
+            windows->all[(windows->node_comm->local_rank + i) % ranks].windows;
+        const char *anchor = both[both[INPUT].memory ? INPUT : OUTPUT].memory;
+        if (anchor) {
+            return (struct context){.device = part->pattern->context.device, .anchor = anchor};
+        }
+    }
+    return part->pattern->context;
 }
 
 /* It goes on after a failure, so that every owner learns of it in one call. */
 enum attach_result windows_open(struct windows *windows)
 {
-    if (windows->worker_count == 0) {
-        choose_workers(windows);
+    if (windows->opened_count == 0) {
+        settle_rounds(windows);
+        find_needed(windows);
     }
-    for (; windows->is_worker && windows->opened_count < DIRECTIONS * windows->part->ranks;
+    for (; windows->opened_count < DIRECTIONS * windows->node_comm->ranks;
          windows->opened_count++) {
         enum attach_result result =
             map(windows, windows->opened_count / DIRECTIONS, windows->opened_count % DIRECTIONS);
@@ -183,99 +246,119 @@ enum attach_result windows_open(struct windows *windows)
         }
         windows->all_are_mapped &= result == ATTACH_DONE;
     }
-    find_context(windows);
+    windows->context = find_context(windows);
     return windows->all_are_mapped ? ATTACH_DONE : ATTACH_FAILED;
-}
-
-static void place_on_ring(struct windows *windows, int rank, struct workspace *workspace)
-{
-    size_t output_start = arrange(windows->part, true, true).output_start * windows->chunk;
-    windows->workers[rank] = rank;
-    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
-        struct window *window = &windows->all[rank][direction];
-        window->is_copy = node_pattern_uses(windows->part, rank, direction);
-        window->memory =
-            window->is_copy ? workspace->ring + (direction == OUTPUT ? output_start : 0) : NULL;
-    }
 }
 
 void windows_open_ring(struct windows *windows)
 {
     const struct node_pattern *part = windows->part;
-    const struct block *own = &windows->node_comm->own_workspace;
-    view_of(block_extent(own)->offset, block_extent(own)->size, part->device);
-    windows->is_ring = windows->is_worker = true;
-    windows->worker_count = part->ranks;
+    const struct extent *own = block_extent(&windows->node_comm->own_workspace);
+    windows_close(windows);
+    view_of(own->offset, own->size, part->pattern->context.device);
+    windows->is_ring = true;
     windows->context = (struct context){0};
-    set_chunk(windows, whole_units(RING_ROOM / arrange(part, true, true).total));
-    place_on_ring(windows, windows->node_comm->local_rank, (struct workspace *) own->memory);
-}
-
-void windows_find_ring(struct windows *windows)
-{
-    for (int rank = 0; rank < windows->part->ranks; rank++) {
-        place_on_ring(windows, rank, workspace_of(windows, rank));
+    settle_rounds(windows);
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        part->own->windows[direction].kind = kind_of(windows, direction, true);
+        for (int rank = 0; rank < windows->node_comm->ranks; rank++) {
+            struct workspace *workspace = workspace_of(windows, rank);
+            windows->all[rank].windows[direction].memory =
+                (char *) workspace + workspace->ring_offset;
+        }
     }
 }
 
 void windows_close(struct windows *windows)
 {
-    for (enum direction direction = INPUT; direction <= OUTPUT && !windows->is_ring; direction++) {
-        for (int rank = 0; rank < windows->part->ranks; rank++) {
-            attachment_close(&windows->all[rank][direction].attachment);
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        for (int rank = 0; windows->opened_count > 0 && rank < windows->node_comm->ranks; rank++) {
+            attachment_close(&windows->all[rank].windows[direction].attachment);
         }
-        exposure_release(&windows->exposed[direction]);
+        exposure_release(&windows->placement.exposed[direction]);
     }
     exposure_release(&windows->copies);
 }
 
-char *windows_find(const struct windows *windows, int rank, enum direction direction, int block,
-                   size_t at)
+struct range windows_round(const struct windows *windows, const struct shared_block *block,
+                           size_t at)
 {
-    const struct window *window = &windows->all[rank][direction];
-    if (!has_blocks(windows->part, direction)) {
-        return window->memory + (window->is_copy ? 0 : at);
-    }
-    return window->memory +
-           (window->is_copy ? windows->starts[block] : windows->part->blocks[block].offset + at);
+    return range_common((struct range){block->origin, block->size},
+                        (struct range){at, windows->chunk});
 }
 
-static void add_run(struct windows *windows, enum direction direction, size_t start,
-                    struct range run)
+char *windows_find(const struct windows *windows, int rank, enum direction direction, int index,
+                   size_t at, size_t position)
 {
-    const struct side *side = windows->part->sides[direction];
-    const struct region *user = &side->buffer.region;
-    /* With a second chunk, the copy of its input must follow that of the first one's output. */
-    bool may_batch = !windows->is_ring && side->buffer.is_uniform &&
-                     windows->chunk >= node_pattern_longest_block(windows->part);
-    run.offset += side->offset;
-    struct region copy = region_at(own_window(windows, direction)->memory + start, run.offset);
-    sched_add_copy(windows->node_comm->sched,
-                   side->buffer.context.device ? &side->buffer.context : &windows->context,
-                   direction == INPUT ? copy : *user, direction == INPUT ? *user : copy, run)
-        ->may_batch = may_batch;
+    struct workspace *workspace = workspace_of(windows, rank);
+    const struct shared_block *block = &workspace_blocks(workspace, direction)[index];
+    size_t first =
+        workspace->windows[direction].kind == WINDOW_COPY ? MAX(at, block->origin) : block->origin;
+    return windows->all[rank].windows[direction].memory + block->start + (position - first);
 }
 
-/* Chunks that adjoin in the buffer and in the window go in one copy. */
-void windows_add_copies(struct windows *windows, enum direction direction, size_t at)
+/* A kernel makes a time-sliced GPU switch, where a copy to or from the host does not. And a copy
+ * that is both input and output must be emptied before it is filled again. */
+static bool may_batch(const struct windows *windows, enum direction direction)
 {
-    if (!own_window(windows, direction)->is_copy) {
+    const struct node_pattern *part = windows->part;
+    return (!windows->is_ring ||
+            (windows->placement.rivals == 0 && part->own->windows[direction].block_count > 1)) &&
+           !(part->shares_copies && windows->chunk < windows->length);
+}
+
+void windows_add_copy(const struct windows *windows, enum direction direction,
+                      struct side_block block, char *memory)
+{
+    if (!block.buffer || block.range.size == 0) {
         return;
     }
-    struct range run = {0};
+    const struct buffer *user = block.buffer;
+    struct region copy = region_at(memory, block.range.offset);
+    sched_add_copy(windows->node_comm->sched,
+                   user->context.device ? &user->context : &windows->context,
+                   direction == INPUT ? copy : user->region,
+                   direction == INPUT ? user->region : copy, block.range)
+        ->may_batch = user->is_uniform && may_batch(windows, direction);
+}
+
+/* Adds as many as there is room for. Chunks that adjoin in the buffer and in the window go in one
+ * copy. */
+static bool add_some_copies(void *argument)
+{
+    struct windows *windows = argument;
+    const struct node_pattern *part = windows->part;
+    enum direction direction = windows->copy_direction;
+    const struct offered_window *window = &part->own->windows[direction];
+    struct side_block run = {0};
     size_t start = 0;
-    for (int i = 0; i < block_count(windows->part, direction); i++) {
-        struct range block =
-            node_pattern_block(windows->part, windows->node_comm->local_rank, direction, i);
-        struct range chunk = {block.offset + at, block.size > at ? block.size - at : 0};
-        range_limit(&chunk, windows->chunk);
-        if (chunk.offset == run.offset + run.size && windows->starts[i] == start + run.size) {
-            run.size += chunk.size;
-        } else {
-            add_run(windows, direction, start, run);
+    for (; windows->next_block < window->block_count && sched_room(windows->node_comm->sched) > 1;
+         windows->next_block++) {
+        int index = window->first_block + windows->next_block;
+        const struct shared_block *shared = &part->own->blocks[index];
+        struct side_block chunk = {part->blocks[index].buffer,
+                                   windows_round(windows, shared, windows->copy_at)};
+        chunk.range.offset += part->blocks[index].range.offset - shared->origin;
+        if (chunk.buffer == run.buffer && chunk.range.offset == run.range.offset + run.range.size &&
+            shared->start == start + run.range.size) {
+            run.range.size += chunk.range.size;
+        } else if (chunk.range.size > 0) {
+            windows_add_copy(windows, direction, run,
+                             own_window(windows, direction)->memory + start);
             run = chunk;
-            start = windows->starts[i];
+            start = shared->start;
         }
     }
-    add_run(windows, direction, start, run);
+    windows_add_copy(windows, direction, run, own_window(windows, direction)->memory + start);
+    return windows->next_block == window->block_count;
+}
+
+void windows_add_copies(struct windows *windows, enum direction direction, size_t at)
+{
+    if (windows->part->own->windows[direction].kind == WINDOW_COPY) {
+        windows->copy_direction = direction;
+        windows->copy_at = at;
+        windows->next_block = 0;
+        sched_add_call(windows->node_comm->sched, add_some_copies, windows);
+    }
 }

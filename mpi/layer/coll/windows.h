@@ -1,68 +1,79 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where the ranks that do the work find the inputs and outputs of a collective. A window is a
- * buffer of the program's itself, or else a copy that holds one chunk of each of its blocks at a
- * time. */
+/* Where the ranks that do the work find the inputs and outputs of a collective: in the program's
+ * buffers, or in copies in the device pool, or else all in the rings of the workspaces.
+ *
+ * The work goes in rounds. The one at position `at` takes the bytes [at, at + chunk) of each block
+ * of an exchange, or of the vector of a fold. */
 #ifndef AGATE_MPI_COLL_WINDOWS_H
 #define AGATE_MPI_COLL_WINDOWS_H
 
 #include "coll/placement.h"
 
-struct window {
-    char *memory; /* NULL if the rank has no such buffer */
-    bool is_copy;
-    struct attachment attachment;
+/* What this rank knows of another. */
+struct peer_windows {
+    int worker; /* the rank that works for it, or NO_RANK if it has no data */
+    struct window {
+        char *memory;
+        bool is_needed;
+        struct attachment attachment;
+    } windows[DIRECTIONS];
 };
 
 struct windows {
+    struct peer_windows *all; /* one for each rank */
     struct node_comm *node_comm;
     const struct node_pattern *part;
+    struct placement placement;
+    struct exposure copies;
+
     bool is_ring;
-    size_t chunk;
+    size_t length, chunk;
     struct context context; /* in which this rank works; no device on the ring */
 
-    /* One rank for each GPU works, or on the ring every rank. They are numbered from 0. */
-    bool is_worker;
-    int worker_count;
-
-    struct exposure exposed[DIRECTIONS], copies;
     int opened_count; /* of the windows in `all` */
     bool all_are_mapped;
 
-    int workers[MAX_LOCAL_RANKS];                   /* the one that works for each rank */
-    size_t starts[MAX_LOCAL_RANKS];                 /* of the blocks in a copy */
-    struct window all[MAX_LOCAL_RANKS][DIRECTIONS]; /* the others' only on the ranks that work */
+    enum direction copy_direction; /* of the copies that are being added */
+    size_t copy_at;
+    int next_block;
 };
 
+/* `all` must be set. */
 void windows_init(struct windows *windows, struct node_comm *node_comm,
                   const struct node_pattern *part);
 
-static inline struct window *own_window(struct windows *windows, enum direction direction)
+static inline struct workspace *workspace_of(const struct windows *windows, int rank)
 {
-    return &windows->all[windows->node_comm->local_rank][direction];
+    return windows->node_comm->locals[rank].workspace;
 }
 
-/* Puts this rank's windows on the device, and describes them in its workspace: the buffers
- * themselves where the placement says so and they can be exported. Returns false if the pool has no
- * room for the copies. */
-bool windows_offer(struct windows *windows, const struct placement *placement);
+/* Chooses this rank's placement, and describes its windows in its workspace. Returns the flags that
+ * say so at the barrier. */
+unsigned windows_offer(struct windows *windows);
 
-/* Once all have offered theirs. It is repeated while it is pending. */
+/* Once all have offered theirs, on the device. It is repeated while it is pending. */
 enum attach_result windows_open(struct windows *windows);
 
-/* Instead of those two, or after windows_close(): all are copies, in shared host memory. The first
- * opens this rank's, and the second those of the others, once they are assembled. */
+/* Instead of that, or after it has failed on any rank. */
 void windows_open_ring(struct windows *windows);
-void windows_find_ring(struct windows *windows);
 
 /* No rank may be working on them any more. */
 void windows_close(struct windows *windows);
 
-/* Where the chunk is that begins `at` bytes into a block. */
-char *windows_find(const struct windows *windows, int rank, enum direction direction, int block,
-                   size_t at);
+/* The positions of a block that are in a round; empty if there are none. */
+struct range windows_round(const struct windows *windows, const struct shared_block *block,
+                           size_t at);
 
-/* Adds the steps that fill this rank's copy of its input with a chunk, or empty that of its output.
- */
+/* Where a position of a rank's block is, in the round at `at`. */
+char *windows_find(const struct windows *windows, int rank, enum direction direction, int index,
+                   size_t at, size_t position);
+
+/* Adds a copy between a range of one of this rank's blocks and `memory`. */
+void windows_add_copy(const struct windows *windows, enum direction direction,
+                      struct side_block block, char *memory);
+
+/* Adds the steps that fill this rank's copy of its input for a round, or empty that of its output.
+ * Those of one call must have begun before the next is made. */
 void windows_add_copies(struct windows *windows, enum direction direction, size_t at);
 
 #endif

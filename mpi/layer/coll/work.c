@@ -6,120 +6,166 @@ enum {
     FAN_OUT_SIZE = 1 << 20, /* from here on, reading a source only once is worth a launch */
 };
 
-static bool device_has_kernels(const agate_device_t *device)
+static struct sched *sched_of(const struct work *work)
 {
-    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
-    return agate_device_get_info(device, &info) == AGATE_SUCCESS &&
-           (info.capabilities & AGATE_CAP_KERNELS);
+    return work->windows->node_comm->sched;
 }
 
-/* Moves `bytes` of the current chunk. `from` and `to` are as in the pattern, with a rank for EACH.
- */
-static void add_move(struct work *work, int from, int to, struct range bytes)
+static void end_move(struct work *work)
 {
     const struct windows *windows = work->windows;
-    struct sched *sched = windows->node_comm->sched;
-    struct reduce_step flow = {.sources = work->operands + work->operand_count,
-                               .size = bytes.size,
-                               .arithmetic = windows->part->arithmetic};
-    if (bytes.size == 0) {
-        return;
-    }
-    for (int rank = 0; rank < windows->part->ranks; rank++) {
-        if (takes_part(from, to, INPUT, rank)) {
-            flow.sources[flow.source_count++] =
-                windows_find(windows, rank, INPUT, to, work->at) + bytes.offset;
-        }
-    }
-    flow.targets = flow.sources + flow.source_count;
-    for (int rank = 0; rank < windows->part->ranks; rank++) {
-        if (takes_part(from, to, OUTPUT, rank)) {
-            char *target = windows_find(windows, rank, OUTPUT, from, work->at) + bytes.offset;
-            flow.targets[flow.target_count] = target;
-            flow.target_count += flow.source_count != 1 || target != flow.sources[0];
-        }
-    }
-
-    bool fans_out = flow.source_count == 1 && !windows->is_ring && flow.target_count > 1 &&
-                    flow.size >= FAN_OUT_SIZE && device_has_kernels(windows->part->device);
-    if (fans_out) {
-        flow.arithmetic = (struct arithmetic){AGATE_UINT8, AGATE_OP_BOR, 1};
-    }
-    if (fans_out || flow.source_count > 1) {
-        work->operand_count += flow.source_count + flow.target_count;
-        sched_add_reduce(sched, &windows->context, flow);
-        return;
-    }
-    for (size_t i = 0; i < flow.target_count; i++) {
-        sched_add_copy(sched, &windows->context, region_at(flow.targets[i], 0),
-                       region_at(flow.sources[0], 0), (struct range){0, flow.size})
+    struct reduce_step *move = &work->move;
+    if (move->target_count == 1 && move->source_count == 1) {
+        sched_add_copy(sched_of(work), &windows->context, region_at(move->targets[0], 0),
+                       region_at(move->sources[0], 0), (struct range){0, move->size})
             ->may_batch = true;
+    } else if (move->target_count > 0) {
+        move->arithmetic = move->source_count > 1
+                               ? windows->part->pattern->arithmetic
+                               : (struct arithmetic){AGATE_UINT8, AGATE_OP_BOR, 1};
+        work->operand_count += move->source_count + move->target_count;
+        sched_add_reduce(sched_of(work), &windows->context, *move);
     }
+    move->target_count = 0;
 }
 
-static struct range chunk_of(const struct work *work, size_t block_size)
+/* Whether the move can take one more target, which is of those sources. */
+static bool move_extends(const struct work *work, const void *first_source, size_t source_count,
+                         size_t size)
 {
-    struct range chunk = {0, block_size > work->at ? block_size - work->at : 0};
-    range_limit(&chunk, work->windows->chunk);
-    return chunk;
-}
-
-/* A lone block is cut into a slice for each worker. */
-static void add_slice(struct work *work, int worker)
-{
-    const struct node_pattern *part = work->windows->part;
-    size_t size = chunk_of(work, part->size).size, workers = work->windows->worker_count;
-    size_t length = ((size + workers - 1) / workers + SLICE_UNIT - 1) / SLICE_UNIT * SLICE_UNIT;
-    struct range slice = {worker * length, size > worker * length ? size - worker * length : 0};
-    range_limit(&slice, length);
-    add_move(work, part->from, part->to, slice);
-}
-
-/* Any other is the job of the worker for the rank that it belongs to. */
-static void add_block(struct work *work, int owner)
-{
-    const struct node_pattern *part = work->windows->part;
-    struct range chunk = chunk_of(work, part->blocks[owner].size);
-    if (part->to != EACH) {
-        add_move(work, owner, part->to, chunk);
-    } else if (part->from != EACH) {
-        add_move(work, part->from, owner, chunk);
-    } else {
-        for (int i = 0; i < part->ranks; i++) {
-            add_move(work, (owner + i) % part->ranks, owner, chunk); /* not all from one at once */
-        }
-    }
-}
-
-/* Adds as many blocks as there is room for, and is called again for the rest. */
-static bool add_share(void *argument)
-{
-    struct work *work = argument;
     const struct windows *windows = work->windows;
-    const struct node_pattern *part = windows->part;
-    int worker = windows->workers[windows->node_comm->local_rank];
-    work->operand_count = 0;
-    if (part->from != EACH && part->to != EACH) {
-        add_slice(work, worker);
+    const struct reduce_step *move = &work->move;
+    return move->target_count > 0 && move->sources[0] == first_source &&
+           move->source_count == source_count && move->size == size &&
+           move->target_count < (size_t) windows->node_comm->ranks &&
+           (windows->is_ring || move->target_count < AGATE_REDUCE_MAX_BUFFERS) &&
+           (source_count > 1 || (size >= FAN_OUT_SIZE && !windows->is_ring &&
+                                 device_has(windows->context.device, AGATE_CAP_KERNELS)));
+}
+
+static char *source_of(const struct work *work, const struct shared_block *output, int index,
+                       size_t position)
+{
+    return windows_find(work->windows, output->peer + index, INPUT, output->match, work->at,
+                        position);
+}
+
+/* Fills in some positions of an output block. Returns false if there is no room for that now. */
+static bool add_move(struct work *work, int owner, int index, struct range bytes)
+{
+    const struct windows *windows = work->windows;
+    struct workspace *workspace = workspace_of(windows, owner);
+    const struct shared_block *output = &workspace_blocks(workspace, OUTPUT)[index];
+    size_t source_count = output->source_count, ranks = windows->node_comm->ranks;
+    if (bytes.size == 0) {
         return true;
     }
-    for (; work->next_owner < part->ranks; work->next_owner++) {
-        if (sched_room(windows->node_comm->sched) < part->ranks ||
-            work->operand_count + 2 * (size_t) part->ranks >
-                sizeof work->operands / sizeof(void *)) {
+    char *source = source_of(work, output, 0, bytes.offset);
+    bool is_private = workspace->windows[OUTPUT].kind == WINDOW_PRIVATE;
+    if (is_private || !move_extends(work, source, source_count, bytes.size)) {
+        end_move(work);
+        if (sched_room(sched_of(work)) == 0 ||
+            work->operand_count + source_count + ranks > work_operand_room((int) ranks)) {
             return false;
         }
-        if (windows->workers[work->next_owner] == worker) {
-            add_block(work, work->next_owner);
+        void **sources = work->operands + work->operand_count;
+        work->move =
+            (struct reduce_step){sources + source_count, sources, 0, source_count, bytes.size, {0}};
+        for (size_t i = 0; i < source_count; i++) {
+            sources[i] = source_of(work, output, (int) i, bytes.offset);
+        }
+    }
+    if (is_private) {
+        struct side_block block =
+            windows->part->blocks[workspace->windows[OUTPUT].first_block + index];
+        block.range = (struct range){block.range.offset + bytes.offset, bytes.size};
+        windows_add_copy(windows, OUTPUT, block, source);
+        return true;
+    }
+    char *target = windows_find(windows, owner, OUTPUT, index, work->at, bytes.offset);
+    work->move.targets[work->move.target_count] = target;
+    work->move.target_count += source_count > 1 || target != source;
+    return true;
+}
+
+/* This worker's share of the positions of the round. */
+static struct range own_slice(const struct work *work)
+{
+    const struct windows *windows = work->windows;
+    size_t workers = 0, before = 0;
+    for (int rank = 0; rank < windows->node_comm->ranks; rank++) {
+        before = rank == windows->node_comm->local_rank ? workers : before;
+        workers += windows->all[rank].worker == rank;
+    }
+    size_t unit = arithmetic_unit(&windows->part->pattern->arithmetic, SLICE_UNIT);
+    size_t size = MIN(windows->chunk, windows->length - work->at);
+    size_t length = roundup(howmany(size, MAX(workers, 1)), unit);
+    return (struct range){work->at + before * length, length};
+}
+
+/* From the last rank down, so that a scan's result replaces no operand that is still needed. */
+static bool add_fold(struct work *work)
+{
+    const struct windows *windows = work->windows;
+    struct range slice = own_slice(work);
+    for (; work->next_owner < windows->node_comm->ranks; work->next_owner++) {
+        int owner = windows->node_comm->ranks - 1 - work->next_owner;
+        struct workspace *workspace = workspace_of(windows, owner);
+        if (workspace->windows[OUTPUT].block_count > 0 &&
+            !add_move(
+                work, owner, 0,
+                range_common(slice, windows_round(windows, workspace_blocks(workspace, OUTPUT),
+                                                  work->at)))) {
+            return false;
         }
     }
     return true;
 }
 
+/* Block by block, so that the outputs which have the same source follow each other. Each worker
+ * begins with another, so that they do not all read from one rank at once. */
+static bool add_exchange(struct work *work)
+{
+    const struct windows *windows = work->windows;
+    int own = windows->node_comm->local_rank, most = 0;
+    for (int owner = 0; owner < windows->node_comm->ranks; owner++) {
+        if (windows->all[owner].worker == own) {
+            most = MAX(most, workspace_of(windows, owner)->windows[OUTPUT].block_count);
+        }
+    }
+    for (; most > 0 && work->next_block < most; work->next_block++, work->next_owner = 0) {
+        int index = (own + work->next_block) % most;
+        for (; work->next_owner < windows->node_comm->ranks; work->next_owner++) {
+            struct workspace *workspace = workspace_of(windows, work->next_owner);
+            if (windows->all[work->next_owner].worker == own &&
+                index < workspace->windows[OUTPUT].block_count &&
+                !add_move(work, work->next_owner, index,
+                          windows_round(windows, &workspace_blocks(workspace, OUTPUT)[index],
+                                        work->at))) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Adds as many steps as there is room for, and is called again for the rest. */
+static bool add_share(void *argument)
+{
+    struct work *work = argument;
+    work->operand_count = work->move.target_count = 0;
+    bool is_whole = work->windows->part->is_fold ? add_fold(work) : add_exchange(work);
+    end_move(work);
+    return is_whole;
+}
+
 void work_add(struct work *work, const struct windows *windows, size_t at)
 {
+    int own = windows->node_comm->local_rank;
     work->windows = windows;
     work->at = at;
-    work->next_owner = 0;
-    sched_add_call(windows->node_comm->sched, add_share, work);
+    work->next_owner = work->next_block = 0;
+    if (windows->all[own].worker == own) {
+        sched_add_call(windows->node_comm->sched, add_share, work);
+    }
 }

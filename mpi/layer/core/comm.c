@@ -100,6 +100,14 @@ static void describe(struct comm *comm, MPI_Comm handle)
         REAL(MPI_Group_size)(peers, &comm->peer_count);
         comm->local_count = group_find_members(peers, comm->member_count, comm->local);
         REAL(MPI_Group_free)(&peers);
+        REAL(MPI_Comm_size)(handle, &comm->size);
+        if (inter) {
+            MPI_Group own;
+            REAL(MPI_Comm_group)(handle, &own);
+            comm->own_count =
+                group_find_members(own, comm->member_count, comm->local + comm->local_count);
+            REAL(MPI_Group_free)(&own);
+        }
         comm->is_inter = inter;
         comm->handle = handle;
         comm->is_described = true;

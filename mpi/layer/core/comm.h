@@ -16,7 +16,7 @@ struct local_rank {
 };
 
 /* What a feature keeps on a communicator. It is destroyed with that. */
-enum { PART_COLLECTIVES, PART_STREAM, COMM_PARTS };
+enum comm_part_kind { PART_BLOCKING, PART_NONBLOCKING, PART_NEIGHBORS, PART_STREAM, COMM_PARTS };
 
 struct comm_part {
     void (*destroy)(struct comm_part *part);
@@ -33,7 +33,7 @@ struct comm {
 
     atomic_bool is_described;
     bool is_inter;
-    int rank;
+    int rank, size;
     int peer_count; /* the size of the group that its messages go to */
 
     int *keyvals, keyval_count; /* of the attributes that the program has set */
@@ -46,8 +46,10 @@ struct comm {
     LIST_ENTRY(comm) link;
 
     int member_count; /* the size of the local rank table when it was made */
-    int local_count;
-    struct local_rank local[]; /* the members among its peers, in order of rank */
+    int local_count, own_count;
+    /* The members among its peers in order of rank, and then those of an intercommunicator's own
+     * group. */
+    struct local_rank local[];
 };
 
 /* NULL if the layer has had no need of one yet. Lasts as long as the handle, or a reference. */
@@ -96,6 +98,13 @@ static inline enum node_route comm_node_route(const struct comm *comm)
 {
     enum node_route route = comm->route;
     return route != NODE_ROUTE_AUTO ? route : layer.node_route;
+}
+
+/* Whether all its ranks are members, in both groups. */
+static inline bool comm_is_within_node(const struct comm *comm)
+{
+    return comm->local_count == comm->peer_count &&
+           (!comm->is_inter || comm->own_count == comm->size);
 }
 
 /* Whether only the library can reach that rank; for MPI_ANY_SOURCE, some rank. */

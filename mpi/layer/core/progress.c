@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_HOOKS = 8, CALLS_PER_WATCH = 16, LATER_NS = 100000000 };
+enum { MOST_HOOKS = 12, CALLS_PER_WATCH = 16, LATER_NS = 100000000, SHORTLY_NS = 200000 };
 
 static _Atomic(progress_hook *) hooks[MOST_HOOKS + 1];
 
@@ -76,8 +76,8 @@ static void *run(void *unused)
         if (need == PROGRESS_SOON) {
             backoff_sleep(&backoff);
         } else {
-            struct timespec later = {.tv_nsec = LATER_NS};
-            syscall(SYS_futex, doorbell, FUTEX_WAIT, rings, need == PROGRESS_LATER ? &later : NULL,
+            struct timespec later = {.tv_nsec = need == PROGRESS_LATER ? LATER_NS : SHORTLY_NS};
+            syscall(SYS_futex, doorbell, FUTEX_WAIT, rings, need != PROGRESS_IDLE ? &later : NULL,
                     NULL, 0);
             backoff = (struct backoff){0};
         }

@@ -11,7 +11,7 @@
 enum progress_caller { PROGRESS_IN_CALL, PROGRESS_ON_THREAD };
 
 /* How soon a hook has to run again, if the program makes no call. */
-enum progress_need { PROGRESS_IDLE, PROGRESS_LATER, PROGRESS_SOON };
+enum progress_need { PROGRESS_IDLE, PROGRESS_LATER, PROGRESS_SHORTLY, PROGRESS_SOON };
 
 /* Waits for no kernel and no peer. Several threads may run it at once, and it may be entered again
  * from the library. On the progress thread it may call a driver, but the library only if

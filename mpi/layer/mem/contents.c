@@ -22,9 +22,14 @@ static struct envelope envelope_of(MPI_Datatype type)
     return (struct envelope){ints, addresses, 0, types, envelope.combiner};
 }
 
+int type_combiner(MPI_Datatype type)
+{
+    return envelope_of(type).combiner;
+}
+
 bool type_is_predefined(MPI_Datatype type)
 {
-    int combiner = envelope_of(type).combiner;
+    int combiner = type_combiner(type);
     return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
            combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
 }

@@ -34,6 +34,8 @@ static inline MPI_Count number_at(struct numbers numbers, MPI_Count index)
 
 _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "the layer needs 64-bit addresses");
 
+int type_combiner(MPI_Datatype type);
+
 /* A predefined type has no contents, and is never freed. */
 bool type_is_predefined(MPI_Datatype type);
 MPI_Count type_size(MPI_Datatype type);

@@ -177,6 +177,16 @@ void launch_copy(struct launch *launch, const struct region *to, const struct re
                                                        .size = range.size});
 }
 
+bool launch_flagged_reduce(struct launch *launch, const agate_flagged_reduce_t *reduction)
+{
+    struct device_work *work = launch->work;
+    if (launch_has_flags(launch)) {
+        failure_check(&work->failure,
+                      agate_flagged_reduce_async(reduction, work->stream, &work->is_flagged));
+    }
+    return work->is_flagged;
+}
+
 /* A last batch that signals for itself tells soonest that all of the work is over. */
 void launch_end(struct launch *launch)
 {

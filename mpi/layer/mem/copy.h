@@ -50,6 +50,9 @@ bool launches_have_flags(void);
  * not suit the batch, no flag is set, and one that is awaited is late. */
 void launch_flagged_copy(struct launch *launch, agate_flagged_copy_t copy);
 
+/* As the last operation, with no copies that may batch before it. Returns whether it was queued. */
+bool launch_flagged_reduce(struct launch *launch, const agate_flagged_reduce_t *reduction);
+
 void launch_end(struct launch *launch);
 void launches_stop(void);
 

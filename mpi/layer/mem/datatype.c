@@ -4,7 +4,6 @@
 #include "mem/contents.h"
 #include "mem/hold.h"
 #include "mem/packed_type.h"
-#include "mem/typemap.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -62,6 +61,7 @@ static struct datatype *describe(MPI_Datatype handle)
     type->contiguous = info.contiguous;
     type->scattered = traits.listed && !info.contiguous && info.upper - info.lower > SMALLEST_PAGE;
     type->padded_pair = traits.padded_pair;
+    type->basic = traits.basic;
     return type;
 }
 

@@ -3,7 +3,7 @@
 #ifndef AGATE_MPI_MEM_DATATYPE_H
 #define AGATE_MPI_MEM_DATATYPE_H
 
-#include "pmpi/library.h"
+#include "mem/typemap.h"
 
 #include <agate/agate.h>
 #include <stdbool.h>
@@ -24,6 +24,8 @@ struct datatype {
     bool padded_pair;       /* it holds a pair such as MPI_DOUBLE_INT */
     atomic_bool committed;  /* the library was seen to accept it */
     _Atomic(MPI_Datatype) packed;
+    struct basic_type basic;                      /* set only with `layout` */
+    atomic_uint asked_operators, taken_operators; /* by the library; see sched/operators.c */
 };
 
 /* Every host message looks its type up, and an attribute is too slow for that. Predefined types
@@ -59,6 +61,20 @@ static inline struct datatype *datatype_of(MPI_Datatype handle)
 static inline bool datatype_is_contiguous(const struct datatype *type, MPI_Count count)
 {
     return type->contiguous && (count == 1 || type->extent == type->size);
+}
+
+/* Whether it is a predefined type other than a 16-bit float. */
+static inline bool datatype_is_plain(const struct datatype *type)
+{
+    return type->basic.handle == type->handle && type->basic.half == HALF_NONE;
+}
+
+/* The same at the cost of one lookup, which misses a type at its first use. */
+static inline bool datatype_is_known_plain(MPI_Datatype handle)
+{
+    struct datatype *type;
+    predefined_slot(handle, &type);
+    return type && datatype_is_plain(type);
 }
 
 /* The type that describes the packed form (see packed_type.h); MPI_DATATYPE_NULL on failure. */

@@ -57,6 +57,11 @@ static size_t limit_of(enum pool_kind kind)
                                    : SIZE_MAX;
 }
 
+static bool is_shared(enum pool_kind kind)
+{
+    return kind == POOL_SHARED || kind == POOL_SHARED_NEEDED;
+}
+
 /* Leaves some slack, so that blocks of sizes that differ a little can use the same slab. */
 static size_t slab_size_for(enum pool_kind kind, size_t size, size_t held)
 {
@@ -65,9 +70,9 @@ static size_t slab_size_for(enum pool_kind kind, size_t size, size_t held)
         return kind == POOL_RING ? layer.ring_size : size;
     }
     size_t power = pool_is_on_device(kind) ? SMALLEST_DEVICE_SLAB
-                   : kind == POOL_SHARED   ? SMALLEST_SHARED
+                   : is_shared(kind)       ? SMALLEST_SHARED
                                            : SMALLEST_HOST;
-    while (kind != POOL_SHARED && power < MAX(held, 8 * size) && power < LARGEST_HOST) {
+    while (!is_shared(kind) && power < MAX(held, 8 * size) && power < LARGEST_HOST) {
         power *= 2;
     }
     if (size <= power) {
@@ -76,7 +81,7 @@ static size_t slab_size_for(enum pool_kind kind, size_t size, size_t held)
     while (power < size && power < SIZE_MAX / 2) {
         power *= 2;
     }
-    size_t step = pool_is_on_device(kind) ? power : kind == POOL_SHARED ? SMALLEST_PAGE : power / 8;
+    size_t step = pool_is_on_device(kind) ? power : is_shared(kind) ? SMALLEST_PAGE : power / 8;
     return (size + step - 1) / step * step;
 }
 
@@ -232,7 +237,8 @@ static bool allocate(struct slab_memory *memory, enum pool_kind kind, agate_devi
     case POOL_DEVICE_FLAGGED:
         return slab_memory_device(memory, device, size, kind != POOL_DEVICE_PLAIN);
     default:
-        return slab_memory_shared(memory, size, kind != POOL_SPILL);
+        return slab_memory_shared(memory, size, kind != POOL_SPILL,
+                                  kind >= POOL_SHARED_NEEDED ? SEGMENT_NEEDED : SEGMENT_OPTIONAL);
     }
 }
 
@@ -343,6 +349,16 @@ bool block_is_durable(const struct block *block)
     return block->slab->memory.is_durable;
 }
 
+bool block_is_valid(const struct block *block)
+{
+    return slab_memory_is_valid(&block->slab->memory);
+}
+
+bool block_clear(const struct block *block)
+{
+    return slab_memory_clear(&block->slab->memory, block->span.offset, block->span.size);
+}
+
 uint64_t *block_flags(const struct block *block)
 {
     return (uint64_t *) (block->slab->memory.base + block->slab->arena.size) +
@@ -358,7 +374,7 @@ bool pool_is_in_use(enum pool_kind kind)
 {
     pthread_mutex_lock(&lock);
     const struct slab *slab = TAILQ_FIRST(&budget_of(kind)->slabs);
-    while (slab && slab->arena.used == 0) {
+    while (slab && (slab->arena.used == 0 || slab->kind == POOL_DEVICE_FLAGGED)) {
         slab = TAILQ_NEXT(slab, link);
     }
     pthread_mutex_unlock(&lock);
@@ -378,7 +394,7 @@ size_t pool_peak(enum pool_kind kind)
 void pool_stop(bool shared_too)
 {
     for (enum pool_kind kind = 0; kind < POOL_KINDS; kind++) {
-        if (!shared_too && (kind == POOL_RING || kind == POOL_SHARED)) {
+        if (!shared_too && (kind == POOL_RING || is_shared(kind))) {
             continue;
         }
         for (struct slab *slab = TAILQ_FIRST(&budgets[kind].slabs), *next; slab; slab = next) {

@@ -18,6 +18,7 @@ enum pool_kind {
     POOL_DEVICE_FLAGGED, /* as POOL_DEVICE: one small slab a device, with flags for its blocks */
     POOL_RING,           /* in the node's segment: one slab of mpi_ring_size */
     POOL_SHARED,         /* in the segment, up to mpi_shared_limit */
+    POOL_SHARED_NEEDED,  /* the same past that limit, for want of a slower way */
     POOL_SPILL,          /* in the segment, made for one block and freed with it */
     POOL_KINDS
 };
@@ -62,6 +63,12 @@ void pool_discard(const struct block *block);
 /* Whether a block of device memory outlives a reset of the device. */
 bool block_is_durable(const struct block *block);
 
+/* Whether a block that has been held for a while has not been lost to one. */
+bool block_is_valid(const struct block *block);
+
+/* Zeroes a block of device memory, and waits for that. */
+bool block_clear(const struct block *block);
+
 /* Those of a POOL_DEVICE_FLAGGED block, for a flagged copy. They start as 0, and hold nothing else.
  */
 uint64_t *block_flags(const struct block *block);
@@ -69,7 +76,8 @@ uint64_t *block_flags(const struct block *block);
 /* The part of the segment that holds a shared block. */
 const struct extent *block_extent(const struct block *block);
 
-/* Whether any block is taken, of those that share a limit with that kind. */
+/* Whether any block is taken, of those that share a limit with that kind. Flagged ones do not
+ * count, since some are held for long. */
 bool pool_is_in_use(enum pool_kind kind);
 
 /* The bytes that count against the limit of that kind, now and at most. */

@@ -7,6 +7,7 @@
 
 #include <agate/agate.h>
 #include <stdint.h>
+#include <sys/param.h>
 
 struct region {
     char *base;
@@ -23,6 +24,13 @@ struct range {
 static inline void range_limit(struct range *range, size_t at_most)
 {
     range->size = range->size < at_most ? range->size : at_most;
+}
+
+/* Empty if they do not meet. */
+static inline struct range range_common(struct range a, struct range b)
+{
+    size_t start = MAX(a.offset, b.offset), end = MIN(a.offset + a.size, b.offset + b.size);
+    return (struct range){start, end > start ? end - start : 0};
 }
 
 /* In integers, because MPI_BOTTOM is a null pointer. */

@@ -92,15 +92,16 @@ bool slab_memory_clear(const struct slab_memory *memory, size_t offset, size_t s
     return is_clear;
 }
 
-bool slab_memory_shared(struct slab_memory *memory, size_t size, bool is_lasting)
+bool slab_memory_shared(struct slab_memory *memory, size_t size, bool is_lasting,
+                        enum segment_need need)
 {
     *memory = (struct slab_memory){.source = is_lasting ? SLAB_VIEW : SLAB_EXTENT};
     if (is_lasting) {
-        uint64_t offset = view_alloc(size, SEGMENT_OPTIONAL);
+        uint64_t offset = view_alloc(size, need);
         memory->extent =
             (struct extent){offset, size, offset ? view_of(offset, size, NULL) : NULL, false};
     } else {
-        segment_alloc(size, SEGMENT_NEEDED, &memory->extent);
+        segment_alloc(size, need, &memory->extent);
     }
     memory->base = memory->extent.memory;
     return memory->base != NULL;

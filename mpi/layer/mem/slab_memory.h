@@ -28,7 +28,8 @@ bool slab_memory_device(struct slab_memory *memory, agate_device_t *device, size
 bool slab_memory_clear(const struct slab_memory *memory, size_t offset, size_t size);
 
 /* In the node's segment. Peers keep what `is_lasting` mapped, so that is never freed. */
-bool slab_memory_shared(struct slab_memory *memory, size_t size, bool is_lasting);
+bool slab_memory_shared(struct slab_memory *memory, size_t size, bool is_lasting,
+                        enum segment_need need);
 
 /* False once a reset of the device has taken or unpinned it. */
 bool slab_memory_is_valid(const struct slab_memory *memory);

@@ -73,8 +73,14 @@ static agate_layout_t *from_pair(MPI_Count value_size, MPI_Aint index_offset, MP
     return from_blocks((agate_block_t[]){{0, value_size}, {index_offset, index_size}}, 2);
 }
 
-static agate_layout_t *from_predefined(MPI_Datatype type, struct typemap_traits *traits)
+static agate_layout_t *from_basic(MPI_Datatype type, enum half half, struct typemap_traits *traits)
 {
+    struct basic_type *basic = &traits->basic;
+    if (!basic->handle) {
+        *basic = (struct basic_type){type, type_size(type), half};
+    } else if (basic->handle != type || basic->half != half) {
+        basic->size = 0;
+    }
     MPI_Datatype value;
     MPI_Aint index_offset;
     if (type_is_padded_pair(type, &value, &index_offset)) {
@@ -285,7 +291,7 @@ static agate_layout_t *from_element(struct contents *contents, const agate_layou
 static agate_layout_t *from_type(MPI_Datatype type, struct typemap_traits *traits)
 {
     if (type_is_predefined(type)) {
-        return from_predefined(type, traits);
+        return from_basic(type, half_of_predefined(type), traits);
     }
     struct contents contents;
     if (!contents_open(type, &contents)) {
@@ -293,7 +299,10 @@ static agate_layout_t *from_type(MPI_Datatype type, struct typemap_traits *trait
         return NULL;
     }
     agate_layout_t *layout = NULL;
-    if (contents.combiner == MPI_COMBINER_STRUCT) {
+    enum half half = half_of_derived(&contents);
+    if (half != HALF_NONE) {
+        layout = from_basic(contents.types[0], half, traits);
+    } else if (contents.combiner == MPI_COMBINER_STRUCT) {
         traits->listed = true;
         layout = from_struct(&contents, traits);
     } else if (contents.type_count == 1) {

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <string.h>
+
 static atomic_bool has_persistent_receives;
 
 void quirk_note_persistent_receive(void)
@@ -30,4 +32,18 @@ int quirk_test_any_for_wait(int count, MPI_Request *requests, int *index, int *f
         }
     }
     return REAL(MPI_Testany)(count, requests, index, flag, status);
+}
+
+bool quirk_reduces_only_standard_types(void)
+{
+    enum { UNKNOWN, NO, YES };
+    static atomic_int answer;
+    if (LAYER_ABI == ABI_MPICH && answer == UNKNOWN) {
+        char name[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+        int version = 0;
+        REAL(MPI_Get_version)(&version, &(int){0});
+        REAL(MPI_Get_library_version)(name, &(int){0});
+        answer = version < 5 && !strstr(name, "Intel") ? YES : NO;
+    }
+    return answer == YES;
 }

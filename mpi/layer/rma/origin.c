@@ -53,3 +53,19 @@ MPI_Count rma_flatten_target(MPI_Count count, MPI_Datatype *handle)
     *handle = element;
     return count * length;
 }
+
+void rma_check_operator(struct call *call, MPI_Datatype handle, MPI_Op op)
+{
+    if (!layer.active || op == MPI_REPLACE || op == MPI_NO_OP || !handle ||
+        handle == MPI_DATATYPE_NULL) {
+        return;
+    }
+    const struct datatype *type = datatype_of(handle);
+    if (!type) {
+        call_out_of_memory(call);
+    } else if (basic_type_is_supplied(&type->basic)) {
+        call_fail(call, MPI_ERR_OP,
+                  "the library cannot accumulate this type of 16-bit floats; only MPI_REPLACE and "
+                  "MPI_NO_OP take it");
+    }
+}

@@ -25,4 +25,8 @@ void rma_stage_element(struct call *call, const void **address, MPI_Datatype typ
  * its predefined element, and returns the count to go with that. */
 MPI_Count rma_flatten_target(MPI_Count count, MPI_Datatype *type);
 
+/* Refuses arithmetic on the 16-bit floats that the layer supplies, which the library at the target
+ * would take for integers. */
+void rma_check_operator(struct call *call, MPI_Datatype handle, MPI_Op op);
+
 #endif

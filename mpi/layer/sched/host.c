@@ -46,7 +46,8 @@ static agate_status_t reduce(const struct reduce_step *step, agate_stream_t *str
 
 static bool is_data_step(const struct step *step)
 {
-    return step->kind == STEP_COPY || step->kind == STEP_REDUCE;
+    return step->kind == STEP_COPY || step->kind == STEP_REDUCE ||
+           step->kind == STEP_FLAGGED_REDUCE;
 }
 
 static void run_on_cpu(struct sched *sched, const struct step *step)
@@ -80,6 +81,8 @@ __attribute__((noinline)) static bool launch_steps(struct sched *sched)
         if (step->kind == STEP_COPY) {
             launch_copy(&launch, &step->copy.to, &step->copy.from, copy_step_range(&step->copy),
                         step->copy.may_batch);
+        } else if (step->kind == STEP_FLAGGED_REDUCE) {
+            *step->flagged.is_queued = launch_flagged_reduce(&launch, step->flagged.reduction);
         } else if (!failure_is_set(&sched->work.failure)) {
             failure_check(&sched->work.failure, reduce(&step->reduce, sched->work.stream));
         }
@@ -96,7 +99,6 @@ static bool has_waited(struct sched *sched, const struct flag_step *wait)
         return true;
     }
     if (has_died) {
-        sched->has_lost_peer = true;
         failure_set(&sched->failure, MPI_ERR_OTHER, node_death_reason);
     }
     return has_died;

@@ -23,6 +23,13 @@ struct arithmetic {
     size_t element_size;
 };
 
+/* The least multiple of `power`, a power of two, that holds whole elements. */
+static inline size_t arithmetic_unit(const struct arithmetic *arithmetic, size_t power)
+{
+    size_t size = MAX(arithmetic->element_size, 1);
+    return power * (size >> __builtin_ctzl(size));
+}
+
 struct copy_step {
     struct region to, from;
     struct range range;
@@ -46,12 +53,24 @@ struct flag_step {
 };
 
 struct step {
-    enum step_kind { STEP_FENCE, STEP_COPY, STEP_REDUCE, STEP_SIGNAL, STEP_WAIT, STEP_CALL } kind;
+    enum step_kind {
+        STEP_FENCE,
+        STEP_COPY,
+        STEP_REDUCE,
+        STEP_FLAGGED_REDUCE,
+        STEP_SIGNAL,
+        STEP_WAIT,
+        STEP_CALL
+    } kind;
     const struct context
         *context; /* of a copy or a reduction; NULL or with no device for the CPU */
     union {
         struct copy_step copy;
         struct reduce_step reduce;
+        struct {
+            const agate_flagged_reduce_t *reduction;
+            bool *is_queued;
+        } flagged;
         struct flag_step flag;
         struct {
             sched_function *function;
@@ -68,7 +87,6 @@ struct sched {
 
     struct fence *fence; /* which the device steps follow; may be NULL */
     bool is_blocking;    /* its call waits for it, so a stream may wait for the fence */
-    bool has_lost_peer;
     struct failure failure;
 
     struct device_work work;
@@ -118,6 +136,18 @@ static inline void sched_add_reduce(struct sched *sched, const struct context *c
                                     struct reduce_step reduce)
 {
     sched_add(sched, STEP_REDUCE, context)->reduce = reduce;
+}
+
+/* For the host executor only, and as the last step of its launch. The step after it finds in the
+ * schedule's `work` whether it has timed out. */
+static inline void sched_add_flagged_reduce(struct sched *sched, const struct context *context,
+                                            const agate_flagged_reduce_t *reduction,
+                                            bool *is_queued)
+{
+    struct step *step = sched_add(sched, STEP_FLAGGED_REDUCE, context);
+    step->flagged.reduction = reduction;
+    step->flagged.is_queued = is_queued;
+    *is_queued = false;
 }
 
 static inline void sched_add_signal(struct sched *sched, uint32_t *flag, uint32_t value)

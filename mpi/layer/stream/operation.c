@@ -16,6 +16,19 @@ void queued_release(struct queued *queued)
     }
 }
 
+/* The stream copies only the buffers that are on a device. */
+static agate_status_t load_host_buffers(const struct staging *staging)
+{
+    agate_status_t status = AGATE_SUCCESS;
+    for (int i = 0; staging && i < staging->stage_count && status == AGATE_SUCCESS; i++) {
+        const struct stage *stage = &staging->stages[i];
+        if (!stage->user.context.device) {
+            status = region_copy(&stage->host, &stage->user.region, stage->load, NULL);
+        }
+    }
+    return status;
+}
+
 /* `error` has been raised. */
 static void finish(struct queued *queued, int error)
 {
@@ -37,6 +50,11 @@ static void finish(struct queued *queued, int error)
                     has_data && output
                         ? staging_bytes_received(queued->staging, error != MPI_SUCCESS, status)
                         : 0);
+    } else if (output && error == MPI_SUCCESS) {
+        staging_round(queued->staging);
+        if (!output->user.context.device) {
+            region_copy(&output->user.region, &output->host, output->store, NULL);
+        }
     }
     queued->signal->length = arrived.size;
     status->MPI_ERROR = error;
@@ -84,9 +102,15 @@ static void start(struct queued *queued)
 {
     const struct queued_args *args = &queued->args;
     const struct message *message = &args->message;
-    const struct stage *stage = queued->staging ? &queued->staging->stages[0] : NULL;
     struct call call = {.name = queued->call, .subject = comm_subject(queued->base.comm)};
+    if (!call_check(&call, load_host_buffers(queued->staging))) {
+        finish_with_outcome(queued, call.error, true);
+        return;
+    }
     if (args->kind == QUEUED_ALLREDUCE) {
+        if (queued->staging) {
+            staging_widen(queued->staging);
+        }
         call.error = CALL_WITH_COUNT(MPI_Iallreduce, (args->operand, (void *) message->address),
                                      message->count, message->type, args->op, message->comm,
                                      &queued->carrier->inner);
@@ -94,10 +118,7 @@ static void start(struct queued *queued)
             call.error == MPI_SUCCESS ? queued->carrier->inner : MPI_REQUEST_NULL;
     } else if (args->kind == QUEUED_RECEIVE) {
         call.error = recv_post(recv_of(queued->carrier));
-    } else if ((!stage || stage->user.context.device ||
-                call_check(&call,
-                           region_copy(&stage->host, &stage->user.region, stage->load, NULL))) &&
-               !send_submit((struct send *) queued->carrier, &call)) {
+    } else if (!send_submit((struct send *) queued->carrier, &call)) {
         queued->carrier = NULL;
     }
     queued->is_carried = call.error == MPI_SUCCESS;

@@ -8,6 +8,7 @@
 #include "stream/proxy.h"
 #include "stream/stream_comm.h"
 #include "transport/recv.h"
+#include "transport/reduction.h"
 #include "transport/send.h"
 
 #include <pthread.h>
@@ -45,7 +46,7 @@ static enum request_progress progress_queued(struct request *request, bool is_ur
     }
     struct sched *sched = &queued->staging->sched;
     if (!queued->is_storing && queued->signal->length > 0) {
-        staging_add_stores(queued->staging, sched, &queued->signal->length);
+        stage_add_store(&queued->staging->stages[0], sched, SIZE_MAX, &queued->signal->length);
     }
     queued->is_storing = true;
     if (!sched_poll(sched)) {
@@ -154,12 +155,17 @@ static void describe_allreduce(struct call *call, struct queued *queued)
     if (!check_reduction(call, args)) {
         return;
     }
+    struct conversion conversion = conversion_for(call, result->type, args->op, true);
     if (args->operand != MPI_IN_PLACE) {
-        call_stage(call, &OPERAND(args->operand, result->count, result->type),
-                   STAGE_MIRROR | STAGE_READ);
+        call_stage_reduced(call, &OPERAND(args->operand, result->count, result->type), STAGE_READ,
+                           &conversion);
     }
-    call_stage(call, &OPERAND(result->address, result->count, result->type),
-               STAGE_MIRROR | STAGE_WRITE | (args->operand == MPI_IN_PLACE ? STAGE_READ : 0));
+    call_stage_reduced(call, &OPERAND(result->address, result->count, result->type),
+                       STAGE_WRITE | (args->operand == MPI_IN_PLACE ? STAGE_READ : 0), &conversion);
+    if (conversion.type) {
+        result->type = conversion.type->handle;
+        result->count = call_convert_count(call, result->count, INT64_MAX, &conversion);
+    }
     queued->staging = call->staging;
     call->staging = NULL;
     result->comm = stream_comm_of(queued->base.comm)->inner;
@@ -177,10 +183,13 @@ static void build_schedules(struct call *call, struct queued *queued)
     struct signal *signal = queued->signal;
     enum queued_kind kind = queued->args.kind;
     sched_add_wait(&queued->output, &signal->released, 0, NO_MEMBER);
-    if (is_staged_from_device(queued)) {
-        staging_add_loads(queued->staging, &queued->input);
-        staging_add_stores(queued->staging, &queued->output,
-                           kind == QUEUED_RECEIVE ? &signal->length : NULL);
+    for (int i = 0; queued->staging && i < queued->staging->stage_count; i++) {
+        const struct stage *stage = &queued->staging->stages[i];
+        if (stage->user.context.device) { /* the proxy copies host memory */
+            stage_add_load(stage, &queued->input);
+            stage_add_store(stage, &queued->output, SIZE_MAX,
+                            kind == QUEUED_RECEIVE ? &signal->length : NULL);
+        }
     }
     sched_add_signal(&queued->input, &signal->reached, 0);
     queued->base.has_output = staging_output(queued->staging) != NULL;
@@ -275,8 +284,11 @@ static void count_routes(struct queued *queued)
 {
     struct stream_executor executor;
     begin_executor(&executor, queued);
-    for (int i = 0; is_staged_from_device(queued) && i < queued->staging->stage_count; i++) {
+    for (int i = 0; queued->staging && i < queued->staging->stage_count; i++) {
         const struct stage *stage = &queued->staging->stages[i];
+        if (!stage->user.context.device) {
+            continue;
+        }
         report_add(ROUTE_STREAM_PROXY, stage->user.region.size);
         if (stage->block.kind != POOL_PINNED || sched_would_block(&queued->output, &executor)) {
             report_add(ROUTE_STREAM_BLOCKING, stage->user.region.size);

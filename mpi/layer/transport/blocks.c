@@ -6,15 +6,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-struct peer_block {
-    MPI_Count count;
-    struct datatype *type; /* NULL if the block is empty */
-    MPI_Count user_offset;
-    size_t host_offset;
-    size_t size;
-    bool absent;
-};
-
 static MPI_Datatype handle_at(const struct blocks *blocks, int i)
 {
     return blocks->types ? (*blocks->types)[i] : *blocks->operand.type;
@@ -38,9 +29,8 @@ static bool has_arrays(const struct blocks *blocks)
            (!blocks->displacements || (*blocks->displacements && blocks->counts.values));
 }
 
-/* Returns false if the arguments make no sense, which is for the library to say. */
-static bool read_block(struct call *call, const struct blocks *blocks, int i,
-                       struct peer_block *block)
+bool call_read_block(struct call *call, const struct blocks *blocks, int i,
+                     struct peer_block *block)
 {
     MPI_Count count = count_at(blocks, i);
     MPI_Datatype handle = handle_at(blocks, i);
@@ -59,21 +49,24 @@ static bool read_block(struct call *call, const struct blocks *blocks, int i,
     return !__builtin_mul_overflow(count, type->size, &block->size);
 }
 
-/* Finds the first block that is on a device. A displacement may lead into another allocation, so
- * only bytes that carry straight on from host memory go without a query. */
-static struct context locate(struct call *call, const struct blocks *blocks,
-                             struct partners partners)
+/* A displacement may lead into another allocation, so only bytes that carry straight on from host
+ * memory go without a query. */
+bool call_survey_blocks(struct call *call, const struct blocks *blocks, struct partners partners,
+                        size_t *size, struct context *context)
 {
     struct buffer found = {0};
     const char *host_end = NULL;
-    size_t size = 0;
-    for (int i = 0; i < partners.count && !found.context.device; i++) {
+    *size = 0;
+    for (int i = 0; i < partners.count; i++) {
         struct peer_block block;
-        if (!read_block(call, blocks, i, &block)) {
-            return (struct context){0};
+        if (!has_arrays(blocks) || !call_read_block(call, blocks, i, &block)) {
+            return false;
         }
-        size += block.size;
         if (!block.type || (partners.absent && partners.absent[i])) {
+            continue;
+        }
+        *size += block.size;
+        if (!context || found.context.device || call->error != MPI_SUCCESS) {
             continue;
         }
         found.address = address_plus(*blocks->operand.address, block.user_offset);
@@ -83,16 +76,13 @@ static struct context locate(struct call *call, const struct blocks *blocks,
         bool contiguous = datatype_is_contiguous(block.type, block.count);
 
         /* Two mappings can touch, but only where a page begins. */
-        bool known = contiguous && first == host_end && (uintptr_t) first % SMALLEST_PAGE != 0;
-        if (!known && !call_check(call, buffer_locate(&found))) {
-            return (struct context){0};
+        if (!contiguous || first != host_end || (uintptr_t) first % SMALLEST_PAGE == 0) {
+            call_check(call, buffer_locate(&found));
+            *context = found.context;
         }
         host_end = contiguous ? address_plus(first, (MPI_Count) block.size) : NULL;
     }
-    if (!found.context.device && size > 0) {
-        report_count(ROUTE_HOST, size);
-    }
-    return found.context;
+    return true;
 }
 
 /* Makes `region` of parts that it consumes; one that turns out to be a single block is said so. */
@@ -221,7 +211,7 @@ static void stage_list(struct call *call, const struct blocks *blocks, struct pa
 {
     size_t size = 0;
     for (int i = 0; i < partners.count; i++) {
-        if (!read_block(call, blocks, i, &list[i]) ||
+        if (!call_read_block(call, blocks, i, &list[i]) ||
             (list[i].type && !call_accepts_type(call, list[i].type))) {
             return;
         }
@@ -257,11 +247,15 @@ void call_stage_blocks(struct call *call, const struct blocks *blocks, struct pa
         }
         return;
     }
-    if (!call_may_have_device_buffers(call) || !has_arrays(blocks)) {
+    struct context context = {0};
+    size_t size;
+    if (!call_may_have_device_buffers(call) ||
+        !call_survey_blocks(call, blocks, partners, &size, &context) || size == 0 ||
+        call->error != MPI_SUCCESS) {
         return;
     }
-    struct context context = locate(call, blocks, partners);
     if (!context.device) {
+        report_count(ROUTE_HOST, size);
         return;
     }
     struct peer_block *list = calloc(partners.count, sizeof *list);

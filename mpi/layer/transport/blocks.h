@@ -21,6 +21,22 @@ struct partners {
     const bool *absent; /* blocks that the library leaves alone; may be NULL */
 };
 
+struct peer_block {
+    MPI_Count count;
+    struct datatype *type; /* NULL if the block is empty */
+    MPI_Count user_offset;
+    size_t host_offset;
+    size_t size;
+    bool absent;
+};
+
+/* These return false if the arguments make no sense, which is for the library to say. The second
+ * gives the size of all the blocks, and unless `context` is NULL, that of the first on a device. */
+bool call_read_block(struct call *call, const struct blocks *blocks, int i,
+                     struct peer_block *block);
+bool call_survey_blocks(struct call *call, const struct blocks *blocks, struct partners partners,
+                        size_t *size, struct context *context);
+
 /* As call_stage(). The host copy holds the blocks packed, in order of peer. */
 void call_stage_blocks(struct call *call, const struct blocks *blocks, struct partners partners,
                        unsigned how);

@@ -115,3 +115,10 @@ void gpus_stop(void)
 {
     latest = NULL;
 }
+
+bool device_has(const agate_device_t *device, uint64_t capabilities)
+{
+    agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
+    return agate_device_get_info(device, &info) == AGATE_SUCCESS &&
+           (info.capabilities & capabilities) == capabilities;
+}

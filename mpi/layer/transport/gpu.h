@@ -14,6 +14,8 @@ struct gpu {
 
 uint64_t gpu_name(const agate_device_t *device);
 
+bool device_has(const agate_device_t *device, uint64_t capabilities);
+
 /* Describes a device that holds one of the program's buffers, and tells the others that it does. */
 struct gpu gpu_use(agate_device_t *device);
 

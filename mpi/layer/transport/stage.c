@@ -6,6 +6,10 @@
 
 enum { MIRROR_ALIGNMENT = 64 };
 
+const char stage_reason_for_no_layout[] =
+    "the datatype has too many blocks for a device buffer, or was made by a constructor that the "
+    "layer does not know";
+
 /* A null handle is the library's to report, and has no handler for the layer to call. */
 static bool is_null(struct subject subject)
 {
@@ -74,9 +78,7 @@ bool call_add_staging(struct call *call)
 bool call_accepts_type(struct call *call, struct datatype *type)
 {
     if (!type->layout) {
-        return call_fail(call, MPI_ERR_TYPE,
-                         "the datatype has too many blocks for a device buffer, or was made by a "
-                         "constructor that the layer does not know");
+        return call_fail(call, MPI_ERR_TYPE, stage_reason_for_no_layout);
     }
     if (call->error == MPI_SUCCESS && call->subject.kind == SUBJECT_COMM) {
         call->error = datatype_check_committed(type, call->subject.comm);
@@ -149,8 +151,7 @@ static bool stage_mirrored(struct call *call, const struct operand *operand, str
     return call_check(call, region_init(&stage->host, *operand->address, operand->count, type));
 }
 
-struct stage *call_stage_buffer(struct call *call, const struct operand *operand,
-                                struct buffer *buffer, unsigned how)
+struct stage *call_add_stage(struct call *call, struct buffer *buffer, unsigned how)
 {
     if (!call_describe(call, buffer) || !call_add_staging(call)) {
         region_release(&buffer->region);
@@ -160,10 +161,16 @@ struct stage *call_stage_buffer(struct call *call, const struct operand *operand
     struct stage *stage = staging_add_stage(call->staging);
     stage->user = *buffer;
     buffer->region = (struct region){0};
-    if (!(how & STAGE_MIRROR ? stage_mirrored : stage_packed)(call, operand, stage)) {
-        return NULL;
-    }
     stage->load.size = how & STAGE_READ ? stage->user.region.size : 0;
     stage->store.size = how & STAGE_WRITE ? stage->user.region.size : 0;
     return stage;
+}
+
+struct stage *call_stage_buffer(struct call *call, const struct operand *operand,
+                                struct buffer *buffer, unsigned how)
+{
+    struct stage *stage = call_add_stage(call, buffer, how);
+    return stage && (how & STAGE_MIRROR ? stage_mirrored : stage_packed)(call, operand, stage)
+               ? stage
+               : NULL;
 }

@@ -35,6 +35,8 @@ void call_locate_quietly(struct call *call, const struct operand *operand, struc
 /* Gives a host buffer its `type`, which is not looked up if the call cannot have device buffers. */
 bool call_find_type(struct call *call, const struct operand *operand, struct buffer *buffer);
 
+extern const char stage_reason_for_no_layout[];
+
 /* Checks the buffer's type, and makes its region. */
 bool call_describe(struct call *call, struct buffer *buffer);
 
@@ -54,6 +56,7 @@ static inline struct stage *call_stage(struct call *call, const struct operand *
 
 /* The parts of call_stage_buffer(), for operands of other shapes. */
 bool call_add_staging(struct call *call);
+struct stage *call_add_stage(struct call *call, struct buffer *buffer, unsigned how);
 bool call_accepts_type(struct call *call, struct datatype *type);
 MPI_Datatype call_packed_type(struct call *call, struct datatype *type);
 bool call_take_memory(struct call *call, struct stage *stage, size_t size);

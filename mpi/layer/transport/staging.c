@@ -96,16 +96,13 @@ const struct stage *staging_output(const struct staging *staging)
     return NULL;
 }
 
-void staging_add_loads(const struct staging *staging, struct sched *sched)
+void stage_add_load(const struct stage *stage, struct sched *sched)
 {
-    for (const struct stage *stage = staging->stages;
-         stage < staging->stages + staging->stage_count; stage++) {
-        sched_add_copy(sched, &stage->user.context, stage->host, stage->user.region, stage->load);
-    }
+    sched_add_copy(sched, &stage->user.context, stage->host, stage->user.region, stage->load);
 }
 
-static void add_store(const struct stage *stage, struct sched *sched, size_t at_most,
-                      const uint64_t *limit)
+void stage_add_store(const struct stage *stage, struct sched *sched, size_t at_most,
+                     const uint64_t *limit)
 {
     struct range range = stage->store;
     range_limit(&range, at_most);
@@ -113,11 +110,30 @@ static void add_store(const struct stage *stage, struct sched *sched, size_t at_
         limit;
 }
 
-void staging_add_stores(const struct staging *staging, struct sched *sched, const uint64_t *limit)
+void staging_widen(const struct staging *staging)
 {
-    for (int i = 0; i < staging->stage_count; i++) {
-        add_store(&staging->stages[i], sched, SIZE_MAX, limit);
+    for (const struct stage *stage = staging->stages;
+         stage < staging->stages + staging->stage_count; stage++) {
+        if (stage->half != HALF_NONE) {
+            agate_convert_host(stage->block.memory, AGATE_FLOAT, stage->block.memory,
+                               half_agate_type(stage->half), stage->load.size / sizeof(uint16_t));
+        }
     }
+}
+
+void staging_round(const struct staging *staging)
+{
+    const struct stage *stage = staging_output(staging);
+    if (stage && stage->half != HALF_NONE) {
+        agate_convert_host(stage->block.memory, half_agate_type(stage->half), stage->block.memory,
+                           AGATE_FLOAT, stage->store.size / sizeof(uint16_t));
+    }
+}
+
+static bool widen(void *staging)
+{
+    staging_widen(staging);
+    return true;
 }
 
 /* Empty if the host copy starts out as the program's buffer is. */
@@ -158,7 +174,12 @@ void staging_begin(struct staging *staging, bool is_blocking)
             fence_record(&staging->fence, context, &sched->failure);
         }
     }
-    staging_add_loads(staging, sched);
+    for (int i = 0; i < staging->stage_count; i++) {
+        stage_add_load(&staging->stages[i], sched);
+    }
+    if (staging->stage_count > 0 && staging->stages[0].half != HALF_NONE) {
+        sched_add_call(sched, widen, staging);
+    }
     if (staging->is_receive) {
         staging_set_canary(staging);
     }
@@ -213,8 +234,9 @@ static void begin_stores(struct staging *staging, int error, const MPI_Status *s
     } else if (staging->is_speculative) {
         staging_note_unused(staging);
     }
+    staging_round(staging);
     for (int i = 0; i < staging->stage_count; i++) {
-        add_store(&staging->stages[i], &staging->sched, at_most, NULL);
+        stage_add_store(&staging->stages[i], &staging->sched, at_most, NULL);
     }
 }
 
@@ -244,6 +266,7 @@ static uint64_t digest_of(const struct stage *stage)
 void staging_watch_output(struct staging *staging)
 {
     const struct stage *output = staging_output(staging);
+    output = output && output->half == HALF_NONE ? output : NULL;
     if (output && output->load.size < output->store.size) {
         sched_add_copy(&staging->sched, &output->user.context, output->host, output->user.region,
                        output->store);
@@ -257,7 +280,7 @@ void staging_store_if_changed(struct staging *staging)
 {
     const struct stage *output = staging_output(staging);
     if (staging->has_digest && digest_of(output) != staging->digest) {
-        add_store(output, &staging->sched, SIZE_MAX, NULL);
+        stage_add_store(output, &staging->sched, SIZE_MAX, NULL);
         sched_wait(&staging->sched);
     }
     staging->has_digest = false;

@@ -17,6 +17,7 @@ struct stage {
     struct range load;  /* copied to the host when the operation starts */
     struct range store; /* copied back when it completes */
     enum route route;
+    enum half half; /* the host copy holds these as floats while the library has it */
 
     /* A vector collective's rewritten arguments, which the library may read until completion. */
     void *displacements;
@@ -71,9 +72,14 @@ bool staging_take_memory(struct staging *staging, struct stage *stage, size_t si
 /* The stage that has the operation's output, or NULL. */
 const struct stage *staging_output(const struct staging *staging);
 
-/* The two halves of the operation's schedule. `limit` is as in a copy step. */
-void staging_add_loads(const struct staging *staging, struct sched *sched);
-void staging_add_stores(const struct staging *staging, struct sched *sched, const uint64_t *limit);
+/* A stage's part in the two halves of the operation's schedule. `limit` is as in a copy step. */
+void stage_add_load(const struct stage *stage, struct sched *sched);
+void stage_add_store(const struct stage *stage, struct sched *sched, size_t at_most,
+                     const uint64_t *limit);
+
+/* Convert the 16-bit floats of the host copies: after the loads, and before the stores. */
+void staging_widen(const struct staging *staging);
+void staging_round(const struct staging *staging);
 
 /* In the call that starts the operation: records the fence, and adds the loads to its own schedule,
  * in which a failure is noted too. */

@@ -34,6 +34,11 @@ int int_at(const int *memory);
 /* MPI_Waitall, in which Open MPI 4.1 with threads would hang if a request has failed already. */
 int wait_for_failure(int count, MPI_Request *requests, MPI_Status *statuses);
 
+int class_of(int error);
+
+/* A copy of WORLD, which has had no calls. */
+MPI_Comm copy_of_world(void);
+
 /* Asserts that `error` is of that class, and that its text holds `words`. */
 void assert_error(int error, int error_class, const char *words);
 
@@ -64,6 +69,9 @@ void add_thread_cases(Suite *suite);
 void add_interface_cases(Suite *suite);
 void add_route_cases(Suite *suite);
 void add_collective_cases(Suite *suite);
+void add_async_collective_cases(Suite *suite);
+void add_group_cases(Suite *suite);
+void add_operator_cases(Suite *suite);
 void add_refusal_cases(Suite *suite);
 void add_storage_cases(Suite *suite);
 void add_uncommitted_cases(Suite *suite);

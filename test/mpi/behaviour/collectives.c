@@ -7,17 +7,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { SMALL = 5, MEDIUM = 17001, SEVERAL_RINGS = 270001 };
-
-static int world_size(void)
-{
-    int size;
-    MPI_Comm_size(WORLD, &size);
-    return size;
-}
 
 static struct trial plain_trial(enum collective collective, MPI_Comm comm, int count)
 {
@@ -34,7 +26,8 @@ static void assert_plain_trial(enum collective collective, MPI_Comm comm, int co
 START_TEST(every_collective_gives_the_bits_of_the_documented_order)
 {
     struct trial trial = plain_trial(_i % COLLECTIVES, WORLD, MEDIUM);
-    trial.in_place = _i / COLLECTIVES;
+    trial.in_place = _i / COLLECTIVES % 2;
+    trial.mode = _i / COLLECTIVES / 2;
     trial.root = _i % world_size();
     trial.wide = _i % 2;
     assert_trial(&trial);
@@ -43,8 +36,7 @@ END_TEST
 
 START_TEST(buffers_larger_than_the_ring_go_in_pieces)
 {
-    struct trial trial =
-        plain_trial(_i, WORLD, SEVERAL_RINGS / (_i % 4 < 2 && _i != ALLGATHER ? 1 : 2));
+    struct trial trial = plain_trial(_i, WORLD, SEVERAL_RINGS / (has_blocks(_i) ? 2 : 1));
     trial.in_place = true;
     trial.root = 1;
     assert_trial(&trial);
@@ -73,6 +65,39 @@ START_TEST(the_route_depends_on_the_size_and_on_earlier_uses)
 }
 END_TEST
 
+/* The script checks that these take one launch each, but for the first few. Now and then a rank is
+ * so late that the others' kernels give up. */
+START_TEST(small_reductions_give_the_same_bits_by_flags)
+{
+    static const enum collective reductions[] = {ALLREDUCE, REDUCE, SCAN, EXSCAN};
+    for (int round = 0; round < 64; round++) {
+        struct trial trial = plain_trial(reductions[round % 4], WORLD, 1 + round * round / 4);
+        trial.mode = round / 4 % 2;
+        trial.in_place = round / 8 % 2;
+        trial.root = round % world_size();
+        assert_trial(&trial);
+    }
+    int *data = device_ramp(SMALL, 0);
+    for (int round = 0; round < 2 * world_size(); round++) {
+        ASSERT_AGATE(agate_copy(data, &(int){rank + round}, sizeof *data));
+        agate_stream_t *stream;
+        uint32_t *flag;
+        MPI_Request request;
+        ASSERT_AGATE(agate_mem_alloc_pinned(device, sizeof *flag, (void **) &flag));
+        ASSERT_AGATE(agate_stream_default(device, &stream));
+        *flag = rank != round % world_size();
+        ASSERT_AGATE(agate_stream_wait_value(stream, flag, 1));
+        ASSERT_MPI(MPI_Iallreduce(MPI_IN_PLACE, data, 1, MPI_INT, MPI_SUM, WORLD, &request));
+        usleep(20000);
+        __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+        ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        ck_assert_int_eq(int_at(data), world_size() * (world_size() - 1 + 2 * round) / 2);
+        ASSERT_AGATE(agate_stream_destroy(stream));
+        ASSERT_AGATE(agate_mem_free(flag));
+    }
+}
+END_TEST
+
 /* A rank's buffer is on the host only if its other one, on the device, is sure to count. */
 static void place_at_random(struct trial *trial, unsigned *state)
 {
@@ -82,7 +107,8 @@ static void place_at_random(struct trial *trial, unsigned *state)
     trial->strided_output = rand_r(state) % 3 == 0;
     trial->wide = rand_r(state) % 2;
     if (rand_r(state) % 4 == 0 && !trial->in_place && trial->collective != BCAST) {
-        bool both_count = trial->collective != REDUCE && trial->collective != REDUCE_SCATTER;
+        bool both_count = trial->collective != REDUCE && trial->collective != REDUCE_SCATTER &&
+                          trial->collective != EXSCAN;
         *(both_count && rand_r(state) % 2 ? &trial->input : &trial->output) = ON_HOST;
     }
 }
@@ -99,6 +125,13 @@ START_TEST(memory_types_and_the_order_of_ranks_do_not_matter)
         MPI_Comm_size(trial.comm, &size);
         trial.root = rand_r(&common) % size;
         trial.in_place = rand_r(&common) % 2;
+        if (getenv("AGATE_MCA_mpi_node_size")) { /* across nodes, any other is staged */
+            trial.collective = trial.collective == SCAN || trial.collective == EXSCAN
+                                   ? ALLREDUCE
+                                   : trial.collective;
+        } else {
+            trial.mode = rand_r(&common) % MODES;
+        }
         place_at_random(&trial, &own);
         assert_trial(&trial);
     }
@@ -108,7 +141,7 @@ START_TEST(memory_types_and_the_order_of_ranks_do_not_matter)
 END_TEST
 
 /* In every other call the last rank has only host memory; without the layer, in all of them. */
-START_TEST(a_rank_with_host_buffers_keeps_the_call_in_the_library)
+START_TEST(ranks_may_mix_host_and_device_buffers)
 {
     usleep(rank == 0 ? 30000 : 0);
     for (int round = 0; round < 2 * COLLECTIVES; round++) {
@@ -117,6 +150,39 @@ START_TEST(a_rank_with_host_buffers_keeps_the_call_in_the_library)
         if (rank == world_size() - 1 && (round % 2 == 0 || getenv("WITHOUT_LAYER"))) {
             trial.input = trial.output = ON_HOST;
         }
+        assert_trial(&trial);
+    }
+}
+END_TEST
+
+/* The script checks which calls are staged: the first, and the one after those on host memory. */
+START_TEST(a_rank_with_host_buffers_joins_after_a_mixed_call)
+{
+    enum { LONG_ENOUGH = 100 };
+    for (int round = 0; round < 2; round++) {
+        for (enum collective collective = 0; collective < COLLECTIVES; collective++) {
+            struct trial trial =
+                plain_trial(collective, WORLD, collective % 2 ? SMALL : SEVERAL_RINGS);
+            trial.whole_numbers = collective == 0;
+            trial.input = trial.output = rank == 1 ? ON_HOST : ON_DEVICE;
+            assert_trial(&trial);
+            ASSERT_MPI(MPI_Barrier(WORLD));
+        }
+        for (int i = 0; i < LONG_ENOUGH; i++) {
+            int sum = 1;
+            ASSERT_MPI(MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD));
+            ck_assert_int_eq(sum, world_size());
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_node_may_have_more_ranks_than_a_kernel_has_operands)
+{
+    ck_assert_int_gt(world_size(), AGATE_REDUCE_MAX_BUFFERS);
+    for (enum collective collective = 0; collective < COLLECTIVES; collective++) {
+        struct trial trial = plain_trial(collective, WORLD, SMALL);
+        trial.mode = collective % MODES;
         assert_trial(&trial);
     }
 }
@@ -143,97 +209,6 @@ START_TEST(a_rank_with_host_buffers_does_not_wait)
     if (rank == 0) {
         ASSERT_MPI(MPI_Bcast(&token, 1, MPI_INT, 0, WORLD));
     }
-}
-END_TEST
-
-static int class_of(int error)
-{
-    int error_class;
-    MPI_Error_class(error, &error_class);
-    return error_class;
-}
-
-/* Real numbers get small whole values, and other types bytes that tell signed from unsigned. */
-static void fill_operand(unsigned char *bytes, size_t size, MPI_Datatype type)
-{
-    static const unsigned char samples[] = {0, 1, 0xfe, 0, 3, 0xff, 2};
-    bool is_float = type == MPI_FLOAT || type == MPI_C_FLOAT_COMPLEX;
-    bool is_double = type == MPI_DOUBLE || type == MPI_C_DOUBLE_COMPLEX;
-    for (size_t i = 0; i < size; i++) {
-        int small = (int) (i / 4 + rank) % 5 + 1;
-        if (is_float && i % sizeof(float) == 0) {
-            memcpy(bytes + i, &(float){(float) small}, sizeof(float));
-        } else if (is_double && i % sizeof(double) == 0) {
-            memcpy(bytes + i, &(double){-small}, sizeof(double));
-        } else if (!is_float && !is_double) {
-            bytes[i] = type == MPI_C_BOOL ? (i >> rank) % 2 : samples[(i / 8 * (rank + 1)) % 7];
-        }
-    }
-}
-
-/* One element at a time, since some libraries' vector code saturates. Some also compare unsigned
- * numbers as signed, so the order of those has a test of its own. */
-START_TEST(predefined_operators_give_what_the_library_gives)
-{
-    enum { SIZE = 64, FIRST_SIGNED = 5 };
-    const MPI_Datatype types[] = {MPI_UNSIGNED_CHAR,
-                                  MPI_UINT16_T,
-                                  MPI_UNSIGNED,
-                                  MPI_UNSIGNED_LONG,
-                                  MPI_UINT64_T,
-                                  MPI_SIGNED_CHAR,
-                                  MPI_SHORT,
-                                  MPI_INT,
-                                  MPI_LONG,
-                                  MPI_INT64_T,
-                                  MPI_FLOAT,
-                                  MPI_DOUBLE,
-                                  MPI_C_BOOL,
-                                  MPI_C_FLOAT_COMPLEX,
-                                  MPI_C_DOUBLE_COMPLEX,
-                                  MPI_BYTE,
-                                  MPI_2INT};
-    const MPI_Op ops[] = {MPI_MIN,  MPI_MAX,  MPI_SUM, MPI_PROD, MPI_LAND,  MPI_LOR,
-                          MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR, MPI_MAXLOC};
-    void *on_device = device_ramp(SIZE, 0);
-    for (size_t t = 0; t < sizeof types / sizeof *types; t++) {
-        for (size_t o = t < FIRST_SIGNED ? 2 : 0; o < sizeof ops / sizeof *ops; o++) {
-            unsigned char expected[SIZE], found[SIZE];
-            int size, error = MPI_SUCCESS;
-            bool is_real = types[t] == MPI_FLOAT || types[t] == MPI_DOUBLE;
-            if ((is_real && o >= 4 && o <= 6) || (types[t] == MPI_BYTE && o == 2)) {
-                continue; /* not defined, but a library accepts it and then goes wrong */
-            }
-            MPI_Type_size(types[t], &size);
-            fill_operand(expected, SIZE, types[t]);
-            ASSERT_AGATE(agate_copy(on_device, expected, SIZE));
-            for (int at = 0; at < SIZE; at += size) {
-                error = MPI_Allreduce(MPI_IN_PLACE, expected + at, 1, types[t], ops[o], WORLD);
-            }
-            ck_assert_int_eq(class_of(MPI_Allreduce(MPI_IN_PLACE, on_device, SIZE / size, types[t],
-                                                    ops[o], WORLD)),
-                             class_of(error));
-            ASSERT_AGATE(agate_copy(found, on_device, SIZE));
-            ck_assert_msg(memcmp(found, expected, SIZE) == 0, "type %zu, operator %zu", t, o);
-        }
-    }
-}
-END_TEST
-
-/* Only on the device: staged, it is the library's answer, and MPICH 4.0's is wrong. */
-START_TEST(unsigned_numbers_are_ordered_as_unsigned)
-{
-    int *on_device = device_ramp(1, rank == 0 ? -1 : rank);
-    ASSERT_MPI(MPI_Allreduce(MPI_IN_PLACE, on_device, 1, MPI_UNSIGNED, MPI_MAX, WORLD));
-    ck_assert_int_eq(int_at(on_device), -1);
-}
-END_TEST
-
-START_TEST(a_rank_may_reduce_by_itself)
-{
-    int *data = device_ramp(2, 5);
-    ASSERT_MPI(MPI_Allreduce(data, data + 1, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF));
-    ck_assert_int_eq(int_at(data + 1), 5);
 }
 END_TEST
 
@@ -351,21 +326,22 @@ void add_collective_cases(Suite *suite)
 {
     add(suite, "coll-each", every_collective_gives_the_bits_of_the_documented_order,
         2 * COLLECTIVES);
+    add(suite, "coll-modes", every_collective_gives_the_bits_of_the_documented_order,
+        2 * COLLECTIVES * MODES);
     add(suite, "coll-pieces", buffers_larger_than_the_ring_go_in_pieces, COLLECTIVES);
     add(suite, "coll-no-share", a_node_may_have_no_share_of_a_reduce_scatter, 1);
     add(suite, "coll-choice", the_route_depends_on_the_size_and_on_earlier_uses, 1);
     add(suite, "coll-random", memory_types_and_the_order_of_ranks_do_not_matter, 1);
-    add(suite, "coll-mixed", a_rank_with_host_buffers_keeps_the_call_in_the_library, 1);
+    add(suite, "coll-mixed", ranks_may_mix_host_and_device_buffers, 1);
     add(suite, "coll-many", communicators_give_their_state_back, 1);
     add(suite, "coll-death", the_death_of_a_rank_ends_the_wait, 1);
 
     add(suite, "coll-ahead", a_rank_with_host_buffers_does_not_wait, 1);
-    add(suite, "coll-unsigned", unsigned_numbers_are_ordered_as_unsigned, 1);
+    add(suite, "coll-flagged", small_reductions_give_the_same_bits_by_flags, 1);
+    add(suite, "coll-host-joins", a_rank_with_host_buffers_joins_after_a_mixed_call, 1);
+    add(suite, "coll-crowd", a_node_may_have_more_ranks_than_a_kernel_has_operands, 1);
 
-    TCase *tests = scripted_case(suite, "coll-operators");
-    tcase_add_test(tests, predefined_operators_give_what_the_library_gives);
-    tcase_add_test(tests, a_rank_may_reduce_by_itself);
-    tests = case_create(suite, "collectives");
+    TCase *tests = case_create(suite, "collectives");
     tcase_add_test(tests, a_broadcast_longer_than_its_buffer_is_truncated);
     tcase_add_test(tests, a_waiting_rank_keeps_its_messages_moving);
     tcase_add_test(threaded_case(suite, "coll-threads"),

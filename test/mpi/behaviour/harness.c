@@ -61,6 +61,20 @@ int wait_for_failure(int count, MPI_Request *requests, MPI_Status *statuses)
 #endif
 }
 
+int class_of(int error)
+{
+    int error_class;
+    MPI_Error_class(error, &error_class);
+    return error_class;
+}
+
+MPI_Comm copy_of_world(void)
+{
+    MPI_Comm comm;
+    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
+    return comm;
+}
+
 void assert_error(int error, int error_class, const char *words)
 {
     int found_class, length;

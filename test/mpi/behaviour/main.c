@@ -19,6 +19,9 @@ static void add_cases(Suite *suite)
     add_interface_cases(suite);
     add_route_cases(suite);
     add_collective_cases(suite);
+    add_async_collective_cases(suite);
+    add_group_cases(suite);
+    add_operator_cases(suite);
     add_storage_cases(suite);
     add_refusal_cases(suite);
     add_uncommitted_cases(suite);

@@ -4,20 +4,6 @@
 
 enum { SMALL = 5 };
 
-static int class_of(int error)
-{
-    int error_class;
-    MPI_Error_class(error, &error_class);
-    return error_class;
-}
-
-static MPI_Comm copy_of_world(void)
-{
-    MPI_Comm comm;
-    ASSERT_MPI(MPI_Comm_dup(WORLD, &comm));
-    return comm;
-}
-
 static void assert_it_works(enum collective collective, MPI_Comm comm)
 {
     assert_trial(&(struct trial){

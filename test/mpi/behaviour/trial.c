@@ -4,13 +4,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_RANKS = 72, GUARD = 3 };
+enum { MAX_RANKS = 136, GUARD = 3 };
 
+#define NARROW(...) IN_MODE(trial->mode, __VA_ARGS__)
 #if MPI_VERSION >= 4
-#define CALL(name, ...) (trial->wide ? name##_c(__VA_ARGS__) : name(__VA_ARGS__))
+#define CALL(name, immediate, ...)                                                                 \
+    (is_wide ? MPI_##name##_c(__VA_ARGS__) : NARROW(name, immediate, __VA_ARGS__))
 #else
-#define CALL(name, ...) name(__VA_ARGS__)
+#define CALL NARROW
 #endif
+
+_Thread_local MPI_Request mode_request;
+
+int finish_in_mode(bool is_persistent, int error)
+{
+    if (error != MPI_SUCCESS ||
+        (is_persistent && (error = MPI_Start(&mode_request)) != MPI_SUCCESS)) {
+        return error;
+    }
+    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): the caller has made it */
+    error = MPI_Wait(&mode_request, MPI_STATUS_IGNORE);
+    return error == MPI_SUCCESS && is_persistent ? MPI_Request_free(&mode_request) : error;
+}
+
+int world_size(void)
+{
+    int size;
+    MPI_Comm_size(WORLD, &size);
+    return size;
+}
 
 struct group {
     int rank, size;
@@ -68,17 +90,17 @@ static float input_at(const struct trial *trial, int owner, size_t index)
     return trial->whole_numbers ? whole : whole / (float) (1 + (bits >> 20) % 997);
 }
 
-/* In order of rank within each node, and then of the nodes' lowest ranks. */
-static float sum_at(const struct trial *trial, const struct group *group, size_t index)
+/* Of the first `ranks`: in order of rank within each node, and then of the nodes' lowest ranks. */
+static float sum_at(const struct trial *trial, const struct group *group, int ranks, size_t index)
 {
     bool counted[MAX_RANKS] = {false};
     float total = 0;
-    for (int leader = 0; leader < group->size; leader++) {
+    for (int leader = 0; leader < ranks; leader++) {
         if (counted[leader]) {
             continue;
         }
         float part = input_at(trial, leader, index);
-        for (int i = leader + 1; i < group->size; i++) {
+        for (int i = leader + 1; i < ranks; i++) {
             if (group->nodes[i] == group->nodes[leader]) {
                 part += input_at(trial, i, index);
                 counted[i] = true;
@@ -101,9 +123,12 @@ static float output_at(const struct trial *trial, const struct group *group, siz
         return input_at(trial, (int) (index / count), group->own_start + index % count);
     case REDUCE_SCATTER:
     case REDUCE_SCATTER_BLOCK:
-        return sum_at(trial, group, group->own_start + index);
+        return sum_at(trial, group, group->size, group->own_start + index);
+    case SCAN:
+    case EXSCAN:
+        return sum_at(trial, group, group->rank + (trial->collective == SCAN), index);
     default:
-        return sum_at(trial, group, index);
+        return sum_at(trial, group, group->size, index);
     }
 }
 
@@ -202,24 +227,32 @@ static int call(const struct trial *trial, const struct group *group, const void
 {
     int count = trial->count;
     MPI_Comm comm = trial->comm;
+    bool is_wide = MPI_VERSION >= 4 && trial->wide && trial->mode == BLOCKING_MODE;
     switch (trial->collective) {
     case ALLREDUCE:
-        return CALL(MPI_Allreduce, send, out->data, count, MPI_FLOAT, MPI_SUM, comm);
+        return CALL(Allreduce, Iallreduce, send, out->data, count, MPI_FLOAT, MPI_SUM, comm);
     case REDUCE:
-        return CALL(MPI_Reduce, send, out->data, count, MPI_FLOAT, MPI_SUM, trial->root, comm);
+        return CALL(Reduce, Ireduce, send, out->data, count, MPI_FLOAT, MPI_SUM, trial->root, comm);
     case REDUCE_SCATTER: {
-        const void *counts = MPI_VERSION >= 4 && trial->wide ? (const void *) group->wide_counts
-                                                             : (const void *) group->counts;
-        return CALL(MPI_Reduce_scatter, send, out->data, counts, MPI_FLOAT, MPI_SUM, comm);
+        const void *counts =
+            is_wide ? (const void *) group->wide_counts : (const void *) group->counts;
+        return CALL(Reduce_scatter, Ireduce_scatter, send, out->data, counts, MPI_FLOAT, MPI_SUM,
+                    comm);
     }
     case REDUCE_SCATTER_BLOCK:
-        return CALL(MPI_Reduce_scatter_block, send, out->data, count, MPI_FLOAT, MPI_SUM, comm);
+        return CALL(Reduce_scatter_block, Ireduce_scatter_block, send, out->data, count, MPI_FLOAT,
+                    MPI_SUM, comm);
+    case SCAN:
+        return CALL(Scan, Iscan, send, out->data, count, MPI_FLOAT, MPI_SUM, comm);
+    case EXSCAN:
+        return CALL(Exscan, Iexscan, send, out->data, count, MPI_FLOAT, MPI_SUM, comm);
     case BCAST:
-        return CALL(MPI_Bcast, out->data, count, out->type, trial->root, comm);
+        return CALL(Bcast, Ibcast, out->data, count, out->type, trial->root, comm);
     case ALLGATHER:
-        return CALL(MPI_Allgather, send, count, send_type, out->data, count, out->type, comm);
+        return CALL(Allgather, Iallgather, send, count, send_type, out->data, count, out->type,
+                    comm);
     default:
-        return CALL(MPI_Alltoall, send, count, send_type, out->data, count, out->type, comm);
+        return CALL(Alltoall, Ialltoall, send, count, send_type, out->data, count, out->type, comm);
     }
 }
 
@@ -231,9 +264,10 @@ int trial_run(const struct trial *trial, size_t *wrong)
     bool scatters = which == REDUCE_SCATTER || which == REDUCE_SCATTER_BLOCK;
     bool in_place = which == BCAST ? is_root : trial->in_place && (which != REDUCE || is_root);
     size_t inputs = scatters || which == ALLTOALL ? group.total : (size_t) trial->count;
-    size_t outputs = which >= ALLGATHER           ? group.total
-                     : which != REDUCE || is_root ? (size_t) group.counts[group.rank]
-                                                  : 0;
+    bool has_output = which == REDUCE ? is_root : which != EXSCAN || group.rank > 0;
+    size_t outputs = which >= ALLGATHER ? group.total
+                     : has_output       ? (size_t) group.counts[group.rank]
+                                        : 0;
 
     struct array in = array_create(trial->input, inputs, moves && trial->strided_input);
     struct array out = array_create(trial->output, inputs > outputs ? inputs : outputs,
@@ -250,7 +284,8 @@ int trial_run(const struct trial *trial, size_t *wrong)
     for (size_t i = 0; i < outputs; i++) {
         *element(&out, i) = output_at(trial, &group, i);
     }
-    if (in_place && scatters) { /* the standard leaves the rest open */
+    if ((in_place && scatters) ||
+        (which == EXSCAN && !has_output)) { /* the standard leaves the rest open */
         memcpy(element(&out, outputs), found_out + GUARD + outputs,
                (inputs - outputs) * sizeof(float));
     }
@@ -262,8 +297,9 @@ void assert_trial(const struct trial *trial)
 {
     size_t wrong;
     int error = trial_run(trial, &wrong);
-    ck_assert_msg(error == MPI_SUCCESS && wrong == 0,
-                  "rank %d, seed %u: collective %d of %d floats, in place %d: error %d, %zu wrong",
-                  rank, trial->seed, trial->collective, trial->count, trial->in_place, error,
-                  wrong);
+    ck_assert_msg(
+        error == MPI_SUCCESS && wrong == 0,
+        "rank %d, seed %u: collective %d of %d floats, mode %d, in place %d: error %d, %zu wrong",
+        rank, trial->seed, trial->collective, trial->count, trial->mode, trial->in_place, error,
+        wrong);
 }

@@ -55,6 +55,7 @@ static void allocate(struct buffer *buffer)
     static const agate_memory_kind_t kinds[] = {AGATE_MEMORY_PAGEABLE, AGATE_MEMORY_PINNED,
                                                 AGATE_MEMORY_MANAGED, AGATE_MEMORY_DEVICE};
     int choice = device_count > 0 ? rand_r(&placement_state) % 12 : 0;
+    choice = device_count > 0 && stays_on_device && choice < 2 ? 3 : choice;
     agate_alloc_options_t options = AGATE_SIZED(agate_alloc_options_t);
     options.kind = kinds[choice < 3 ? choice : 3];
     buffer->is_malloc = options.kind == AGATE_MEMORY_PAGEABLE;

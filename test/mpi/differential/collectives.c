@@ -22,9 +22,10 @@
         finish(#name, mode, &request);                                                             \
     } while (0)
 
+enum { TOPOLOGIES = 4 };
 enum mode { BLOCKING, NONBLOCKING, REUSABLE };
 
-static MPI_Comm halves, inter, topologies[3];
+static MPI_Comm halves, inter, topologies[TOPOLOGIES];
 static MPI_Op user_op;
 
 /* The buffer that a persistent collective must read anew at each start. */
@@ -50,7 +51,9 @@ static void finish(const char *name, enum mode mode, MPI_Request *request)
     /* MVAPICH's scatter delivers nothing to the other ranks when it is restarted. */
     int rounds = OLD_MPICH || (strcmp(name, "Scatter") == 0 && library_is(MVAPICH)) ? 1 : 2;
     for (int round = 0; mode == REUSABLE && round < rounds; round++) {
-        buffer_refill(input);
+        if (!OLD_MPICH) { /* which reads some inputs when the request is made */
+            buffer_refill(input);
+        }
         MUST(MPI_Start(request));
         MUST(MPI_Wait(request, MPI_STATUS_IGNORE));
     }
@@ -80,7 +83,9 @@ void groups_start(void)
     MUST(MPI_Intercomm_create(halves, 0, world, 1 - world_rank % 2, 7, &inter));
     MUST(MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN));
 
-    /* A line with open ends, a star, and a line that runs one way. */
+    /* A line with open ends, a star, a line that runs one way, and if no rank would be another's
+     * neighbour twice, a ring. */
+    MUST(MPI_Cart_create(world, 1, &world_size, (int[]){world_size > 2}, 0, &topologies[3]));
     MUST(MPI_Cart_create(world, 2, (int[]){world_size, 1}, (int[]){0, 0}, 0, &topologies[0]));
     int ends[MAX_RANKS], edges[2 * MAX_RANKS] = {0};
     for (int i = 0; i < world_size; i++) {
@@ -96,7 +101,7 @@ void groups_start(void)
 
 void groups_stop(void)
 {
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < TOPOLOGIES; i++) {
         MUST(MPI_Comm_free(&topologies[i]));
     }
     MUST(MPI_Comm_free(&inter));
@@ -178,14 +183,16 @@ static bool starts_at_zero(MPI_Datatype type)
 
 static void all_to_all(struct group g, int count, MPI_Datatype type)
 {
-    /* In place, MPICH 3 overruns its own scratch memory if the type does not start at zero. */
+    /* In place, MPICH 3 overruns its own scratch memory if the type does not start at zero. And
+     * after an empty block, Open MPI's nonblocking forms overwrite a long one while they send it.
+     */
     g.in_place = g.in_place && (starts_at_zero(type) || !library_is(MPICH_3));
-    struct spread out = spread_out(g.peers, count, type, g.rank);
-    struct spread in = spread_out(g.peers, count, type, g.rank);
+    int kind = pick(3), skew = g.in_place && !ANY_MPICH && g.size > 2 ? -1 : g.rank;
+    struct spread out = spread_out(g.peers, count, type, skew);
+    struct spread in = spread_out(g.peers, count, type, skew);
     const void *send = g.in_place ? MPI_IN_PLACE : out.buffer->data;
     void *receive = in.buffer->data;
     input = g.in_place ? in.buffer : out.buffer;
-    int kind = pick(3);
     if (kind == 0) {
         RUN(Alltoall, Ialltoall, send, count, type, receive, count, type, g.comm);
     } else if (kind == 1) {
@@ -210,6 +217,9 @@ void step_collective(void)
     }
     if (kind == 0 && g.is_inter && (library_is(MPICH_3) || library_is(INTEL_MPI))) {
         kind = 3; /* their MPI_Ibcast between groups fails unless the root's rank is 0 */
+    }
+    if (kind == 0 && g.is_inter && ANY_MPICH && size_of(type) != extent_of(type)) {
+        kind = 3; /* its MPI_Ibcast may differ from its MPI_Bcast if the type has gaps */
     }
     struct spread all = spread_out(g.peers, count, type, 1);
     int own = (g.rank + 1) % 3 * count;
@@ -236,7 +246,7 @@ void step_collective(void)
 
 void step_neighbors(void)
 {
-    MPI_Comm comm = topologies[pick(3)];
+    MPI_Comm comm = topologies[pick(TOPOLOGIES)];
     MPI_Datatype type = random_type();
     int count = random_count(type), kind = pick(5), blocks = world_size > 4 ? world_size : 4;
     struct spread out = spread_out(blocks, count, type, -1),
@@ -273,7 +283,7 @@ static MPI_Datatype random_type_starting_at_zero(void)
 
 void step_reduction(void)
 {
-    int kind = pick(7), flavour = pick(4);
+    int kind = pick(7), flavour = pick(stays_on_device ? 3 : 4);
     struct group g = random_group(kind < 2);
     const MPI_Datatype types[] = {
         MPI_DOUBLE, MPI_UNSIGNED, MPI_SHORT_INT,
@@ -306,8 +316,7 @@ void step_reduction(void)
     /* Where the standard leaves contents open, compare only the result, or nothing. */
     if ((kind == 4 || kind == 5) && g.in_place) {
         int own = kind == 4 ? count : out.counts[g.rank];
-        MUST(MPI_Sendrecv(in->data, own, type, 0, 0, out.buffer->data, own, type, 0, 0,
-                          MPI_COMM_SELF, MPI_STATUS_IGNORE));
+        MUST(MPI_Gather(in->data, own, type, out.buffer->data, own, type, 0, MPI_COMM_SELF));
         buffer_refill(in);
     } else if (kind == 3 && g.rank == 0) {
         buffer_refill(in);

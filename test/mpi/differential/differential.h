@@ -40,6 +40,9 @@ extern MPI_Status *ignored_statuses;
 int pick(int bound);
 #define CHANCE(one_in) (pick(one_in) == 0)
 
+/* Whether the run avoids host memory and users' operators, for which a call is staged. */
+extern bool stays_on_device;
+
 /* Whether this step uses the large-count forms. */
 extern bool large;
 #if MPI_VERSION >= 4 || defined(I_MPI_NUMVERSION) /* which had them before the rest of MPI 4 */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Usage: differential host|device SEED STEPS FOLDER
- * Each rank writes FOLDER/RANK.log. */
+/* Usage: differential host|device SEED STEPS FOLDER [collectives]
+ * Each rank writes FOLDER/RANK.log. With the last argument, the ranks of each node make only
+ * collectives that need no staging. */
 #include "differential.h"
 
 #include <limits.h>
@@ -13,7 +14,7 @@ int world_rank, world_size;
 MPI_Comm world;
 const char *scratch_folder;
 MPI_Status *ignored_statuses = MPI_STATUSES_IGNORE;
-bool large;
+bool large, stays_on_device;
 
 static FILE *log_file;
 static unsigned program_state;
@@ -22,22 +23,23 @@ static const struct {
     const char *name;
     void (*run)(void);
     int weight;
+    bool is_collective;
 } steps[] = {
-    {"messages", step_messages, 8},
-    {"exchange", step_exchange, 3},
-    {"matched", step_matched, 1},
-    {"mishap", step_mishap, 3},
-    {"absolute", step_absolute, 1},
-    {"partitioned", step_partitioned, 1},
-    {"collective", step_collective, 10},
-    {"neighbors", step_neighbors, 3},
-    {"reduction", step_reduction, 7},
-    {"long blocks", step_long_blocks, 1},
-    {"empty blocks", step_empty_blocks, 1},
-    {"aliased", step_aliased, 2},
-    {"pack", step_pack, 3},
-    {"file", step_file, 1},
-    {"one-sided", step_one_sided, 2},
+    {"messages", step_messages, 8, false},
+    {"exchange", step_exchange, 3, false},
+    {"matched", step_matched, 1, false},
+    {"mishap", step_mishap, 3, false},
+    {"absolute", step_absolute, 1, false},
+    {"partitioned", step_partitioned, 1, false},
+    {"collective", step_collective, 10, true},
+    {"neighbors", step_neighbors, 3, true},
+    {"reduction", step_reduction, 7, true},
+    {"long blocks", step_long_blocks, 1, true},
+    {"empty blocks", step_empty_blocks, 1, true},
+    {"aliased", step_aliased, 2, false},
+    {"pack", step_pack, 3, false},
+    {"file", step_file, 1, false},
+    {"one-sided", step_one_sided, 2, false},
 };
 
 int pick(int bound)
@@ -85,15 +87,20 @@ void must(const char *what, int error)
     }
 }
 
+static int weight_of(size_t step)
+{
+    return stays_on_device && !steps[step].is_collective ? 0 : steps[step].weight;
+}
+
 static void run_step(int number)
 {
     int total = 0;
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
-        total += steps[i].weight;
+        total += weight_of(i);
     }
     size_t chosen = 0;
-    for (int ticket = pick(total); ticket >= steps[chosen].weight; chosen++) {
-        ticket -= steps[chosen].weight;
+    for (int ticket = pick(total); ticket >= weight_of(chosen); chosen++) {
+        ticket -= weight_of(chosen);
     }
     large = CHANCE(2) && HAS_LARGE_COUNTS;
     note("step %d: %s", number, steps[chosen].name);
@@ -107,8 +114,10 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
-    if (argc != 5 || world_size < 2 || world_size > MAX_RANKS) {
-        fprintf(stderr, "usage: differential host|device SEED STEPS FOLDER, on 2 to 8 ranks\n");
+    stays_on_device = argc == 6;
+    if (argc != 5 + stays_on_device || world_size < 2 || world_size > MAX_RANKS) {
+        fprintf(stderr, "usage: differential host|device SEED STEPS FOLDER [collectives], "
+                        "on 2 to 8 ranks\n");
         MPI_Abort(MPI_COMM_WORLD, 2);
     }
     unsigned seed = strtoul(argv[2], NULL, 10);
@@ -125,7 +134,13 @@ int main(int argc, char **argv)
     MPI_Buffer_attach(attached, sizeof attached);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    MPI_Comm_dup(MPI_COMM_WORLD, &world);
+    if (stays_on_device) {
+        MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &world);
+        MPI_Comm_rank(world, &world_rank);
+        MPI_Comm_size(world, &world_size);
+    } else {
+        MPI_Comm_dup(MPI_COMM_WORLD, &world);
+    }
     groups_start();
     buffers_start(strcmp(argv[1], "device") == 0, seed);
 

@@ -9,13 +9,6 @@
 
 enum { COUNT = 64 };
 
-static int class_of(int error)
-{
-    int error_class;
-    MPI_Error_class(error, &error_class);
-    return error_class;
-}
-
 START_TEST(stream_that_is_named_wrongly_is_refused)
 {
     static const char *const cases[][3] = {

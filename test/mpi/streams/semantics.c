@@ -257,6 +257,23 @@ START_TEST(rank_without_a_device_stream_takes_part_by_ordinary_calls)
 }
 END_TEST
 
+/* The sum is 1 + 1.5. */
+START_TEST(allreduce_takes_halves_in_any_memory)
+{
+    static const uint16_t operands[2][2] = {{0x3c00, 0x3e00}, {0x3f80, 0x3fc0}};
+    static const uint16_t sums[] = {0x4100, 0x4020};
+    int kind = _i % 2;
+    uint16_t *in = allocate(_i / 2 % 2 ? PAGEABLE : PLAIN, sizeof *in);
+    uint16_t *out = allocate(_i / 4 ? PAGEABLE : PLAIN, sizeof *out), sum;
+    ASSERT_AGATE(agate_copy(in, &operands[kind][rank], sizeof *in));
+    ASSERT_MPI(
+        MPIX_Allreduce_enqueue(in, out, 1, kind ? MPIX_BFLOAT16 : MPIX_C_FLOAT16, MPI_SUM, COMM));
+    sync_lanes();
+    ASSERT_AGATE(agate_copy(&sum, out, sizeof sum));
+    ck_assert_uint_eq(sum, sums[kind]);
+}
+END_TEST
+
 void add_semantics_cases(Suite *suite)
 {
     TCase *tests = lanes_case(suite, "semantics");
@@ -266,6 +283,7 @@ void add_semantics_cases(Suite *suite)
     tcase_add_test(tests, host_may_wait_for_a_queued_request_or_free_a_send);
     tcase_add_test(tests, pairs_match_by_tag_and_with_the_rank_itself_and_with_no_rank);
     tcase_add_test(tests, receive_from_no_rank_says_so);
+    tcase_add_loop_test(tests, allreduce_takes_halves_in_any_memory, 0, 8);
     tcase_add_loop_test(tests, send_may_name_its_data_by_address, 0, 2);
     tcase_add_test(tests, disconnect_sees_the_queued_messages_through);
     tcase_add_loop_test(tests, rank_without_a_device_stream_takes_part_by_ordinary_calls, 0, 2);

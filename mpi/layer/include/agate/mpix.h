@@ -1,14 +1,32 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* MPI ordered on the application's stream. Valid C11 and C++17; docs/streams.md is the manual.
+/* 16-bit floats, and MPI ordered on the application's stream. Valid C11 and C++17;
+ * docs/node-collectives.md and docs/streams.md are the manuals.
  *
- * The names and signatures are MPICH's, but for the last four, and this header may be included
- * beside an <mpi.h> that has them too. Link with the module agate-mpi-ABI.
+ * The names and signatures are MPICH's, but for the first two functions and the last four, and this
+ * header may be included beside an <mpi.h> that has them too. Link with the module agate-mpi-ABI.
  * Any thread may make these calls. Their errors go to the communicator's handler, or to
  * MPI_COMM_WORLD's if there is no communicator. */
 #ifndef AGATE_MPIX_H
 #define AGATE_MPIX_H
 
 #include <mpi.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+/* IEEE binary16, and bfloat16. Each is the library's own type if it has one. Otherwise it is no
+ * constant, and is valid only while MPI is initialised. */
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000 && !defined(I_MPI_NUMVERSION)
+#undef MPIX_C_FLOAT16 /* a type that is made of that one is empty */
+#endif
+#ifndef MPIX_C_FLOAT16
+#define MPIX_C_FLOAT16 MPIX_Type_float16()
+#endif
+#if !defined(MPIX_BFLOAT16) && defined(MPIX_C_BF16)
+#define MPIX_BFLOAT16 MPIX_C_BF16
+#elif !defined(MPIX_BFLOAT16)
+#define MPIX_BFLOAT16 MPIX_Type_bfloat16()
+#endif
 
 #ifndef MPIX_STREAM_NULL
 typedef int MPIX_Stream;
@@ -18,6 +36,11 @@ typedef int MPIX_Stream;
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* The layer's own types for those, on any library, or MPI_DATATYPE_NULL if MPI is not initialised.
+ * They are committed, and must not be freed. */
+MPI_Datatype MPIX_Type_float16(void);
+MPI_Datatype MPIX_Type_bfloat16(void);
 
 /* Sets `key` to the bytes at `value`, in order, as two hexadecimal digits each. */
 int MPIX_Info_set_hex(MPI_Info info, const char *key, const void *value, int value_size);

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "coll/neighbors.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void destroy(struct comm_part *part)
+{
+    free(part);
+}
+
+static void count_edges(const struct comm *comm, int topology, int counts[DIRECTIONS])
+{
+    int number = 0;
+    if (topology == MPI_DIST_GRAPH) {
+        REAL(MPI_Dist_graph_neighbors_count)
+        (comm->handle, &counts[OUTPUT], &counts[INPUT], &number);
+    } else if (topology == MPI_GRAPH) {
+        REAL(MPI_Graph_neighbors_count)(comm->handle, comm->rank, &number);
+        counts[INPUT] = counts[OUTPUT] = number;
+    } else {
+        REAL(MPI_Cartdim_get)(comm->handle, &number);
+        counts[INPUT] = counts[OUTPUT] = 2 * number;
+    }
+}
+
+/* Lists the destinations and then the sources. There must be room after them for their weights. */
+static void list_ranks(const struct comm *comm, int topology, const int counts[DIRECTIONS], int *to)
+{
+    int *from = to + counts[INPUT], *weights = from + counts[OUTPUT];
+    if (topology == MPI_DIST_GRAPH) {
+        REAL(MPI_Dist_graph_neighbors)
+        (comm->handle, counts[OUTPUT], from, weights, counts[INPUT], to, weights + counts[OUTPUT]);
+        return;
+    }
+    if (topology == MPI_GRAPH) {
+        REAL(MPI_Graph_neighbors)(comm->handle, comm->rank, counts[INPUT], to);
+    }
+    for (int i = 0; topology == MPI_CART && i < counts[INPUT]; i += 2) {
+        REAL(MPI_Cart_shift)(comm->handle, i / 2, 1, &to[i], &to[i + 1]);
+    }
+    memcpy(from, to, counts[INPUT] * sizeof *to);
+}
+
+/* On a grid, what leaves one way arrives from the other. A graph's edges pair up in order. */
+static int tag_of(int topology, enum direction direction, const int *ranks, int index)
+{
+    if (topology == MPI_CART) {
+        return direction == INPUT ? index ^ 1 : index;
+    }
+    int earlier = 0;
+    for (int i = 0; i < index; i++) {
+        earlier += ranks[i] == ranks[index];
+    }
+    return earlier;
+}
+
+static struct neighbors *find(const struct comm *comm, int topology)
+{
+    int counts[DIRECTIONS] = {0};
+    count_edges(comm, topology, counts);
+    size_t total = (size_t) counts[INPUT] + counts[OUTPUT];
+    struct neighbors *found =
+        calloc(1, sizeof *found + total * (sizeof(struct edge) + 2 * sizeof(int) + sizeof(bool)));
+    if (!found) {
+        return NULL;
+    }
+    struct edge *edges = (struct edge *) (found + 1);
+    int *ranks = (int *) (edges + total);
+    bool *absent = (bool *) (ranks + 2 * total);
+    list_ranks(comm, topology, counts, ranks);
+    for (enum direction direction = INPUT; direction <= OUTPUT; direction++) {
+        int count = found->sides[direction].count = counts[direction];
+        found->sides[direction].edges = edges;
+        for (int i = 0; i < count; i++) {
+            edges[i] = (struct edge){ranks[i], tag_of(topology, direction, ranks, i)};
+            absent[i] = ranks[i] == MPI_PROC_NULL;
+            found->sides[direction].absent = absent[i] ? absent : found->sides[direction].absent;
+        }
+        edges += count;
+        ranks += count;
+        absent += count;
+    }
+    found->part.destroy = destroy;
+    return found;
+}
+
+const struct neighbors *neighbors_of(struct call *call, struct comm *comm)
+{
+    int topology = MPI_UNDEFINED;
+    if (!comm->parts[PART_NEIGHBORS] &&
+        REAL(MPI_Topo_test)(comm->handle, &topology) == MPI_SUCCESS && topology != MPI_UNDEFINED &&
+        !(comm->parts[PART_NEIGHBORS] = (struct comm_part *) find(comm, topology))) {
+        call_out_of_memory(call);
+    }
+    return (struct neighbors *) comm->parts[PART_NEIGHBORS];
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A rank's neighbours in the topology of its communicator. */
+#ifndef AGATE_MPI_COLL_NEIGHBORS_H
+#define AGATE_MPI_COLL_NEIGHBORS_H
+
+#include "base/call.h"
+#include "coll/args.h"
+#include "core/comm.h"
+
+/* Two ranks may be joined by several edges. A block goes to the one with the same tag. */
+struct edge {
+    int rank;
+    int tag;
+};
+
+/* The input's blocks go to destinations, and the output's come from sources. */
+struct neighbors {
+    struct comm_part part;
+    struct {
+        int count;
+        struct edge *edges;
+        bool *absent; /* which are MPI_PROC_NULL; NULL if none is */
+    } sides[DIRECTIONS];
+};
+
+/* Found at first use. NULL without a topology, or with the error raised if memory ran out. */
+const struct neighbors *neighbors_of(struct call *call, struct comm *comm);
+
+#endif
