@@ -1,5 +1,5 @@
 EXTRA_DIST += %D%/peer.sh %D%/report.py %D%/run-library %D%/run-mpi %D%/run-plugin
-EXTRA_DIST += %D%/run-routes %D%/run-streams %D%/stencil_step.cu
+EXTRA_DIST += %D%/run-collectives %D%/run-routes %D%/run-streams %D%/stencil_step.cu
 
 if HAVE_CUDA
 noinst_PROGRAMS += %D%/bench-library
@@ -17,6 +17,11 @@ noinst_PROGRAMS += %D%/bench-library
 if HAVE_MPI_OPENMPI
 bench_mpi_cppflags = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(MPI_OPENMPI_CPPFLAGS)
 bench_mpi_libs = $(MPI_OPENMPI_LIBS) -ldl
+
+noinst_PROGRAMS += %D%/bench-collectives
+%C%_bench_collectives_CPPFLAGS = $(bench_mpi_cppflags)
+%C%_bench_collectives_LDADD = $(bench_mpi_libs)
+%C%_bench_collectives_SOURCES = %D%/collectives.c %D%/compare.c %D%/rows.c
 
 noinst_PROGRAMS += %D%/bench-hops
 %C%_bench_hops_CPPFLAGS = $(bench_mpi_cppflags)

@@ -24,6 +24,7 @@ placement=(--bind-to core)
 ob1=(--mca pml ob1 --mca osc ^ucx --mca btl)
 ucx=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any
     -x "UCX_TLS=self,sm,cuda")
+ucc=("${ucx[@]}" --mca coll_ucc_enable 1 --mca coll_ucc_priority 100)
 
 # peer_mpirun CUDA-SUPPORT ARGUMENT...
 # The same MPI library serves every row; only its CUDA support differs.

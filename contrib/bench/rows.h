@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the rows of bench-messages share. Both ranks call everything here together. */
+/* What the rows of bench-messages and bench-collectives share. All ranks call everything here
+ * together. */
 #ifndef BENCH_ROWS_H
 #define BENCH_ROWS_H
 
@@ -34,7 +35,7 @@ void report(const char *row, struct timing timing);
 static inline void require(bool condition, const char *complaint)
 {
     if (!condition) {
-        fprintf(stderr, "bench-messages, rank %d: %s\n", rank, complaint);
+        fprintf(stderr, "rank %d: %s\n", rank, complaint);
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
         exit(EXIT_FAILURE);
     }

@@ -278,4 +278,5 @@ contrib_examples_heat_LDFLAGS = -no-install
 contrib_examples_heat_LDADD = opal/libagate.la $(MPI_DEFAULT_LIBS) -lm
 endif
 EXTRA_DIST += contrib/examples/cupy_exchange.py contrib/examples/cupy_stream.py \
+	contrib/examples/cupy_fft.py contrib/examples/torch_data_parallel.py \
 	contrib/examples/ring.f90 contrib/examples/stencil.cu

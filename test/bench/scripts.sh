@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# run-mpi, run-routes and report.py, over an mpirun that makes up its times.
+# run-mpi, run-routes, run-collectives and report.py, over an mpirun that makes up its times.
 set -euo pipefail
 bench=${top_srcdir:?run this through make check}/contrib/bench
 command -v python3 >/dev/null || {
@@ -16,6 +16,9 @@ cat >bin/mpirun <<'MPIRUN'
 #!/bin/bash
 case "$*" in
 *agate-tune*) exec printf '%s ranks\n 1/2 plain halo 8 9.0 1.20\n 2/2 plain halo 64 9.0 1.%s1\n' "$2" "$2" ;;
+*agate-run*bench-collectives*) exec printf 'a warning\nscan,8,10,7\nfp16,8,11,7\n' ;;
+*ucc*bench-collectives*) exit 1 ;;
+*bench-collectives*) exec echo "${*: -1},8,25,7" ;;
 *agate-run*) time=10 ;;
 *smcuda*) time=1000 ;;
 *) time=25 ;;
@@ -45,6 +48,12 @@ diff <(grep -v / out) - <<'ROUTES'
 4 ranks
 2 of 6 rows are over 1.2 times the best.
 ROUTES
+
+MODES=time-sliced RANKS=4 PEERS="agate ucx ucc" ROWS="scan fp16" "$bench/run-collectives" . . >out 2>err
+diff <(tail -n +3 out) - <<'COLLECTIVES'
+| time-sliced | 4 | scan | 8 | 10.0 | - | 25.0 | - |
+| time-sliced | 4 | fp16 | 8 | 11.0 | - | - | - |
+COLLECTIVES
 
 fails 2 "poll is none of the rows" "$bench/run-mpi" --rows=latency,poll . .
 fails 1 "ucx: pool FAILED" "$bench/run-mpi" --modes=time-sliced --rows=latency,pool,vmm . .
