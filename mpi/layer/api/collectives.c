@@ -62,10 +62,10 @@
 #define BLOCKING_RUN coll_blocking(&call, &args)
 #define BLOCKING_INFO 0
 #define NONBLOCKING_STORED , request
-#define NONBLOCKING_RUN coll_async(&call, &args, false, request)
+#define NONBLOCKING_RUN coll_async(&call, &args, request)
 #define NONBLOCKING_INFO 0
 #define PERSISTENT_STORED , args->info, request
-#define PERSISTENT_RUN coll_async(&call, &args, true, request)
+#define PERSISTENT_RUN coll_async(&call, &args, request)
 #define PERSISTENT_INFO info
 
 /* A reduction may need the layer even in a job with no devices, for its 16-bit floats. */
@@ -75,8 +75,8 @@
               (LIST arguments comm mode##_ARGUMENTS))                                              \
     {                                                                                              \
         REQUIRE(name, ON_COMM(comm))                                                               \
-        struct coll_args args = {kind, __VA_ARGS__, comm, mode##_INFO, IS_LARGE(name),             \
-                                 call_##name};                                                     \
+        struct coll_args args = {kind, __VA_ARGS__, comm, mode##_INFO, COLL_##mode,                \
+                                 IS_LARGE(name), call_##name};                                      \
         if (!layer.inspects_buffers && !node.is_open &&                                            \
             (kind < COLL_REDUCE || datatype_is_known_plain(args.send.type))) {                     \
             return REAL(name)(LIST arguments comm mode##_ARGUMENTS);                               \

@@ -205,8 +205,14 @@ INTERPOSE_FREE(MPI_Comm_free, MPI_Comm, comm, MPI_COMM_NULL)
     return comm_free(comm);
 }
 
+/* A supplied type stands for a predefined one. It is not refused, since MPI_Type_get_contents may
+ * have handed it out to be freed. */
 INTERPOSE_FREE(MPI_Type_free, MPI_Datatype, type, MPI_DATATYPE_NULL)
 {
+    if (type && half_is_supplied(*type)) {
+        *type = MPI_DATATYPE_NULL;
+        return MPI_SUCCESS;
+    }
     return hold_free_type(type);
 }
 

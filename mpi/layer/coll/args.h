@@ -22,6 +22,8 @@ enum coll_type {
     COLL_TYPES
 };
 
+enum coll_mode { COLL_BLOCKING, COLL_NONBLOCKING, COLL_PERSISTENT };
+
 enum direction { INPUT, OUTPUT, DIRECTIONS };
 
 /* A width is 0 if the call has no such array. */
@@ -44,6 +46,7 @@ struct coll_args {
     MPI_Op op;
     MPI_Comm comm;
     MPI_Info info;
+    enum coll_mode mode;
     bool is_large; /* its counts are MPI_Counts */
 
     /* Makes the library's call with these. */

@@ -201,18 +201,18 @@ static int init_in_library(struct call *call, struct coll_args *args, MPI_Reques
     return hand_over(call, request, handle);
 }
 
-int coll_async(struct call *call, struct coll_args *args, bool is_persistent, MPI_Request *handle)
+int coll_async(struct call *call, struct coll_args *args, MPI_Request *handle)
 {
     if (!handle) {
         return args->call_library(args, handle);
     }
     struct selection selection;
-    enum selected route = select_async(call, args, is_persistent, handle, &selection);
+    enum selected route = select_async(call, args, handle, &selection);
     stage_if_selected(call, args, route, &selection);
-    int error = route == SELECTED_FAILED   ? call->error
-                : route == SELECTED_DEVICE ? call_refuse(call)
-                : is_persistent            ? init_in_library(call, args, handle)
-                                           : post_in_library(call, args, handle);
+    int error = route == SELECTED_FAILED        ? call->error
+                : route == SELECTED_DEVICE      ? call_refuse(call)
+                : args->mode == COLL_PERSISTENT ? init_in_library(call, args, handle)
+                                                : post_in_library(call, args, handle);
     if (error != MPI_SUCCESS) {
         selection_refuse_async(&selection);
     }

@@ -8,6 +8,6 @@
 #include "coll/args.h"
 
 int coll_blocking(struct call *call, struct coll_args *args);
-int coll_async(struct call *call, struct coll_args *args, bool is_persistent, MPI_Request *handle);
+int coll_async(struct call *call, struct coll_args *args, MPI_Request *handle);
 
 #endif

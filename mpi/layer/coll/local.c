@@ -27,11 +27,11 @@ static struct region region_of(struct side_block block)
 static int source_of(const struct pattern *pattern, int index)
 {
     const struct neighbors *neighbors = pattern->neighbors;
-    if (!neighbors || neighbors->sides[OUTPUT].edges[index].rank == MPI_PROC_NULL) {
+    if (!neighbors || pattern_edge(pattern, OUTPUT, index).rank == MPI_PROC_NULL) {
         return neighbors ? NO_RANK : 0;
     }
     for (int i = 0; i < neighbors->sides[INPUT].count; i++) {
-        if (neighbors->sides[INPUT].edges[i].tag == neighbors->sides[OUTPUT].edges[index].tag) {
+        if (pattern_edge(pattern, INPUT, i).tag == pattern_edge(pattern, OUTPUT, index).tag) {
             return i;
         }
     }

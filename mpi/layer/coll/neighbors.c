@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "coll/neighbors.h"
 
+#include "core/engine.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,8 +75,10 @@ static struct neighbors *find(const struct comm *comm, int topology)
         int count = found->sides[direction].count = counts[direction];
         found->sides[direction].edges = edges;
         for (int i = 0; i < count; i++) {
-            edges[i] = (struct edge){ranks[i], tag_of(topology, direction, ranks, i)};
+            edges[i] = (struct edge){ranks[i], tag_of(topology, direction, ranks, i), false};
             absent[i] = ranks[i] == MPI_PROC_NULL;
+            edges[i].is_twin = topology == MPI_CART && !absent[i] && ranks[i] == ranks[i ^ 1];
+            found->has_twins |= edges[i].is_twin;
             found->sides[direction].absent = absent[i] ? absent : found->sides[direction].absent;
         }
         edges += count;
@@ -94,4 +98,49 @@ const struct neighbors *neighbors_of(struct call *call, struct comm *comm)
         call_out_of_memory(call);
     }
     return (struct neighbors *) comm->parts[PART_NEIGHBORS];
+}
+
+enum form { FORM_ALIKE, FORM_VARYING, FORM_TYPED, FORMS };
+
+/* Makes an all-to-all of two bytes, in a dimension of one rank. */
+static bool probe_twins(enum form form, bool is_blocking)
+{
+    const int counts[] = {1, 1}, places[] = {0, 1};
+    const MPI_Aint offsets[] = {0, 1};
+    const MPI_Datatype types[] = {MPI_BYTE, MPI_BYTE};
+    char sent[] = {0, 1}, received[] = {1, 0};
+    MPI_Comm comm = engine_self_comm();
+    MPI_Request request = MPI_REQUEST_NULL;
+#define PROBE(name, ...)                                                                           \
+    (is_blocking ? REAL(MPI_Neighbor_##name)(__VA_ARGS__, comm)                                    \
+                 : REAL(MPI_Ineighbor_##name)(__VA_ARGS__, comm, &request))
+    if (form == FORM_ALIKE) {
+        PROBE(alltoall, sent, 1, MPI_BYTE, received, 1, MPI_BYTE);
+    } else if (form == FORM_VARYING) {
+        PROBE(alltoallv, sent, counts, places, MPI_BYTE, received, counts, places, MPI_BYTE);
+    } else {
+        PROBE(alltoallw, sent, counts, offsets, types, received, counts, offsets, types);
+    }
+#undef PROBE
+    REAL(MPI_Wait)(&request, MPI_STATUS_IGNORE);
+    return received[0] == sent[0];
+}
+
+/* A persistent call pairs them as the nonblocking one does, and in MPICH 4.0 it could hang; see
+ * message_validate(). */
+bool library_pairs_twins_in_order(const struct coll_args *args)
+{
+    enum { UNKNOWN, NO, YES };
+    static atomic_int answers[2][FORMS];
+    bool is_blocking = args->mode == COLL_BLOCKING;
+    enum form form = args->send.has_types                ? FORM_TYPED
+                     : args->send.displacement_width > 0 ? FORM_VARYING
+                                                         : FORM_ALIKE;
+    atomic_int *answer = &answers[is_blocking][form];
+    if (*answer == UNKNOWN && engine_self_comm() != MPI_COMM_SELF) {
+        pthread_mutex_lock(&engine_probe_lock);
+        *answer = probe_twins(form, is_blocking) ? YES : NO;
+        pthread_mutex_unlock(&engine_probe_lock);
+    }
+    return *answer == YES;
 }

@@ -11,11 +11,14 @@
 struct edge {
     int rank;
     int tag;
+    bool is_twin; /* in a periodic dimension of one or two ranks, whose two edges lead to the same
+                     one */
 };
 
 /* The input's blocks go to destinations, and the output's come from sources. */
 struct neighbors {
     struct comm_part part;
+    bool has_twins;
     struct {
         int count;
         struct edge *edges;
@@ -25,5 +28,10 @@ struct neighbors {
 
 /* Found at first use. NULL without a topology, or with the error raised if memory ran out. */
 const struct neighbors *neighbors_of(struct call *call, struct comm *comm);
+
+/* Since MPI 4, what leaves along one twin edge arrives along the other. But many libraries pair
+ * them in order, in some of their all-to-alls. A result must not depend on the route, so this finds
+ * out what the library does in that call. */
+bool library_pairs_twins_in_order(const struct coll_args *args);
 
 #endif

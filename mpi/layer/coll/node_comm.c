@@ -86,9 +86,10 @@ void node_comm_share_failure(struct node_comm *node_comm)
 
 void node_comm_fail_mismatch(struct node_comm *node_comm)
 {
-    failure_set(&node_comm->sched->failure, MPI_ERR_ARG,
-                "the ranks differ in the collective that they called, or in its root, size or "
-                "operator");
+    failure_set(
+        &node_comm->sched->failure, MPI_ERR_ARG,
+        "the ranks made different collective calls: they must be of the same kind and in the same "
+        "order, with the same root, size, operator and type of element");
 }
 
 static void note_death(struct node_comm *node_comm)

@@ -61,7 +61,7 @@ static void add_neighbors(struct node_pattern *part, enum direction direction)
 {
     const struct side *side = part->flow.sides[direction];
     for (int i = 0; i < side->partners.count; i++) {
-        struct edge edge = part->pattern->neighbors->sides[direction].edges[i];
+        struct edge edge = pattern_edge(part->pattern, direction, i);
         add(part, direction, side->blocks[i],
             (struct shared_block){.peer = edge.rank == MPI_PROC_NULL ? NO_RANK : edge.rank,
                                   .source_count = 1,

@@ -174,7 +174,7 @@ static void clear(struct pattern *pattern, enum coll_type type)
     pattern->arithmetic = (struct arithmetic){0};
     pattern->counts = (struct numbers){0};
     pattern->origin = 0;
-    pattern->is_root = pattern->may_convert = pattern->is_persistent = false;
+    pattern->is_root = pattern->may_convert = false;
     pattern->is_in_place = pattern->is_odd = pattern->lacks_arithmetic = false;
     for (struct side *side = pattern->sides; side < pattern->sides + DIRECTIONS; side++) {
         side->size = 0;
@@ -219,6 +219,9 @@ __attribute__((flatten)) bool pattern_read(struct pattern *pattern, struct call 
     if (coll_is_among_neighbors(type) && !(pattern->neighbors = neighbors_of(call, comm))) {
         return false;
     }
+    pattern->is_persistent = args->mode == COLL_PERSISTENT;
+    pattern->pairs_in_order = type == COLL_NEIGHBOR_ALLTOALL && pattern->neighbors->has_twins &&
+                              library_pairs_twins_in_order(args);
     struct reader reader = {pattern, call, comm, call_may_have_device_buffers(call)};
     if (type == COLL_BARRIER || !read_sides(&reader, args)) {
         return false;

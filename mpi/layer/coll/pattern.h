@@ -48,6 +48,7 @@ struct pattern {
     bool is_root;
     size_t size; /* of the larger side */
     const struct neighbors *neighbors;
+    bool pairs_in_order; /* see library_pairs_twins_in_order() */
 
     struct arithmetic arithmetic;
     struct numbers counts; /* of the elements in each block of a reduction; only for the call */
@@ -75,6 +76,14 @@ bool pattern_wants_device(const struct pattern *pattern, const struct coll_args 
 
 /* Counts its buffers in the report, for a call that leaves them in host memory. */
 void pattern_report_host(const struct pattern *pattern);
+
+static inline struct edge pattern_edge(const struct pattern *pattern, enum direction direction,
+                                       int index)
+{
+    struct edge edge = pattern->neighbors->sides[direction].edges[index];
+    edge.tag = edge.is_twin && pattern->pairs_in_order ? index : edge.tag;
+    return edge;
+}
 
 /* Whether some ranks of a reduction pass MPI_PROC_NULL as its root. */
 static inline bool has_idle_ranks(const struct coll_args *args, const struct comm *comm)

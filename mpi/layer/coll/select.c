@@ -164,8 +164,8 @@ static enum selected select_by_mode(struct call *call, const struct coll_args *a
                                                                 : leave_to_library(call, pattern);
 }
 
-enum selected select_async(struct call *call, const struct coll_args *args, bool is_persistent,
-                           MPI_Request *handle, struct selection *selection)
+enum selected select_async(struct call *call, const struct coll_args *args, MPI_Request *handle,
+                           struct selection *selection)
 {
     struct comm *comm = comm_of(args, selection);
     struct pattern pattern;
@@ -179,7 +179,6 @@ enum selected select_async(struct call *call, const struct coll_args *args, bool
     if (pattern.lacks_arithmetic || (LAYER_ABI != ABI_OPENMPI && has_idle_ranks(args, comm))) {
         return leave_to_library(call, &pattern);
     }
-    pattern.is_persistent = is_persistent;
     struct node_comm *node_comm =
         is_alone(comm) ? NULL : node_comm_of(call, comm, PART_NONBLOCKING);
     if (!is_alone(comm) && (!node_comm || !node_comm->record)) {

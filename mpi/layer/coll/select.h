@@ -21,8 +21,8 @@ struct selection {
 
 enum selected select_blocking(struct call *call, const struct coll_args *args,
                               struct selection *selection);
-enum selected select_async(struct call *call, const struct coll_args *args, bool is_persistent,
-                           MPI_Request *handle, struct selection *selection);
+enum selected select_async(struct call *call, const struct coll_args *args, MPI_Request *handle,
+                           struct selection *selection);
 
 /* For a call whose buffers have been staged. */
 void selection_report(const struct call *call, const struct selection *selection);

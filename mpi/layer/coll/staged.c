@@ -174,6 +174,18 @@ static void reduce_into(struct call *call, struct reduction reduction, MPI_Count
     }
 }
 
+/* MPICH 4.0 crashes in a long MPI_Reduce in place, unless the root is rank 0. So the library gets
+ * two buffers, if they are staged anyway. */
+static void reduce_out_of_place(struct call *call, struct reduction reduction)
+{
+    *reduction.send.address = *reduction.receive.address;
+    if (!call_stage_reduced(call, &reduction.send, STAGE_READ, &reduction.conversion)) {
+        *reduction.send.address = MPI_IN_PLACE;
+        return;
+    }
+    call_stage_reduced(call, &reduction.receive, STAGE_WRITE, &reduction.conversion);
+}
+
 static void stage_operands(struct call *call, const struct coll_args *args, struct group group,
                            struct reduction reduction)
 {
@@ -184,6 +196,9 @@ static void stage_operands(struct call *call, const struct coll_args *args, stru
             reduction.receive.count = counts.own;
             reduce_into(call, reduction, counts.own);
         }
+    } else if (args->type == COLL_REDUCE && LAYER_ABI != ABI_OPENMPI && in_place(&reduction.send) &&
+               args->root > 0 && is_root(group, args->root)) {
+        reduce_out_of_place(call, reduction);
     } else if (args->type != COLL_REDUCE || (is_root(group, args->root) && !group.inter)) {
         reduce_into(call, reduction,
                     args->type == COLL_EXSCAN && group.rank == 0 ? 0 : reduction.receive.count);

@@ -20,6 +20,7 @@ struct objects {
 
 struct engine engine = {.tag_bound = SMALLEST_TAG_BOUND};
 THREAD_LOCAL char engine_thread_tag;
+pthread_mutex_t engine_probe_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct objects of_world, of_session;
 static MPI_Session own_session;
@@ -77,12 +78,17 @@ static void share_self_comm(void)
     datatypes_check_on(objects ? &objects->self : NULL);
 }
 
-static void open_objects(struct objects *objects)
+static int open_objects(struct objects *objects, MPI_Comm self)
 {
+    int error = REAL(MPI_Cart_create)(self, 1, (int[]){1}, (int[]){true}, false, &objects->self);
+    if (error != MPI_SUCCESS) {
+        return error;
+    }
     REAL(MPI_Comm_set_errhandler)(objects->self, MPI_ERRORS_RETURN);
     REAL(MPI_Irecv)(NULL, 0, MPI_BYTE, 0, SMALLEST_TAG_BOUND, objects->self, &objects->unmatched);
     objects->has_comm = true;
     share_self_comm();
+    return MPI_SUCCESS;
 }
 
 static void close_objects(struct objects *objects)
@@ -119,9 +125,7 @@ void engine_join_world(void)
 
 void engine_open_world(void)
 {
-    if (REAL(MPI_Comm_dup)(MPI_COMM_SELF, &of_world.self) == MPI_SUCCESS) {
-        open_objects(&of_world);
-    }
+    open_objects(&of_world, MPI_COMM_SELF);
 }
 
 void engine_leave_world(void)
@@ -159,11 +163,15 @@ int engine_join_session(MPI_Session session, bool is_first_user)
                                                                    &self)) != MPI_SUCCESS) {
         return error;
     }
+    MPI_Comm alone;
     error = REAL(MPI_Comm_create_from_group)(self, "agate.self", MPI_INFO_NULL, MPI_ERRORS_RETURN,
-                                             &of_session.self);
+                                             &alone);
     REAL(MPI_Group_free)(&self);
     if (error == MPI_SUCCESS) {
-        open_objects(&of_session);
+        error = open_objects(&of_session, alone);
+        REAL(MPI_Comm_free)(&alone);
+    }
+    if (error == MPI_SUCCESS) {
         read_tag_bound(of_session.self);
         of_session.has_group = REAL(MPI_Group_from_session_pset)(own_session, "mpi://WORLD",
                                                                  &of_session.world) == MPI_SUCCESS;

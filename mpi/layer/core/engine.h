@@ -6,6 +6,7 @@
 #include "base/layer.h"
 #include "pmpi/library.h"
 
+#include <pthread.h>
 #include <stdint.h>
 
 struct engine {
@@ -49,8 +50,12 @@ static inline void engine_unlock(void)
     }
 }
 
-/* A communicator of this process alone, on which the layer may make requests. */
+/* A communicator of this process alone, on which the layer may make requests. Unless it is
+ * MPI_COMM_SELF its errors return, and it is a periodic grid of one dimension. */
 MPI_Comm engine_self_comm(void);
+
+/* Held around a collective on that, by which the layer learns how the library behaves. */
+extern pthread_mutex_t engine_probe_lock;
 
 /* The group that the local rank table's ranks are in, or MPI_GROUP_NULL. */
 MPI_Group engine_world_group(void);

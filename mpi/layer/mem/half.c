@@ -24,7 +24,7 @@ static _Atomic(MPI_Datatype) supplied[HALF_KINDS];
 enum half half_of_predefined(MPI_Datatype type)
 {
     enum { MPICH_FLOAT16 = 0x4c000246 };
-    if (LAYER_ABI == ABI_MPICH && (uintptr_t) type == MPICH_FLOAT16) {
+    if (LAYER_ABI != ABI_OPENMPI && (uintptr_t) type == MPICH_FLOAT16) {
         return HALF_FLOAT16;
     }
     char name[MPI_MAX_OBJECT_NAME] = "";
@@ -68,6 +68,11 @@ MPI_Datatype half_datatype(enum half half)
         pthread_mutex_unlock(&lock);
     }
     return supplied[half] ? supplied[half] : MPI_DATATYPE_NULL;
+}
+
+bool half_is_supplied(MPI_Datatype type)
+{
+    return type && (type == supplied[HALF_FLOAT16] || type == supplied[HALF_BFLOAT16]);
 }
 
 void halves_free(void)

@@ -21,6 +21,8 @@ enum half half_of_derived(const struct contents *contents);
 /* The supplied type, which is made at first use. MPI_DATATYPE_NULL if the library refuses. */
 MPI_Datatype half_datatype(enum half half);
 
+bool half_is_supplied(MPI_Datatype type);
+
 /* While the library still works. */
 void halves_free(void);
 

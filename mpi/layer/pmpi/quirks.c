@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include <string.h>
-
 static atomic_bool has_persistent_receives;
 
 void quirk_note_persistent_receive(void)
@@ -38,7 +36,7 @@ bool quirk_reduces_only_standard_types(void)
 {
     enum { UNKNOWN, NO, YES };
     static atomic_int answer;
-    if (LAYER_ABI == ABI_MPICH && answer == UNKNOWN) {
+    if (LAYER_ABI != ABI_OPENMPI && answer == UNKNOWN) {
         char name[MPI_MAX_LIBRARY_VERSION_STRING] = "";
         int version = 0;
         REAL(MPI_Get_version)(&version, &(int){0});

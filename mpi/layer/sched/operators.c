@@ -5,7 +5,6 @@
 #include "pmpi/quirks.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <string.h>
 
 enum { OPERATORS = AGATE_OP_MAXLOC + 1, MAX_TYPES = 64, MOST_WIDTHS = 4 };
@@ -199,11 +198,10 @@ static enum family family_of(const struct basic_type *basic)
 /* Libraries check the pair even in a call with no elements. */
 static int ask_library(MPI_Datatype type, MPI_Op op)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     char operand = 0, result;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&engine_probe_lock);
     int error = REAL(MPI_Allreduce)(&operand, &result, 0, type, op, engine_self_comm());
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&engine_probe_lock);
     return error;
 }
 

@@ -221,7 +221,7 @@ START_TEST(ranks_that_make_different_calls_all_get_an_error)
     int *data = device_ramp(4, rank);
     ASSERT_MPI(
         MPI_Iallreduce(MPI_IN_PLACE, data, rank == 0 ? 3 : 4, MPI_INT, MPI_MAX, WORLD, &request));
-    assert_error(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_ARG, "the ranks differ");
+    assert_error(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_ARG, "different collective calls");
     assert_ramp(data, 4, rank);
     begin_maximum(data, 4, WORLD, &request);
     ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));

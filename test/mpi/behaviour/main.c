@@ -16,12 +16,14 @@ static void add_cases(Suite *suite)
     add_fault_cases(suite);
     add_fork_cases(suite);
     add_spied_cases(suite);
+    /* Before the interface's, after whose persistent send to no rank MPICH 4.0 may never start a
+     * persistent collective. */
+    add_operator_cases(suite);
     add_interface_cases(suite);
     add_route_cases(suite);
     add_collective_cases(suite);
     add_async_collective_cases(suite);
     add_group_cases(suite);
-    add_operator_cases(suite);
     add_storage_cases(suite);
     add_refusal_cases(suite);
     add_uncommitted_cases(suite);

@@ -297,6 +297,32 @@ START_TEST(halves_are_ordered_as_numbers_and_travel_as_they_are)
 }
 END_TEST
 
+/* On host memory, MPICH 4.0 itself would crash in this. */
+START_TEST(a_reduction_in_place_may_have_any_root)
+{
+    enum { COUNT = 3000 };
+    struct half_type half = half_type(1);
+    static uint16_t values[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        values[i] = rank == 0 ? half.big : half.one;
+    }
+    void *data = placed(_i, values, sizeof values);
+    ASSERT_MPI(MPI_Reduce(rank == 1 ? MPI_IN_PLACE : data, rank == 1 ? data : NULL, COUNT,
+                          half.type, MPI_MAX, 1, WORLD));
+    fetch(values, data, sizeof values);
+    ck_assert_uint_eq(values[COUNT - 1], rank <= 1 ? half.big : half.one);
+}
+END_TEST
+
+START_TEST(freeing_a_supplied_type_does_no_harm)
+{
+    struct half_type half = half_type(0);
+    ASSERT_MPI(MPI_Type_free(&half.type));
+    ASSERT_MPI(allreduce_in_place(BLOCKING_MODE, &half.one, 1, half_type(0).type, MPI_MAX));
+    ck_assert_uint_eq(half.one, half_type(0).one);
+}
+END_TEST
+
 #ifdef OPEN_MPI /* MPICH refuses it on any type */
 START_TEST(the_first_rank_of_an_exclusive_scan_needs_no_output)
 {
@@ -350,6 +376,8 @@ void add_operator_cases(Suite *suite)
                         HALF_TYPES * MODES * PLACES);
     tcase_add_loop_test(tests, halves_are_ordered_as_numbers_and_travel_as_they_are, 0,
                         HALF_TYPES * 2);
+    tcase_add_loop_test(tests, a_reduction_in_place_may_have_any_root, 0, PLACES);
+    tcase_add_test(tests, freeing_a_supplied_type_does_no_harm);
 #ifdef OPEN_MPI
     tcase_add_test(tests, the_first_rank_of_an_exclusive_scan_needs_no_output);
 #endif

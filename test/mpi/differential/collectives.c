@@ -83,9 +83,9 @@ void groups_start(void)
     MUST(MPI_Intercomm_create(halves, 0, world, 1 - world_rank % 2, 7, &inter));
     MUST(MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN));
 
-    /* A line with open ends, a star, a line that runs one way, and if no rank would be another's
-     * neighbour twice, a ring. */
-    MUST(MPI_Cart_create(world, 1, &world_size, (int[]){world_size > 2}, 0, &topologies[3]));
+    /* A line with open ends, a star, a line that runs one way, and a ring in which each rank is
+     * also its own neighbour. */
+    MUST(MPI_Cart_create(world, 2, (int[]){world_size, 1}, (int[]){1, 1}, 0, &topologies[3]));
     MUST(MPI_Cart_create(world, 2, (int[]){world_size, 1}, (int[]){0, 0}, 0, &topologies[0]));
     int ends[MAX_RANKS], edges[2 * MAX_RANKS] = {0};
     for (int i = 0; i < world_size; i++) {
@@ -111,7 +111,7 @@ void groups_stop(void)
 
 struct group {
     MPI_Comm comm;
-    bool is_inter, is_root, in_place;
+    bool is_inter, is_root, is_root_first, in_place;
     int rank, size, peers, root;
 };
 
@@ -125,6 +125,7 @@ static struct group random_group(bool may_be_inter)
     group.peers = group.is_inter ? world_size - group.size : world_size;
     int root = pick(world_size);
     group.is_root = root == world_rank;
+    group.is_root_first = root < (group.is_inter ? 2 : 1);
     group.root = !group.is_inter              ? root
                  : root % 2 != world_rank % 2 ? root / 2
                  : group.is_root              ? MPI_ROOT
@@ -215,11 +216,8 @@ void step_collective(void)
     if (kind == 1 && !starts_at_zero(type) && library_is(INTEL_MPI)) {
         kind = 2; /* its MPI_Gather overruns its own scratch memory */
     }
-    if (kind == 0 && g.is_inter && (library_is(MPICH_3) || library_is(INTEL_MPI))) {
-        kind = 3; /* their MPI_Ibcast between groups fails unless the root's rank is 0 */
-    }
-    if (kind == 0 && g.is_inter && ANY_MPICH && size_of(type) != extent_of(type)) {
-        kind = 3; /* its MPI_Ibcast may differ from its MPI_Bcast if the type has gaps */
+    if (kind == 0 && g.is_inter && ANY_MPICH && !g.is_root_first) {
+        kind = 3; /* its MPI_Ibcast between groups fails unless the root's rank is 0 */
     }
     struct spread all = spread_out(g.peers, count, type, 1);
     int own = (g.rank + 1) % 3 * count;

@@ -38,7 +38,7 @@ extern "C" {
 #endif
 
 /* The layer's own types for those, on any library, or MPI_DATATYPE_NULL if MPI is not initialised.
- * They are committed, and must not be freed. */
+ * They are committed, and last until MPI is finalized. */
 MPI_Datatype MPIX_Type_float16(void);
 MPI_Datatype MPIX_Type_bfloat16(void);
 
