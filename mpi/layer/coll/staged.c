@@ -235,9 +235,13 @@ static void convert_arguments(struct call *call, struct coll_args *args, int ran
     }
 }
 
-static bool all_run_the_layer(MPI_Comm handle)
+/* The answer is the same on every rank. */
+static bool all_run_the_layer(struct call *call, MPI_Comm handle)
 {
-    const struct comm *comm = comm_find(handle);
+    const struct comm *comm = comm_get(handle);
+    if (!comm && layer.active) {
+        return call_out_of_memory(call);
+    }
     return comm && (comm_is_within_node(comm) || (network.is_open && comm->is_id_global));
 }
 
@@ -247,8 +251,10 @@ static void stage_reduction(struct call *call, struct coll_args *args, struct re
     if (call->error != MPI_SUCCESS || !args->comm || args->comm == MPI_COMM_NULL) {
         return;
     }
-    reduction.conversion = conversion_for(call, args->send.type, args->op,
-                                          node.table && all_run_the_layer(args->comm));
+    if (!datatype_is_known_plain(args->send.type)) {
+        reduction.conversion =
+            conversion_for(call, args->send.type, args->op, all_run_the_layer(call, args->comm));
+    }
     if (!reduction.conversion.type ? !group_of(call, &group) : !find_group(args->comm, &group)) {
         return;
     }
