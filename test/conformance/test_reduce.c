@@ -250,7 +250,7 @@ START_TEST(floats_are_converted_in_place_and_back)
     float data[3];
     memcpy(data, narrow[_i], sizeof narrow[_i]);
     OK(agate_convert_host(data, AGATE_FLOAT, data, type, 3));
-    ck_assert_mem_eq(data, wide, sizeof wide);
+    ck_assert(data[0] == wide[0] && data[1] == wide[1] && data[2] == wide[2]);
     data[2] += 0.75F;
     OK(agate_convert_host(data, type, data, AGATE_FLOAT, 3));
     ck_assert_mem_eq(data, narrow[_i], sizeof narrow[_i]);

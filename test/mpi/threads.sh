@@ -30,7 +30,7 @@ run_case stress mpi_node_size=1
 # In other builds, behaviour.sh, collectives.sh and streams.sh have the rest.
 [[ ${AGATE_SANITIZERS:-no} == thread ]] || exit 0
 export AGATE_MCA_accelerator_sim_max_delay_ms=1
-for case in threads node-held node; do
+for case in threads node-held node coll-async coll-async-on-node coll-flagged coll-race; do
     run_case $case
 done
 for route in ring pool peer; do
