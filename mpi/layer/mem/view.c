@@ -18,7 +18,7 @@ struct view {
     agate_registration_t *registration;
 };
 
-/* Lists only grow, so they are read without a lock. Two threads may map the same part twice. */
+/* Lists only grow, so they are read without a lock. */
 static _Atomic(struct view *) buckets[BUCKETS];
 
 static _Atomic(struct view *) *bucket_of(uint64_t offset)
@@ -26,21 +26,35 @@ static _Atomic(struct view *) *bucket_of(uint64_t offset)
     return &buckets[digest_add(0, offset) % BUCKETS];
 }
 
+static struct view *find(struct view *first, uint64_t offset)
+{
+    while (first && first->extent.offset != offset) {
+        first = first->next;
+    }
+    return first;
+}
+
+/* Of two threads that have mapped the same part, one gives way, so that it has one address. */
 static struct view *publish(struct view *view)
 {
     _Atomic(struct view *) *bucket = bucket_of(view->extent.offset);
+    struct view *found;
     view->next = *bucket;
-    while (!atomic_compare_exchange_weak(bucket, &view->next, view)) {
+    while (!(found = find(view->next, view->extent.offset))) {
+        if (atomic_compare_exchange_weak(bucket, &view->next, view)) {
+            return view;
+        }
     }
-    return view;
+    segment_unmap(&view->extent);
+    free(view);
+    return found;
 }
 
 static struct view *find_or_map(uint64_t offset, size_t size)
 {
-    for (struct view *view = *bucket_of(offset); view; view = view->next) {
-        if (view->extent.offset == offset) {
-            return view;
-        }
+    struct view *found = find(*bucket_of(offset), offset);
+    if (found) {
+        return found;
     }
     struct view *view = calloc(1, sizeof *view);
     if (!view || !segment_map(offset, size, &view->extent)) {
