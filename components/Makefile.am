@@ -3,11 +3,16 @@ COMPONENT_LDFLAGS = -module -avoid-version -shared -Wl,-z,now \
 EXTRA_DIST += %D%/common.h %D%/common_ops.h %D%/component.map
 
 KERNEL_BODIES = \
+	opal/include/agate/endpoint.h \
+	opal/include/agate/group.h \
 	opal/include/agate/kernel_access.h \
 	opal/include/agate/kernel_args.h \
+	opal/include/agate/kernel_endpoint.h \
 	opal/include/agate/kernel_flagged_reduce.h \
+	opal/include/agate/kernel_group.h \
 	opal/include/agate/kernel_handoff.h \
 	opal/include/agate/kernel_ops.h \
+	opal/include/agate/kernel_sync.h \
 	opal/include/agate/kernels.h
 
 include %D%/cuda/Makefile.am

@@ -4,14 +4,20 @@ pkginclude_HEADERS = \
 	%D%/include/agate/component.h \
 	%D%/include/agate/copy.h \
 	%D%/include/agate/device.h \
+	%D%/include/agate/endpoint.h \
 	%D%/include/agate/flagged_copy.h \
 	%D%/include/agate/flagged_reduce.h \
+	%D%/include/agate/graph.h \
+	%D%/include/agate/group.h \
 	%D%/include/agate/handoff.h \
 	%D%/include/agate/kernel_access.h \
 	%D%/include/agate/kernel_args.h \
+	%D%/include/agate/kernel_endpoint.h \
 	%D%/include/agate/kernel_flagged_reduce.h \
+	%D%/include/agate/kernel_group.h \
 	%D%/include/agate/kernel_handoff.h \
 	%D%/include/agate/kernel_ops.h \
+	%D%/include/agate/kernel_sync.h \
 	%D%/include/agate/kernels.h \
 	%D%/include/agate/layout.h \
 	%D%/include/agate/memory.h \
@@ -49,6 +55,8 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/event.h \
 	%D%/accelerator/framework.c \
 	%D%/accelerator/framework.h \
+	%D%/accelerator/graph.c \
+	%D%/accelerator/graph.h \
 	%D%/accelerator/import.c \
 	%D%/accelerator/import.h \
 	%D%/accelerator/in_place.c \
@@ -83,6 +91,10 @@ noinst_LTLIBRARIES += %D%/libopal.la
 	%D%/accelerator/stream_handle.c \
 	%D%/accelerator/stream_handle.h \
 	%D%/accelerator/stream_value.c \
+	%D%/comm/endpoint.c \
+	%D%/comm/group.c \
+	%D%/comm/polling.c \
+	%D%/comm/polling.h \
 	%D%/datatype/batch.c \
 	%D%/datatype/batch.h \
 	%D%/datatype/block_list.c \

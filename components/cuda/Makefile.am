@@ -14,6 +14,7 @@ component_LTLIBRARIES += %D%/agate_accelerator_cuda.la
 	%D%/copy.c \
 	%D%/driver.c \
 	%D%/driver.h \
+	%D%/graph.c \
 	%D%/green.c \
 	%D%/green.h \
 	%D%/ipc.c \

@@ -5,7 +5,7 @@
 
 #include "ops.h"
 
-/* For work on flags, whose values a graph would repeat. */
+/* For a handoff, whose values a graph would repeat. */
 agate_status_t refuse_capture(const agate_vendor_context_t *context, agate_vendor_stream_t stream);
 
 agate_status_t stream_is_captured(int ordinal, CUstream stream, bool *is_captured);

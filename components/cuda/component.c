@@ -107,13 +107,15 @@ static agate_status_t cuda_device_describe(int ordinal, agate_vendor_device_t *d
     CUdevice handle = devices[ordinal].handle;
     CUuuid uuid;
     size_t memory_size;
-    int domain, bus, slot;
+    int domain, bus, slot, multiprocessors;
     TRY(CU(ordinal, cuDeviceGetName, device->name, sizeof device->name, handle));
     TRY(CU(ordinal, cuDeviceGetUuid_v2, &uuid, handle));
     TRY(CU(ordinal, cuDeviceTotalMem, &memory_size, handle));
     TRY(get_attribute(ordinal, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, &domain));
     TRY(get_attribute(ordinal, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, &bus));
     TRY(get_attribute(ordinal, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, &slot));
+    TRY(get_attribute(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &multiprocessors));
+    device->multiprocessors = (uint64_t) multiprocessors;
     memcpy(device->uuid, uuid.bytes, sizeof device->uuid);
     device->memory_size = memory_size;
     device->time_sliced = !is_under_mps(handle);

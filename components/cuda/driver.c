@@ -30,7 +30,11 @@ agate_status_t driver_open(void)
     const struct {
         const char *symbol;
         void *slot;
-    } functions[] = {CUDA_FUNCTIONS(X)};
+    } functions[] = {{"cuStreamGetCaptureInfo_v2", &driver.capture_info},
+                     {"cuGraphNodeGetDependencies", &driver.node_dependencies},
+                     {"cuGraphAddDependencies", &driver.add_dependencies},
+                     {"cuGraphRemoveDependencies", &driver.remove_dependencies},
+                     CUDA_FUNCTIONS(X)};
 #undef X
     first_missing = NULL;
     for (size_t i = 0; i < COUNT_OF(functions); i++) {

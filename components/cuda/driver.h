@@ -51,6 +51,10 @@
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamBeginCapture)                                                                        \
     X(cuStreamEndCapture)                                                                          \
+    X(cuGraphAddEventRecordNode)                                                                   \
+    X(cuGraphRetainUserObject)                                                                     \
+    X(cuUserObjectCreate)                                                                          \
+    X(cuUserObjectRelease)                                                                         \
     X(cuGraphDestroy)                                                                              \
     X(cuStreamWriteValue32)                                                                        \
     X(cuStreamWaitValue32)                                                                         \
@@ -102,6 +106,16 @@ extern struct cuda_driver {
     CUresult (*cuCtxRecordEvent)(CUcontext context, CUevent event);
     /* The first form of cuStreamGetCaptureInfo, which cuda.h no longer declares. */
     CUresult (*stream_capture_id)(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id);
+
+    /* The forms without edge data, which every driver since CUDA 11.3 has, and which cuda.h no
+     * longer declares. */
+    CUresult (*capture_info)(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                             CUgraph *graph, const CUgraphNode **ends, size_t *end_count);
+    CUresult (*node_dependencies)(CUgraphNode node, CUgraphNode *dependencies, size_t *count);
+    CUresult (*add_dependencies)(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                 size_t count);
+    CUresult (*remove_dependencies)(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                    size_t count);
 } driver;
 #undef X
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Compiled at build time, and embedded by launch.c. */
-#include <agate/kernel_flagged_reduce.h>
+#include <agate/kernel_endpoint.h>
+#include <agate/kernel_group.h>
 #include <agate/kernel_handoff.h>
 
 /* Or each thread may get its own copy of arguments that are indexed. */
@@ -95,33 +96,21 @@ extern "C" __global__ void agate_handoff_kernel(const agate_handoff_args_t args)
     }
 }
 
-/* With volatile accesses, which are relaxed ones of system scope, these release and acquire. They
- * are quicker than __threadfence(), which is sequentially consistent. */
-#if __CUDA_ARCH__ >= 700
-#define FENCE(scope, older) asm volatile("fence.acq_rel." scope ";" ::: "memory")
-#else
-#define FENCE(scope, older) older()
-#endif
-#define FENCE_DEVICE() FENCE("gpu", __threadfence)
-#define FENCE_SYSTEM() FENCE("sys", __threadfence_system)
-
-static __device__ __forceinline__ uint64_t load_acquire(uint64_t address)
+/* As agate_kernel_fence(), among the blocks of one device. */
+static __device__ __forceinline__ void fence_device()
 {
-    uint64_t value;
 #if __CUDA_ARCH__ >= 700
-    asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
 #else
-    value = *(volatile uint64_t *) address;
-    FENCE_SYSTEM();
+    __threadfence();
 #endif
-    return value;
 }
 
 enum { PATIENCE_CYCLES = 100000 };
 
 static __device__ __forceinline__ bool await_tile(const agate_kernel_tile_t &tile)
 {
-    for (long long start = clock64(); load_acquire(tile.flag) != tile.value;) {
+    for (long long start = clock64(); agate_kernel_acquire(tile.flag) != tile.value;) {
         if (clock64() - start > PATIENCE_CYCLES) {
             return false;
         }
@@ -137,7 +126,7 @@ static __device__ __forceinline__ void report(uint64_t outcome, uint32_t ticket,
                                               bool is_late)
 {
     if (gridDim.x > 1) {
-        FENCE_DEVICE();
+        fence_device();
         unsigned long long before = atomicAdd(&ended[slot], (unsigned long long) is_late << 32 | 1);
         if ((uint32_t) before != gridDim.x - 1) {
             return;
@@ -145,7 +134,7 @@ static __device__ __forceinline__ void report(uint64_t outcome, uint32_t ticket,
         is_late |= before >> 32 != 0;
         ended[slot] = 0;
     }
-    FENCE_SYSTEM();
+    agate_kernel_fence();
     *(volatile uint32_t *) outcome = ticket | is_late;
 }
 
@@ -163,7 +152,7 @@ template <typename Args> static __device__ __forceinline__ void copy_flagged(con
         if (tile.flag != 0 && !tile.awaits) {
             __syncthreads();
             if (threadIdx.x == 0) {
-                FENCE_SYSTEM();
+                agate_kernel_fence();
                 *(volatile uint64_t *) tile.flag = tile.value;
             }
         }
@@ -199,12 +188,14 @@ extern "C" __global__ void
 agate_flagged_reduce_kernel(const IN_PLACE agate_flagged_reduce_args_t args)
 {
     uint32_t at = thread_number() * AGATE_PIECE_SIZE;
+    agate_kernel_turn_t turn = {args.flag, 0};
     bool is_late = false;
     if (at < args.size) {
         if (args.src != 0) {
-            agate_kernel_send_piece(&args, at);
+            agate_kernel_send_piece(&args, turn, at);
         }
-        for (long long start = clock64(); !is_late && !agate_kernel_receive_piece(&args, at);) {
+        for (long long start = clock64();
+             !is_late && !agate_kernel_receive_piece(&args, turn, at);) {
             is_late = clock64() - start > PATIENCE_CYCLES;
         }
     }
@@ -212,4 +203,195 @@ agate_flagged_reduce_kernel(const IN_PLACE agate_flagged_reduce_args_t args)
     if (threadIdx.x == 0) {
         report(args.outcome, args.ticket, args.slot, is_late);
     }
+}
+
+/* A poll of device memory takes some hundred nanoseconds, and a look at the host far longer. */
+enum { POLLS_PER_HOST_LOOK = 1024, POLLING_THREADS = 512 };
+
+/* Returns false if the wait was given up. */
+static __device__ __forceinline__ bool await_party(const agate_group_args_t &args,
+                                                   agate_group_peer_t &peer)
+{
+    for (uint32_t polls = 1; !agate_group_is_ready(&args, &peer); polls++) {
+        if (polls % POLLS_PER_HOST_LOOK == 0 && agate_group_look(&args, &peer)) {
+            return false;
+        }
+    }
+    agate_group_end_wait(&args, &peer);
+    return true;
+}
+
+/* Each block is a lane. Its first threads each speak for it to one party. */
+extern "C" __global__ void __launch_bounds__(POLLING_THREADS, 2)
+    agate_group_kernel(const IN_PLACE agate_group_args_t args)
+{
+    __shared__ agate_group_work_t work;
+    bool has_party = threadIdx.x < args.parties;
+    agate_group_peer_t peer = agate_group_begin(&args, blockIdx.x, has_party ? threadIdx.x : 0);
+    for (uint32_t step = args.first_step; step < args.end_step; step++) {
+        if (has_party) {
+            agate_group_plan(&args, step, &peer, &work);
+        }
+        if (__syncthreads_or(has_party && !await_party(args, peer))) {
+            return;
+        }
+        agate_group_work(&args, step, &work, threadIdx.x, blockDim.x);
+        __syncthreads();
+        if (has_party) {
+            agate_group_signal(&args, &peer);
+        }
+    }
+}
+
+extern "C" __global__ void
+agate_group_flagged_kernel(const IN_PLACE agate_group_flagged_args_t args)
+{
+    uint32_t at = (blockIdx.x * AGATE_KERNEL_FLAGGED_PIECES + threadIdx.x) * AGATE_PIECE_SIZE;
+    agate_kernel_turn_t turn = agate_group_flagged_begin(&args, blockIdx.x);
+    uint32_t is_shown = 0;
+    if (at < args.reduction.size) {
+        agate_kernel_send_piece(&args.reduction, turn, at);
+        for (uint32_t polls = 1; !agate_kernel_receive_piece(&args.reduction, turn, at); polls++) {
+            if (polls % POLLS_PER_HOST_LOOK == 0 &&
+                agate_group_flagged_look(&args, turn, at, &is_shown)) {
+                break;
+            }
+        }
+    }
+    __syncthreads();
+    agate_group_flagged_end(&args, turn, blockIdx.x, threadIdx.x, is_shown);
+}
+
+/* The first block fetches each task, and cuts it into a share for each block. A share goes to any
+ * block that is running, since the device may not hold them all at once. `unclaimed` is twice the
+ * number of those that are left, and is odd once the task is the last. */
+struct share {
+    agate_endpoint_task_t task;
+    uint32_t number;
+    bool is_valid;
+};
+
+static __device__ __forceinline__ void fetch_task(const agate_kernel_endpoint_t &item,
+                                                  uint32_t blocks, uint32_t *shown, share *share)
+{
+    agate_endpoint_state_t *state = agate_endpoint_state(&item);
+    for (uint32_t polls = 1;
+         !agate_endpoint_fetch(&item, shown, polls % POLLS_PER_HOST_LOOK == 0, &share->task);
+         polls++) {
+    }
+    share->number = 0;
+    share->is_valid = true;
+    if (blocks > 1) {
+        state->task = share->task;
+        state->is_finished = 0;
+        fence_device();
+        AGATE_KERNEL_STORE(uint64_t, &state->unclaimed, 2 * (blocks - 1) + share->task.is_last);
+    }
+}
+
+/* Returns whether the run is at its last task. */
+static __device__ __forceinline__ bool claim_share(agate_endpoint_state_t *state, share *share)
+{
+    int64_t unclaimed = AGATE_KERNEL_LOAD(int64_t, &state->unclaimed);
+    if (unclaimed >= 2) {
+        unclaimed = atomicAdd((unsigned long long *) &state->unclaimed, -2ULL);
+    }
+    share->is_valid = unclaimed >= 2;
+    if (share->is_valid) {
+        fence_device();
+        share->task = state->task;
+        share->number = unclaimed / 2;
+    }
+    return unclaimed & 1;
+}
+
+/* Leaves the share invalid once the block has no more to do. */
+static __device__ __forceinline__ void next_share(const agate_kernel_endpoint_t &item,
+                                                  uint32_t block, uint32_t blocks, uint32_t *shown,
+                                                  share *share)
+{
+    agate_endpoint_state_t *state = agate_endpoint_state(&item);
+    bool is_last = blocks == 1 && share->task.is_last;
+    share->is_valid = false;
+    while (blocks > 1 && !(is_last = claim_share(state, share)) && !share->is_valid &&
+           (block > 0 || !agate_kernel_acquire((uint64_t) &state->is_finished))) {
+    }
+    if (!is_last && !share->is_valid) {
+        fetch_task(item, blocks, shown, share);
+    }
+}
+
+/* Whether this is the last of the blocks to count, which sets the count back to 0. */
+static __device__ __forceinline__ bool count_block(uint32_t *count, uint32_t blocks)
+{
+    if (blocks == 1) {
+        return true;
+    }
+    fence_device();
+    bool is_last = atomicInc(count, blocks - 1) == blocks - 1;
+    fence_device();
+    return is_last;
+}
+
+/* The first thread of each block speaks for it. */
+template <typename Args> static __device__ __forceinline__ void run_endpoints(const Args &args)
+{
+    __shared__ share share;
+    __shared__ agate_layout_copy_args_t words;
+    uint32_t index = 0, first = 0;
+    while (blockIdx.x >= args.items[index].end_group) {
+        first = args.items[index++].end_group;
+    }
+    const agate_kernel_endpoint_t &item = args.items[index];
+    agate_endpoint_state_t *state = agate_endpoint_state(&item);
+    uint32_t block = blockIdx.x - first, blocks = item.end_group - first;
+    uint32_t shown = args.has_parked ? AGATE_ENDPOINT_BUSY : AGATE_ENDPOINT_IDLE;
+    for (bool is_first = true;; is_first = false) {
+        if (threadIdx.x == 0) {
+            is_first &&block == 0 ? fetch_task(item, blocks, &shown, &share)
+                                  : next_share(item, block, blocks, &shown, &share);
+            if (share.is_valid && agate_endpoint_is_strided(&item)) {
+                agate_endpoint_plan(&item, &share.task, &words);
+            }
+        }
+        __syncthreads();
+        if (!share.is_valid) {
+            break;
+        }
+        agate_endpoint_copy(&item, &share.task, &words, share.number * blockDim.x + threadIdx.x,
+                            blocks * blockDim.x);
+        __syncthreads();
+        if (threadIdx.x == 0 && count_block(&state->copied, blocks)) {
+            agate_endpoint_finish(&item, &share.task);
+            if (blocks > 1 && !share.task.is_last) {
+                fence_device();
+                AGATE_KERNEL_STORE(uint64_t, &state->is_finished, 1);
+            }
+        }
+    }
+    if (threadIdx.x == 0 && count_block(&state->left, blocks)) {
+        state->unclaimed = 0;
+        agate_endpoint_end(&item);
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(POLLING_THREADS, 2)
+    agate_endpoints_kernel(const IN_PLACE agate_endpoint_args_t args)
+{
+    run_endpoints(args);
+}
+
+/* The start of agate_endpoint_args_t, since large arguments slow a launch. */
+struct one_endpoint_args {
+    uint32_t count, has_parked;
+    agate_kernel_endpoint_t items[1];
+};
+
+static_assert(offsetof(one_endpoint_args, items) == offsetof(agate_endpoint_args_t, items),
+              "a prefix");
+
+extern "C" __global__ void __launch_bounds__(POLLING_THREADS, 2)
+    agate_endpoint_kernel(const IN_PLACE one_endpoint_args args)
+{
+    run_endpoints(args);
 }

@@ -28,6 +28,10 @@ static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_FLAGGED_FEW] = "agate_flagged_few_kernel",
     [KERNEL_REDUCE_PAIRS] = "agate_reduce_pairs_kernel",
     [KERNEL_FLAGGED_REDUCE] = "agate_flagged_reduce_kernel",
+    [KERNEL_GROUP] = "agate_group_kernel",
+    [KERNEL_GROUP_FLAGGED] = "agate_group_flagged_kernel",
+    [KERNEL_ENDPOINTS] = "agate_endpoints_kernel",
+    [KERNEL_ENDPOINT] = "agate_endpoint_kernel",
 };
 
 bool kernels_built(void)
@@ -51,13 +55,20 @@ agate_status_t cuda_kernels_load(agate_vendor_context_t *context)
     return AGATE_SUCCESS;
 }
 
-static agate_status_t launch(const agate_vendor_context_t *context, enum kernel kernel,
-                             uint64_t blocks, const void *args, agate_vendor_stream_t stream)
+static agate_status_t launch_with(const agate_vendor_context_t *context, enum kernel kernel,
+                                  uint64_t blocks, unsigned threads, const void *args,
+                                  agate_vendor_stream_t stream)
 {
     void *arguments[] = {(void *) args};
     TRY(green_follow_default(context, stream));
     return CU(context->ordinal, cuLaunchKernel, context->kernels[kernel], (unsigned) blocks, 1, 1,
-              BLOCK_THREADS, 1, 1, 0, stream_of(stream), arguments, NULL);
+              threads, 1, 1, 0, stream_of(stream), arguments, NULL);
+}
+
+static agate_status_t launch(const agate_vendor_context_t *context, enum kernel kernel,
+                             uint64_t blocks, const void *args, agate_vendor_stream_t stream)
+{
+    return launch_with(context, kernel, blocks, BLOCK_THREADS, args, stream);
 }
 
 static uint64_t blocks_for(uint64_t threads)
@@ -137,4 +148,32 @@ agate_status_t cuda_launch_handoff(agate_vendor_context_t *context,
     uint64_t count = args->count > 0 ? args->count : 1;
     return launch(context, KERNEL_HANDOFF, agate_kernel_min(wanted, most / count) * count, args,
                   stream);
+}
+
+/* These have few blocks, so each is large. kernels.cu has the same bound. */
+enum { POLLING_THREADS = 512 };
+
+agate_status_t cuda_launch_group(agate_vendor_context_t *context, const agate_group_args_t *args,
+                                 agate_vendor_stream_t stream)
+{
+    return launch_with(context, KERNEL_GROUP, args->groups, POLLING_THREADS, args, stream);
+}
+
+agate_status_t cuda_launch_group_flagged(agate_vendor_context_t *context,
+                                         const agate_group_flagged_args_t *args,
+                                         agate_vendor_stream_t stream)
+{
+    enum { FEWEST_THREADS = 4 * AGATE_KERNEL_MAX_PARTIES };
+    uint32_t pieces = (args->reduction.size - 1) / AGATE_PIECE_SIZE + 1;
+    return launch_with(
+        context, KERNEL_GROUP_FLAGGED, (pieces - 1) / AGATE_KERNEL_FLAGGED_PIECES + 1,
+        pieces <= FEWEST_THREADS ? FEWEST_THREADS : AGATE_KERNEL_FLAGGED_PIECES, args, stream);
+}
+
+agate_status_t cuda_launch_endpoints(agate_vendor_context_t *context,
+                                     const agate_endpoint_args_t *args,
+                                     agate_vendor_stream_t stream)
+{
+    return launch_with(context, args->count == 1 ? KERNEL_ENDPOINT : KERNEL_ENDPOINTS,
+                       args->items[args->count - 1].end_group, POLLING_THREADS, args, stream);
 }

@@ -17,6 +17,10 @@ enum kernel {
     KERNEL_FLAGGED_FEW,
     KERNEL_REDUCE_PAIRS,
     KERNEL_FLAGGED_REDUCE,
+    KERNEL_GROUP,
+    KERNEL_GROUP_FLAGGED,
+    KERNEL_ENDPOINTS,
+    KERNEL_ENDPOINT,
     KERNEL_COUNT
 };
 
@@ -97,6 +101,13 @@ static inline bool is_default_stream(CUstream stream)
     X(mem_available)                                                                               \
     X(stream_create_urgent)                                                                        \
     X(launch_flagged_reduce)                                                                       \
+    X(launch_group)                                                                                \
+    X(launch_group_flagged)                                                                        \
+    X(launch_endpoints)                                                                            \
+    X(capture_query)                                                                               \
+    X(capture_retain)                                                                              \
+    X(capture_wait_event)                                                                          \
+    X(capture_record_event)                                                                        \
     X(launch_reduce_pairs)                                                                         \
     X(launch_reduce)
 

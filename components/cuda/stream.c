@@ -123,7 +123,6 @@ agate_status_t cuda_stream_wait_event(agate_vendor_context_t *context, agate_ven
 agate_status_t cuda_stream_write_value(agate_vendor_context_t *context,
                                        agate_vendor_stream_t stream, uint32_t *flag, uint32_t value)
 {
-    TRY(refuse_capture(context, stream));
     TRY(green_follow_default(context, stream));
     return CU(context->ordinal, cuStreamWriteValue32, stream_of(stream), device_pointer(flag),
               value, CU_STREAM_WRITE_VALUE_DEFAULT);
@@ -132,7 +131,6 @@ agate_status_t cuda_stream_write_value(agate_vendor_context_t *context,
 agate_status_t cuda_stream_wait_value(agate_vendor_context_t *context, agate_vendor_stream_t stream,
                                       const uint32_t *flag, uint32_t value)
 {
-    TRY(refuse_capture(context, stream));
     return CU(context->ordinal, cuStreamWaitValue32, stream_of(stream), device_pointer(flag), value,
               CU_STREAM_WAIT_VALUE_GEQ);
 }

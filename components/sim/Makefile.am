@@ -6,8 +6,11 @@ noinst_LTLIBRARIES += %D%/libsim-engine.la
 	%D%/engine/context.c \
 	%D%/engine/engine.h \
 	%D%/engine/event.c \
+	%D%/engine/graph.c \
 	%D%/engine/internal.h \
+	%D%/engine/kernel.h \
 	%D%/engine/memory.c \
+	%D%/engine/polling.c \
 	%D%/engine/scheduler.c \
 	%D%/engine/stream.c \
 	%D%/engine/work.c

@@ -145,6 +145,7 @@ static agate_status_t device_describe(int ordinal, agate_vendor_device_t *device
     device->pci =
         (agate_pci_address_t){.domain = 0x5151, .bus = (uint8_t) (ordinal + 1), .known = true};
     device->memory_size = (uint64_t) services->param_number("accelerator_sim_memory");
+    device->multiprocessors = 8;
     device->time_sliced = services->param_number("accelerator_sim_time_sliced") != 0;
     device->capabilities = AGATE_CAP_MANAGED | AGATE_CAP_MEMORY_POOLS | AGATE_CAP_HOST_REGISTER |
                            AGATE_CAP_COPY_2D | AGATE_CAP_KERNELS | AGATE_CAP_SHARE_MEMORY |

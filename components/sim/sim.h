@@ -53,6 +53,9 @@ void forget_default_contexts(void);
     X(launch_flagged_copy)                                                                         \
     X(mem_available)                                                                               \
     X(launch_flagged_reduce)                                                                       \
+    X(launch_group)                                                                                \
+    X(launch_group_flagged)                                                                        \
+    X(launch_endpoints)                                                                            \
     X(launch_reduce_pairs)                                                                         \
     X(launch_reduce)
 

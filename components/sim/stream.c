@@ -168,3 +168,22 @@ agate_status_t launch_flagged_copy(agate_vendor_context_t *context,
 {
     return SIMULATE(context, sim_launch_flagged_copy(stream.handle, args, KERNEL_THREADS));
 }
+
+agate_status_t launch_group(agate_vendor_context_t *context, const agate_group_args_t *args,
+                            agate_vendor_stream_t stream)
+{
+    return SIMULATE(context, sim_launch_group(stream.handle, args, KERNEL_THREADS));
+}
+
+agate_status_t launch_group_flagged(agate_vendor_context_t *context,
+                                    const agate_group_flagged_args_t *args,
+                                    agate_vendor_stream_t stream)
+{
+    return SIMULATE(context, sim_launch_group_flagged(stream.handle, args));
+}
+
+agate_status_t launch_endpoints(agate_vendor_context_t *context, const agate_endpoint_args_t *args,
+                                agate_vendor_stream_t stream)
+{
+    return SIMULATE(context, sim_launch_endpoints(stream.handle, args, KERNEL_THREADS));
+}

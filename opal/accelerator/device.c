@@ -167,6 +167,7 @@ agate_status_t agate_device_get_info(const agate_device_t *device, agate_device_
         .memory_size = device->facts.memory_size,
         .capabilities = device->capabilities,
         .time_sliced = device->facts.time_sliced,
+        .multiprocessors = device->facts.multiprocessors,
     };
     memcpy(ours.uuid, device->facts.uuid, sizeof ours.uuid);
     sized_store(info, &ours, sizeof ours);

@@ -58,6 +58,16 @@ agate_status_t agate_stream_create(agate_device_t *device, agate_stream_t **stre
     return hand_out(device, 0, STREAM_INDEPENDENT, 0, stream);
 }
 
+agate_status_t agate_stream_create_like(const agate_stream_t *other, agate_stream_t **stream)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(other);
+    REQUIRE(stream);
+    TRY(stream_borrow(other->context, STREAM_INDEPENDENT, stream));
+    handle_add(&streams, &(*stream)->handle);
+    return AGATE_SUCCESS;
+}
+
 static agate_status_t hand_out_near(const char *function, const void *ptr, enum stream_kind kind,
                                     agate_stream_t **stream)
 {
@@ -156,6 +166,13 @@ agate_status_t agate_stream_sync(agate_stream_t *stream)
     TRY(stream_sync(stream));
     deferred_frees_poll();
     return AGATE_SUCCESS;
+}
+
+agate_status_t agate_stream_sync_context(agate_stream_t *stream)
+{
+    REQUIRE_INIT();
+    REQUIRE_STREAM(stream);
+    return IN_CONTEXT(stream->context, context_sync);
 }
 
 agate_status_t agate_stream_query(agate_stream_t *stream, bool *done)

@@ -2,12 +2,14 @@
 /* Starting and stopping the parts of the library, in order. */
 #include "accelerator/event.h"
 #include "accelerator/framework.h"
+#include "accelerator/graph.h"
 #include "accelerator/memory.h"
 #include "accelerator/params_accelerator.h"
 #include "accelerator/pin_lock.h"
 #include "accelerator/route.h"
 #include "accelerator/staging.h"
 #include "accelerator/stream_handle.h"
+#include "comm/polling.h"
 #include "datatype/handoff.h"
 #include "datatype/table_cache.h"
 #include "mca/setting.h"
@@ -77,6 +79,9 @@ static void stop(void)
     owner_stop();
     streams_destroy_all();
     handoffs_destroy_all();
+    endpoints_destroy_all();
+    groups_destroy_all();
+    sequences_destroy_all();
     mappings_close_all();
     registrations_release_all();
     events_destroy_all();

@@ -20,8 +20,10 @@ bin_PROGRAMS += %D%/agate-conformance
 	%D%/suite.h \
 	%D%/test_context.c \
 	%D%/test_copy.c \
+	%D%/test_endpoint.c \
 	%D%/test_flagged_copy.c \
 	%D%/test_flags.c \
+	%D%/test_group.c \
 	%D%/test_handoff.c \
 	%D%/test_layout.c \
 	%D%/test_memory.c \

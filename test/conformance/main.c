@@ -125,6 +125,8 @@ int main(int argc, char **argv)
     add_stream_tests();
     add_flag_tests();
     add_handoff_tests();
+    add_endpoint_tests();
+    add_group_tests();
     add_flagged_copy_tests();
     add_copy_tests();
     add_context_tests();

@@ -37,6 +37,8 @@ void add_memory_tests(void);
 void add_stream_tests(void);
 void add_flag_tests(void);
 void add_handoff_tests(void);
+void add_endpoint_tests(void);
+void add_group_tests(void);
 void add_flagged_copy_tests(void);
 void add_copy_tests(void);
 void add_context_tests(void);

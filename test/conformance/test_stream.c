@@ -31,6 +31,17 @@ START_TEST(sync_waits_for_the_streams_work)
 }
 END_TEST
 
+START_TEST(sync_of_a_context_waits_for_its_other_streams)
+{
+    agate_stream_t *stream = stream_of(_i), *other;
+    OK(agate_stream_create_like(stream, &other));
+    volatile unsigned char *flag = queue_late_flag(stream);
+    OK(agate_stream_sync_context(other));
+    ck_assert_int_eq(*flag, 1);
+    OK(agate_stream_destroy(other));
+}
+END_TEST
+
 START_TEST(query_says_done_only_when_the_work_is)
 {
     agate_stream_t *stream = stream_of(_i);
@@ -278,6 +289,7 @@ END_TEST
 void add_stream_tests(void)
 {
     ADD(sync_waits_for_the_streams_work, FLAVOURS);
+    ADD(sync_of_a_context_waits_for_its_other_streams, FLAVOURS);
     ADD(query_says_done_only_when_the_work_is, FLAVOURS);
     ADD(event_completes_with_the_work_before_it, 2 * FLAVOURS);
     ADD(event_never_recorded_is_complete_and_costs_no_driver_call, 1);

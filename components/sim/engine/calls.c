@@ -24,6 +24,7 @@ const char *sim_result_text(sim_result_t result)
         [SIM_ALREADY_PINNED] = "a part of the range is pinned already",
         [SIM_NOT_SHAREABLE] = "this cannot be shared",
         [SIM_FAULT] = "queued work touched an illegal address",
+        [SIM_CAPTURED] = "this is not allowed during a capture",
         [SIM_INJECTED] = "injected failure",
     };
     return texts[result];

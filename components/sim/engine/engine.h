@@ -18,8 +18,9 @@ typedef enum sim_result {
     SIM_CONTEXT_GONE,
     SIM_ALREADY_PINNED,
     SIM_NOT_SHAREABLE,
-    SIM_FAULT,   /* queued work touched memory it could not; the context stays broken */
-    SIM_INJECTED /* sim_call() was told to fail */
+    SIM_FAULT,    /* queued work touched memory it could not; the context stays broken */
+    SIM_CAPTURED, /* not allowed during a capture, which is spoiled by it */
+    SIM_INJECTED  /* sim_call() was told to fail */
 } sim_result_t;
 
 const char *sim_result_text(sim_result_t result);
@@ -199,5 +200,49 @@ sim_result_t sim_launch_flagged_reduce(sim_stream_t stream,
                                        const agate_flagged_reduce_args_t *args);
 sim_result_t sim_launch_flagged_copy(sim_stream_t stream, const agate_flagged_copy_args_t *args,
                                      uint64_t threads);
+/* These hold their stream back for as long as they wait. */
+sim_result_t sim_launch_group(sim_stream_t stream, const agate_group_args_t *args,
+                              uint64_t threads);
+sim_result_t sim_launch_group_flagged(sim_stream_t stream, const agate_group_flagged_args_t *args);
+sim_result_t sim_launch_endpoints(sim_stream_t stream, const agate_endpoint_args_t *args,
+                                  uint64_t threads);
+
+/* Graphs. While a stream is being captured its work becomes nodes, and an event that is recorded on
+ * it takes other streams into the capture. Waiting for either on the host spoils the capture. A
+ * launch runs nodes that do not depend on each other in any order. */
+
+typedef struct sim_graph sim_graph_t;
+typedef struct sim_node sim_node_t;
+
+struct sim_capture {
+    sim_graph_t *graph; /* NULL if there is none */
+    uint64_t id;        /* counts the process's captures from 1 */
+    bool is_spoiled;
+    sim_node_t *const *ends;
+    size_t end_count;
+};
+
+sim_result_t sim_capture_begin(sim_stream_t stream);
+sim_result_t sim_capture_describe(sim_stream_t stream, struct sim_capture *capture);
+void sim_capture_spoil(sim_stream_t stream);
+/* Gives a reference, unless the capture is spoiled or a stream has not been joined. */
+sim_result_t sim_capture_end(sim_stream_t stream, sim_graph_t **graph);
+
+/* Nodes that, at each launch, wait for an event's latest record and record it. */
+sim_result_t sim_capture_wait_event(sim_stream_t stream, sim_event_t event);
+sim_result_t sim_graph_add_record(sim_graph_t *graph, sim_event_t event, sim_node_t **node);
+
+sim_result_t sim_node_link(sim_node_t *from, sim_node_t *to);
+sim_result_t sim_node_unlink(sim_node_t *from, sim_node_t *to);
+/* Its first dependency, or NULL. */
+sim_node_t *sim_node_dependency(const sim_node_t *node);
+
+/* `release` is called, with the engine locked, when the last reference goes. A launch has one. */
+sim_result_t sim_graph_retain_object(sim_graph_t *graph, void (*release)(void *), void *argument);
+void sim_graph_retain(sim_graph_t *graph);
+void sim_graph_release(sim_graph_t *graph);
+
+/* It follows the graph's last launch too. */
+sim_result_t sim_graph_launch(sim_graph_t *graph, sim_stream_t stream);
 
 #endif

@@ -71,7 +71,7 @@ static struct point shared_record(struct timeline *timeline, uint64_t number)
     return (struct point){timeline, 1 + number % (SHARED_TIMELINE_CELLS - 1), number};
 }
 
-static struct point latest_record(const struct event *event)
+struct point event_latest(const struct event *event)
 {
     return event->shared != NULL ? shared_record(event->shared, event->shared->cells[0])
                                  : event->latest;
@@ -101,6 +101,7 @@ void event_free(struct event *event)
     LIST_REMOVE(event, in_context);
     timeline_release(event->latest.timeline);
     timeline_release(event->shared);
+    frontier_clear(&event->frontier);
     engine.stats.events--;
     free(event);
 }
@@ -170,6 +171,19 @@ sim_result_t sim_event_destroy(sim_event_t handle)
     return SIM_OK;
 }
 
+sim_result_t event_mark(struct event *event, struct stream *stream)
+{
+    struct work record = {0};
+    if (event->shared != NULL) {
+        record.signal = shared_record(event->shared, ++event->shared->cells[0]);
+    }
+    SIM_TRY(stream_push(stream, &record, NULL, 0));
+    frontier_clear(&event->frontier);
+    timeline_release(event->latest.timeline);
+    event->latest = point_retain(stream_tail(stream));
+    return SIM_OK;
+}
+
 sim_result_t sim_event_record(sim_event_t handle, sim_stream_t stream_handle)
 {
     ENGINE_LOCKED;
@@ -178,14 +192,8 @@ sim_result_t sim_event_record(sim_event_t handle, sim_stream_t stream_handle)
     if (stream == NULL || stream->context != found->context) {
         return SIM_BAD_HANDLE;
     }
-    struct work record = {0};
-    if (found->shared != NULL) {
-        record.signal = shared_record(found->shared, ++found->shared->cells[0]);
-    }
-    SIM_TRY(stream_push(stream, &record, NULL, 0));
-    timeline_release(found->latest.timeline);
-    found->latest = point_retain(stream_tail(stream));
-    return SIM_OK;
+    return stream->frontier.graph != NULL ? capture_record(found, stream)
+                                          : event_mark(found, stream);
 }
 
 sim_result_t sim_event_record_context(sim_event_t handle, sim_context_t context)
@@ -213,14 +221,16 @@ sim_result_t sim_event_sync(sim_event_t handle)
 {
     ENGINE_LOCKED;
     EXPECT_EVENT(found, handle)
-    return scheduler_wait(latest_record(found), found->context->object.handle);
+    SIM_TRY(capture_refuse(&found->frontier));
+    return scheduler_wait(event_latest(found), found->context->object.handle);
 }
 
 sim_result_t sim_event_query(sim_event_t handle, bool *done)
 {
     ENGINE_LOCKED;
     EXPECT_EVENT(found, handle)
-    return scheduler_poll(latest_record(found), found->context->object.handle, done);
+    SIM_TRY(capture_refuse(&found->frontier));
+    return scheduler_poll(event_latest(found), found->context->object.handle, done);
 }
 
 sim_result_t sim_stream_wait_event(sim_stream_t stream_handle, sim_event_t handle)
@@ -228,7 +238,10 @@ sim_result_t sim_stream_wait_event(sim_stream_t stream_handle, sim_event_t handl
     ENGINE_LOCKED;
     EXPECT_EVENT(found, handle)
     struct stream *stream = object_expect(stream_handle, OBJECT_STREAM);
+    if (stream != NULL && (stream->frontier.graph != NULL || found->frontier.graph != NULL)) {
+        return capture_wait(stream, found);
+    }
     return stream != NULL
-               ? stream_push(stream, &(struct work){.after = latest_record(found)}, NULL, 0)
+               ? stream_push(stream, &(struct work){.after = event_latest(found)}, NULL, 0)
                : SIM_BAD_HANDLE;
 }

@@ -81,6 +81,13 @@ struct work {
     alignas(max_align_t) unsigned char args[];
 };
 
+/* Where a stream or an event stands in a capture: the nodes that the next one would follow. */
+struct frontier {
+    sim_graph_t *graph; /* with a reference; NULL if it is in no capture */
+    sim_node_t **nodes;
+    size_t count;
+};
+
 struct stream {
     struct object object;
     struct context *context;
@@ -89,6 +96,7 @@ struct stream {
     struct timeline *timeline; /* how many of its works are done */
     uint64_t queued;
     STAILQ_HEAD(, work) works;
+    struct frontier frontier;
     LIST_ENTRY(stream) in_context;
     TAILQ_ENTRY(stream) in_scheduler; /* while it has work */
 };
@@ -96,8 +104,9 @@ struct stream {
 struct event {
     struct object object;
     struct context *context;
-    struct point latest;     /* if it is private */
-    struct timeline *shared; /* else: cell 0 counts the records, and the rest are a ring */
+    struct point latest;      /* if it is private */
+    struct timeline *shared;  /* else: cell 0 counts the records, and the rest are a ring */
+    struct frontier frontier; /* if its latest record was captured */
     LIST_ENTRY(event) in_context;
 };
 
@@ -121,6 +130,16 @@ struct point stream_tail(const struct stream *stream);
 sim_result_t stream_push(struct stream *stream, const struct work *model, const void *args,
                          size_t size);
 void event_free(struct event *event);
+sim_result_t event_mark(struct event *event, struct stream *stream);
+struct point event_latest(const struct event *event);
+
+/* What the calls on streams and events do instead, if they have a frontier. */
+sim_result_t capture_work(struct stream *stream, const struct work *model, const void *args,
+                          size_t size);
+sim_result_t capture_record(struct event *event, const struct stream *stream);
+sim_result_t capture_wait(struct stream *stream, const struct event *event);
+sim_result_t capture_refuse(const struct frontier *frontier);
+void frontier_clear(struct frontier *frontier);
 
 void scheduler_start(void);
 void scheduler_stop(void); /* without the lock */

@@ -37,6 +37,7 @@ void stream_free(struct stream *stream)
 {
     invalidate(stream);
     scheduler_drop_work(stream);
+    frontier_clear(&stream->frontier);
     LIST_REMOVE(stream, in_context);
     timeline_release(stream->timeline);
     free(stream);
@@ -83,6 +84,9 @@ sim_result_t stream_push(struct stream *stream, const struct work *model, const 
 {
     const struct context *context = stream->context;
     const struct stream *other;
+    if (stream->frontier.graph != NULL) {
+        return capture_work(stream, model, args, size);
+    }
     if (stream->following) {
         SIM_TRY(follow(stream, context->default_stream));
     } else if (stream == context->default_stream) {
@@ -173,6 +177,7 @@ sim_result_t sim_stream_sync(sim_stream_t handle)
 {
     ENGINE_LOCKED;
     const struct stream *stream = object_expect(handle, OBJECT_STREAM);
+    SIM_TRY(stream != NULL ? capture_refuse(&stream->frontier) : SIM_OK);
     return stream != NULL ? scheduler_wait(stream_tail(stream), stream->context->object.handle)
                           : SIM_BAD_HANDLE;
 }
@@ -181,6 +186,7 @@ sim_result_t sim_stream_query(sim_stream_t handle, bool *done)
 {
     ENGINE_LOCKED;
     const struct stream *stream = object_expect(handle, OBJECT_STREAM);
+    SIM_TRY(stream != NULL ? capture_refuse(&stream->frontier) : SIM_OK);
     return stream != NULL
                ? scheduler_poll(stream_tail(stream), stream->context->object.handle, done)
                : SIM_BAD_HANDLE;

@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Copies, fills, flags and kernels. Addresses are checked when the work is queued, and again when
  * it runs, by when the memory may have been freed. */
-#include "internal.h"
+#include "kernel.h"
+
+#include <agate/kernel_flagged_reduce.h>
+#include <agate/kernel_handoff.h>
 
 #include <setjmp.h>
 #include <string.h>
-
-static void *kernel_access(uint64_t address, uint64_t size);
-#define AGATE_KERNEL_ADDRESS(address, size) kernel_access(address, size)
-#define AGATE_KERNEL_WORD(address, size)                                                           \
-    kernel_access((address) % (size) == 0 ? (address) : 0, size)
-#include <agate/kernel_flagged_reduce.h>
-#include <agate/kernel_handoff.h>
 
 static jmp_buf kernel_exit;
 
@@ -21,13 +17,22 @@ static void fault(void)
     engine.stats.misuses++;
 }
 
-static void *kernel_access(uint64_t address, uint64_t size)
+void *kernel_access(uint64_t address, uint64_t size)
 {
     void *bytes = memory_resolve(address, size, scheduler_running()->context);
     if (bytes == NULL) {
         longjmp(kernel_exit, 1);
     }
     return bytes;
+}
+
+bool kernel_run(bool (*body)(void *args), void *args)
+{
+    if (setjmp(kernel_exit) != 0) {
+        fault();
+        return true;
+    }
+    return body(args);
 }
 
 static bool resolve_copy(const struct sim_copy *copy, char **dst, const char **src)
@@ -67,8 +72,7 @@ static bool copy_step(void *args)
     return true;
 }
 
-static sim_result_t submit(struct stream *stream, bool (*step)(void *), const void *args,
-                           size_t size)
+sim_result_t submit(struct stream *stream, bool (*step)(void *), const void *args, size_t size)
 {
     if (stream == NULL) {
         return SIM_BAD_HANDLE;
@@ -286,13 +290,14 @@ static bool run_flagged_copy(struct launch *launch)
 static bool run_flagged_reduce(struct launch *launch)
 {
     agate_flagged_reduce_args_t *args = &launch->flagged_reduce;
+    agate_kernel_turn_t turn = {args->flag, 0};
     for (uint32_t at = 0; args->src != 0 && at < args->size; at += AGATE_PIECE_SIZE) {
-        agate_kernel_send_piece(args, at);
+        agate_kernel_send_piece(args, turn, at);
     }
     args->src = 0;
     bool is_late = false;
     for (uint32_t at = 0; at < args->size; at += AGATE_PIECE_SIZE) {
-        is_late |= !agate_kernel_receive_piece(args, at);
+        is_late |= !agate_kernel_receive_piece(args, turn, at);
     }
     if (is_late && launch->tries_left-- > 0) {
         return false;
@@ -301,13 +306,9 @@ static bool run_flagged_reduce(struct launch *launch)
     return true;
 }
 
-static bool launch_step(void *args)
+static bool run_launch(void *args)
 {
     struct launch *launch = args;
-    if (setjmp(kernel_exit) != 0) {
-        fault();
-        return true;
-    }
     if (launch->kernel == HANDOFF) {
         return run_handoffs(launch);
     }
@@ -319,6 +320,11 @@ static bool launch_step(void *args)
     }
     run_threads(launch);
     return true;
+}
+
+static bool launch_step(void *args)
+{
+    return kernel_run(run_launch, args);
 }
 
 static sim_result_t launch(sim_stream_t stream, const struct launch *launch)

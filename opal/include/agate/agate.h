@@ -20,8 +20,11 @@
 #include <agate/base.h>
 #include <agate/copy.h>
 #include <agate/device.h>
+#include <agate/endpoint.h>
 #include <agate/flagged_copy.h>
 #include <agate/flagged_reduce.h>
+#include <agate/graph.h>
+#include <agate/group.h>
 #include <agate/handoff.h>
 #include <agate/layout.h>
 #include <agate/memory.h>

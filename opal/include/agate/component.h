@@ -67,6 +67,7 @@ typedef struct agate_vendor_device {
     uint64_t memory_size;
     uint64_t capabilities; /* the core clears a bit whose operations are missing */
     bool time_sliced;      /* see agate_device_info_t */
+    uint64_t multiprocessors;
 } agate_vendor_device_t;
 
 typedef struct agate_vendor_pointer {
@@ -317,6 +318,34 @@ typedef struct agate_component_ops {
     agate_status_t (*launch_flagged_reduce)(agate_vendor_context_t *context,
                                             const agate_flagged_reduce_args_t *args,
                                             agate_vendor_stream_t stream);
+
+    /* Optional, all three, with AGATE_CAP_KERNELS and AGATE_CAP_STREAM_VALUES. See
+     * <agate/kernel_group.h> and <agate/kernel_endpoint.h>. */
+    agate_status_t (*launch_group)(agate_vendor_context_t *context, const agate_group_args_t *args,
+                                   agate_vendor_stream_t stream);
+    agate_status_t (*launch_group_flagged)(agate_vendor_context_t *context,
+                                           const agate_group_flagged_args_t *args,
+                                           agate_vendor_stream_t stream);
+    agate_status_t (*launch_endpoints)(agate_vendor_context_t *context,
+                                       const agate_endpoint_args_t *args,
+                                       agate_vendor_stream_t stream);
+
+    /* Optional, all four; see <agate/graph.h>. Events that are recorded and waited for on streams
+     * of one capture order its work, and no other. The last three are for a stream that is being
+     * captured. */
+    agate_status_t (*capture_query)(agate_vendor_context_t *context, agate_vendor_stream_t stream,
+                                    uint64_t *capture);
+    /* After a failure `release` is called all the same, now or later. */
+    agate_status_t (*capture_retain)(agate_vendor_context_t *context, agate_vendor_stream_t stream,
+                                     void (*release)(void *), void *argument);
+    /* At each launch, the work from here on waits for the event's latest record at that time. */
+    agate_status_t (*capture_wait_event)(agate_vendor_context_t *context,
+                                         agate_vendor_stream_t stream, agate_vendor_event_t event);
+    /* Has each launch record the event once the stream's work so far is complete, with no later
+     * work waiting for that. `*record` is 0, or names one in this capture, which is moved here. */
+    agate_status_t (*capture_record_event)(agate_vendor_context_t *context,
+                                           agate_vendor_stream_t stream, agate_vendor_event_t event,
+                                           uintptr_t *record);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

@@ -52,6 +52,7 @@ typedef struct agate_device_info {
     /* If several processes use it, their kernels and device-to-device copies are known to take
      * turns, at a cost for each turn: CUDA without MPS. */
     bool time_sliced;
+    uint64_t multiprocessors; /* or 0 if that is not known */
 } agate_device_info_t;
 
 /* The devices of all live components, numbered from 0. With only `null` live there are none.

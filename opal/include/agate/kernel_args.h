@@ -125,4 +125,50 @@ typedef struct agate_flagged_reduce_args {
     uint64_t outgoing[AGATE_KERNEL_MAX_PARTIES]; /* this party's slot in each inbox */
 } agate_flagged_reduce_args_t;
 
+typedef struct agate_kernel_group_block {
+    uint64_t address, size;
+    uint32_t slice; /* slice i goes through lane i % lanes, in round i / lanes */
+    uint32_t signature;
+} agate_kernel_group_block_t;
+
+/* See <agate/group.h>. Each of the `groups` groups of threads takes the steps of one lane. */
+typedef struct agate_group_args {
+    uint32_t groups, first_step, end_step;
+    uint32_t parties, own, lanes;
+    uint32_t slot_size, slots_offset;
+    uint32_t parks;
+    uint32_t to, from, operands, forwards;
+    uint32_t type, op;
+    uint64_t buffers[AGATE_KERNEL_MAX_PARTIES], controls[AGATE_KERNEL_MAX_PARTIES];
+    agate_kernel_group_block_t sends[AGATE_KERNEL_MAX_PARTIES], receives[AGATE_KERNEL_MAX_PARTIES];
+} agate_group_args_t;
+
+enum { AGATE_KERNEL_FLAGGED_PIECES = 256 };
+
+/* Each group of threads takes AGATE_KERNEL_FLAGGED_PIECES pieces, and counts its own launches. A
+ * count gives the flag, of which the arguments have only the lowest byte, and the half of each slot
+ * that is used. */
+typedef struct agate_group_flagged_args {
+    uint64_t counts, control;
+    agate_flagged_reduce_args_t reduction;
+} agate_group_flagged_args_t;
+
+/* See <agate/endpoint.h>. */
+typedef struct agate_kernel_endpoint {
+    agate_kernel_layout_t layout;
+    uint64_t mailbox, state;
+    uint64_t id;       /* tells its binding from that of an endpoint that had the state before */
+    uint32_t run;      /* its number, or 0 in a graph */
+    uint8_t word_size; /* divides the address and size of every block */
+    uint8_t unpack;
+    uint16_t end_group; /* it has the groups of threads from the last item's end up to here */
+} agate_kernel_endpoint_t;
+
+enum { AGATE_KERNEL_MAX_ENDPOINTS = 8 };
+
+typedef struct agate_endpoint_args {
+    uint32_t count, has_parked;
+    agate_kernel_endpoint_t items[AGATE_KERNEL_MAX_ENDPOINTS];
+} agate_endpoint_args_t;
+
 #endif

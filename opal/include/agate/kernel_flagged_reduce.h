@@ -11,6 +11,11 @@
 
 #include <agate/kernels.h>
 
+/* The flag of one reduction, and where its words begin in each slot. */
+typedef struct agate_kernel_turn {
+    uint32_t flag, offset;
+} agate_kernel_turn_t;
+
 AGATE_KERNEL_FUNCTION volatile uint64_t *agate_kernel_line_word(uint64_t slot, uint32_t at,
                                                                 uint32_t index)
 {
@@ -20,22 +25,22 @@ AGATE_KERNEL_FUNCTION volatile uint64_t *agate_kernel_line_word(uint64_t slot, u
 
 /* `at` is the piece's offset in the operand. */
 AGATE_KERNEL_FUNCTION void agate_kernel_send_piece(const agate_flagged_reduce_args_t *args,
-                                                   uint32_t at)
+                                                   agate_kernel_turn_t turn, uint32_t at)
 {
     agate_lanes_t piece = {agate_piece_load(
         args->src + at, (uint32_t) agate_kernel_min(AGATE_PIECE_SIZE, args->size - at))};
     for (uint32_t party = 0; party < args->parties; party++) {
         AGATE_KERNEL_UNROLL
         for (uint32_t i = 0; i < 4; i++) {
-            *agate_kernel_line_word(args->outgoing[party], at, i) =
-                (uint64_t) args->flag << 32 | piece.u32[i];
+            *agate_kernel_line_word(args->outgoing[party] + turn.offset, at, i) =
+                (uint64_t) turn.flag << 32 | piece.u32[i];
         }
     }
 }
 
 /* Returns whether every party's piece had come, and writes the result only then. */
 AGATE_KERNEL_FUNCTION int agate_kernel_receive_piece(const agate_flagged_reduce_args_t *args,
-                                                     uint32_t at)
+                                                     agate_kernel_turn_t turn, uint32_t at)
 {
     int widens = args->operands > 1 && agate_reduction_widens(args->type, args->op);
     uint32_t missing = 0;
@@ -45,10 +50,10 @@ AGATE_KERNEL_FUNCTION int agate_kernel_receive_piece(const agate_flagged_reduce_
         agate_lanes_t operand;
         AGATE_KERNEL_UNROLL
         for (uint32_t i = 0; i < 4; i++) {
-            uint64_t word =
-                *agate_kernel_line_word(args->inbox + (uint64_t) party * args->slot_size, at, i);
+            uint64_t word = *agate_kernel_line_word(
+                args->inbox + (uint64_t) party * args->slot_size + turn.offset, at, i);
             operand.u32[i] = (uint32_t) word;
-            missing |= (uint32_t) (word >> 32) ^ args->flag;
+            missing |= (uint32_t) (word >> 32) ^ turn.flag;
         }
         if (party < args->operands && widens) {
             wide = party == 0 ? agate_piece_widen(operand.piece, args->type)

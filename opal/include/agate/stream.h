@@ -11,6 +11,7 @@
 #define AGATE_STREAM_H
 
 #include <agate/base.h>
+#include <agate/layout.h>
 
 /* A stream that is independent of all others, the default stream included. */
 AGATE_API agate_status_t agate_stream_create(agate_device_t *device, agate_stream_t **stream);
@@ -27,6 +28,10 @@ AGATE_API agate_status_t agate_stream_create_for(const void *ptr, agate_stream_t
  * the library's kernels waits for every stream, so work on this one does without them until the
  * context is idle. On a full device it fails with AGATE_ERR_NO_MEMORY. */
 AGATE_API agate_status_t agate_stream_create_beside(const void *ptr, agate_stream_t **stream);
+
+/* As agate_stream_create(), in the context of another stream. */
+AGATE_API agate_status_t agate_stream_create_like(const agate_stream_t *other,
+                                                  agate_stream_t **stream);
 
 /* Waits on the host for the default stream of the context that owns `ptr`, as a blocking copy of it
  * would. For memory that belongs to no context (from a pool or VMM) that is the context in which a
@@ -53,12 +58,22 @@ AGATE_API agate_status_t agate_stream_try_destroy(agate_stream_t *stream, bool *
 AGATE_API agate_status_t agate_stream_get_device(const agate_stream_t *stream,
                                                  agate_device_t **device);
 
+/* Whether a kernel on the stream may touch all of the first `size` bytes of the packed form.
+ * `layout` is NULL if those are one block. */
+AGATE_API agate_status_t agate_stream_reaches(agate_stream_t *stream, const void *base,
+                                              const agate_layout_t *layout, size_t size,
+                                              bool *reaches);
+
 /* The vendor's handle, for queueing the application's own work. It lasts as long as `stream`. */
 AGATE_API agate_status_t agate_stream_get_native(const agate_stream_t *stream,
                                                  agate_native_t *native);
 
 /* Waits until the work queued so far is complete, and visible to the host and to every stream. */
 AGATE_API agate_status_t agate_stream_sync(agate_stream_t *stream);
+
+/* The same for every stream of its context, the application's included. No stream of the context
+ * may be being captured. */
+AGATE_API agate_status_t agate_stream_sync_context(agate_stream_t *stream);
 
 /* Says, without waiting, whether agate_stream_sync() would return at once. A stream that is being
  * captured into a graph is not done. */
@@ -72,7 +87,7 @@ AGATE_API agate_status_t agate_stream_wait_event(agate_stream_t *stream, agate_e
 /* Flags let a stream signal, and wait for, the host or another process, with no call on either
  * side. A flag is an aligned word of memory that is pinned for the stream's vendor, and stays so
  * until the stream has passed it. Processes may share it, each having registered its own mapping.
- * Both calls need AGATE_CAP_STREAM_VALUES.
+ * Both calls need AGATE_CAP_STREAM_VALUES. In a graph, every launch uses the same value.
  *
  * This one stores `value` once the stream's earlier work is complete and visible to all. */
 AGATE_API agate_status_t agate_stream_write_value(agate_stream_t *stream, uint32_t *flag,

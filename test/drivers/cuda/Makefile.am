@@ -8,6 +8,7 @@ check_LTLIBRARIES += %D%/libcuda.la
 	%D%/capture.c \
 	%D%/context.c \
 	%D%/device.c \
+	%D%/graph.c \
 	%D%/green.c \
 	%D%/handle.c \
 	%D%/handle.h \

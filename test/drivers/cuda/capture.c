@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The capture of a graph, as far as it restricts other calls on an H200. It records nothing. */
+/* The capture of a graph, and how it restricts other calls on an H200. */
 #include "standin.h"
 
 #include <pthread.h>
@@ -12,32 +12,30 @@ _Thread_local CUstreamCaptureMode capture_mode;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int capture_count;
-static cuuint64_t last_id;
 static struct capture {
     sim_stream_t stream;
-    cuuint64_t id;
-    bool is_global, is_blocking, is_spoiled;
+    bool is_global, is_blocking;
 } captures[MAX_CAPTURES];
 
-enum conflict { WITH_ANY, WITH_GLOBAL, WITH_BLOCKING, WITH_STREAM };
+enum conflict { WITH_ANY, WITH_GLOBAL, WITH_BLOCKING };
 
-/* Returns the id of a capture that is in the way, or 0. */
-static cuuint64_t find_conflict(enum conflict conflict, sim_stream_t stream, bool spoils)
+/* Returns whether a capture is in the way. */
+static bool find_conflict(enum conflict conflict, bool spoils)
 {
-    cuuint64_t id = 0;
+    bool is_found = false;
     if (capture_count == 0) {
-        return id;
+        return is_found;
     }
     pthread_mutex_lock(&lock);
     for (struct capture *each = captures; each < captures + capture_count; each++) {
-        if (conflict == WITH_ANY || (conflict == WITH_GLOBAL && each->is_global) ||
-            (conflict == WITH_BLOCKING && each->is_blocking) || each->stream == stream) {
-            id = each->id;
-            each->is_spoiled |= spoils;
+        if (conflict == WITH_ANY ||
+            (conflict == WITH_GLOBAL ? each->is_global : each->is_blocking)) {
+            is_found = true;
+            sim_capture_spoil(spoils ? each->stream : 0);
         }
     }
     pthread_mutex_unlock(&lock);
-    return id;
+    return is_found;
 }
 
 static bool is_legacy(CUstream stream)
@@ -68,19 +66,16 @@ CUresult capture_admit(const char *function)
         strcmp(function, "cuCtxSynchronize") == 0 || strcmp(function, "cuCtxRecordEvent") == 0;
     bool may_conflict =
         takes_context || (capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL && is_unsafe(function));
-    return may_conflict && find_conflict(takes_context ? WITH_ANY : WITH_GLOBAL, 0, true)
+    return may_conflict && find_conflict(takes_context ? WITH_ANY : WITH_GLOBAL, true)
                ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
                : CUDA_SUCCESS;
 }
 
-CUresult capture_admit_stream(CUstream stream, sim_stream_t engine)
+CUresult capture_admit_stream(CUstream stream)
 {
-    if (is_legacy(stream)) {
-        return find_conflict(WITH_BLOCKING, 0, true) ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
-                                                     : CUDA_SUCCESS;
-    }
-    return find_conflict(WITH_STREAM, engine, true) ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
-                                                    : CUDA_SUCCESS;
+    return is_legacy(stream) && find_conflict(WITH_BLOCKING, true)
+               ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
+               : CUDA_SUCCESS;
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
@@ -97,13 +92,13 @@ static CUresult begin_capture(CUstream stream, CUstreamCaptureMode mode)
                             : engine_stream(stream, &capture.stream));
     CHECK(from_engine(sim_stream_follows(capture.stream, &capture.is_blocking)));
     pthread_mutex_lock(&lock);
-    bool fits = capture_count < MAX_CAPTURES;
-    if (fits) {
-        capture.id = ++last_id;
+    sim_result_t result =
+        capture_count < MAX_CAPTURES ? sim_capture_begin(capture.stream) : SIM_NO_MEMORY;
+    if (result == SIM_OK) {
         captures[capture_count++] = capture;
     }
     pthread_mutex_unlock(&lock);
-    return fits ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    return from_engine(result);
 }
 
 CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
@@ -111,7 +106,7 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
     return ENTRY(begin_capture(hStream, mode));
 }
 
-static CUresult end_capture(CUstream stream)
+static CUresult end_capture(CUstream stream, CUgraph *graph)
 {
     sim_stream_t engine;
     CUresult result = CUDA_ERROR_ILLEGAL_STATE;
@@ -119,7 +114,9 @@ static CUresult end_capture(CUstream stream)
     pthread_mutex_lock(&lock);
     for (struct capture *each = captures; each < captures + capture_count; each++) {
         if (each->stream == engine) {
-            result = each->is_spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+            result = sim_capture_end(engine, (sim_graph_t **) graph) == SIM_OK
+                         ? CUDA_SUCCESS
+                         : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
             *each = captures[--capture_count];
         }
     }
@@ -130,37 +127,52 @@ static CUresult end_capture(CUstream stream)
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 {
     *phGraph = NULL;
-    return FINAL_ENTRY(end_capture(hStream));
+    return FINAL_ENTRY(end_capture(hStream, phGraph));
 }
 
-CUresult cuGraphDestroy(CUgraph hGraph)
-{
-    (void) hGraph;
-    return ENTRY(CUDA_ERROR_INVALID_VALUE); /* no capture gives one */
-}
-
-static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id)
+static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status,
+                                 struct sim_capture *capture)
 {
     sim_stream_t engine;
     CHECK(resolve_stream(stream, &engine));
-    if (is_legacy(stream) && find_conflict(WITH_BLOCKING, 0, false)) {
+    if (is_legacy(stream) && find_conflict(WITH_BLOCKING, false)) {
         return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     }
-    *id = find_conflict(WITH_STREAM, engine, false);
-    return ANSWER(status, *id ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
+    CHECK(from_engine(sim_capture_describe(engine, capture)));
+    return ANSWER(status, capture->is_spoiled      ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                          : capture->graph != NULL ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                   : CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
-    return ENTRY(describe_capture(hStream, captureStatus, &(cuuint64_t){0}));
+    return ENTRY(describe_capture(hStream, captureStatus, &(struct sim_capture){0}));
 }
 
-/* The first form, which cuda.h no longer declares. */
+/* The first two forms, which cuda.h no longer declares. */
 #undef cuStreamGetCaptureInfo
 AGATE_API CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status,
                                           cuuint64_t *id);
+AGATE_API CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status,
+                                             cuuint64_t *id, CUgraph *graph,
+                                             const CUgraphNode **ends, size_t *end_count);
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id)
 {
-    return ENTRY(describe_capture(stream, status, id));
+    struct sim_capture capture = {0};
+    CHECK(ENTRY(describe_capture(stream, status, &capture)));
+    return ANSWER(id, capture.id);
+}
+
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **ends, size_t *end_count)
+{
+    struct sim_capture capture = {0};
+    CHECK(ENTRY(describe_capture(stream, status, &capture)));
+    *graph = (CUgraph) capture.graph;
+    if (ends != NULL) {
+        *ends = (const CUgraphNode *) capture.ends;
+        *end_count = capture.end_count;
+    }
+    return ANSWER(id, capture.id);
 }

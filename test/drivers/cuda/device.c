@@ -84,6 +84,7 @@ CUresult from_engine(sim_result_t result)
         [SIM_ALREADY_PINNED] = CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED,
         [SIM_NOT_SHAREABLE] = CUDA_ERROR_INVALID_VALUE,
         [SIM_FAULT] = CUDA_ERROR_ILLEGAL_ADDRESS,
+        [SIM_CAPTURED] = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
         [SIM_INJECTED] = CUDA_ERROR_UNKNOWN,
     };
     return results[result];
@@ -187,6 +188,8 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
         return ANSWER(value, standin_setting("STANDIN_CUDA_MPS", 0));
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
         return ANSWER(value, pools_supported());
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        return ANSWER(value, 8);
     case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
         return ANSWER(value, 0x5152);
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:

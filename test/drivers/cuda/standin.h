@@ -44,9 +44,8 @@ extern _Thread_local CUstreamCaptureMode capture_mode;
 /* Refuses a call that the capture of a graph forbids, and spoils that capture. */
 CUresult capture_admit(const char *function);
 
-/* The same for the use of a stream. Nothing is recorded, so any use of a captured one is refused.
- */
-CUresult capture_admit_stream(CUstream stream, sim_stream_t engine);
+/* The same for the use of a stream. */
+CUresult capture_admit_stream(CUstream stream);
 
 /* Whether the device knows this address by another. */
 bool has_alias(const void *ptr);

@@ -41,7 +41,7 @@ CUresult resolve_stream(CUstream stream, sim_stream_t *engine)
 CUresult engine_stream(CUstream stream, sim_stream_t *engine)
 {
     CHECK(resolve_stream(stream, engine));
-    return capture_admit_stream(stream, *engine);
+    return capture_admit_stream(stream);
 }
 
 static CUresult check_event(CUevent event)
@@ -136,9 +136,11 @@ CUresult cuStreamQuery(CUstream hStream)
 
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
-    return ENTRY(Flags == 0
-                     ? ON_STREAM(hStream, sim_stream_wait_event(engine, (sim_event_t) hEvent))
-                     : CUDA_ERROR_INVALID_VALUE);
+    return ENTRY(ON_STREAM(hStream, Flags == CU_EVENT_WAIT_DEFAULT
+                                        ? sim_stream_wait_event(engine, (sim_event_t) hEvent)
+                                    : Flags == CU_EVENT_WAIT_EXTERNAL
+                                        ? sim_capture_wait_event(engine, (sim_event_t) hEvent)
+                                        : SIM_INVALID));
 }
 
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,

@@ -6,10 +6,26 @@
 
 enum { MAX_THREADS = 5 };
 
+enum kernel {
+    LAYOUT_COPY,
+    BATCH_COPY,
+    REDUCE,
+    HANDOFF,
+    FLAGGED_COPY,
+    FLAGGED_FEW,
+    REDUCE_PAIRS,
+    FLAGGED_REDUCE,
+    GROUP,
+    GROUP_FLAGGED,
+    ENDPOINTS,
+    ENDPOINT
+};
+
 static const char *const kernel_names[] = {
-    "agate_layout_copy_kernel",  "agate_batch_copy_kernel",    "agate_reduce_kernel",
-    "agate_handoff_kernel",      "agate_flagged_copy_kernel",  "agate_flagged_few_kernel",
-    "agate_reduce_pairs_kernel", "agate_flagged_reduce_kernel"};
+    "agate_layout_copy_kernel",   "agate_batch_copy_kernel",     "agate_reduce_kernel",
+    "agate_handoff_kernel",       "agate_flagged_copy_kernel",   "agate_flagged_few_kernel",
+    "agate_reduce_pairs_kernel",  "agate_flagged_reduce_kernel", "agate_group_kernel",
+    "agate_group_flagged_kernel", "agate_endpoints_kernel",      "agate_endpoint_kernel"};
 
 /* As on the real driver, a copy with a pageable end is over when the call returns. */
 static CUresult copy(const struct sim_copy *rows, CUstream stream)
@@ -134,38 +150,54 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     return ENTRY(find_function(hfunc, hmod, name));
 }
 
+static sim_result_t run(enum kernel kernel, uint64_t blocks, sim_stream_t stream, const void *args)
+{
+    uint64_t threads = blocks < MAX_THREADS ? blocks : MAX_THREADS;
+    const agate_flagged_copy_args_t *flagged = args;
+    const agate_endpoint_args_t *endpoints = args;
+    agate_batch_copy_args_t batch;
+    switch (kernel) {
+    case LAYOUT_COPY:
+        return sim_launch_layout_copy(stream, args, threads);
+    case BATCH_COPY:
+        batch = *(const agate_batch_copy_args_t *) args;
+        batch.groups = (uint32_t) blocks;
+        return sim_launch_batch_copy(stream, &batch, threads);
+    case REDUCE:
+        return sim_launch_reduce(stream, args, threads);
+    case HANDOFF:
+        return sim_launch_handoff(stream, args, threads);
+    case REDUCE_PAIRS:
+        return sim_launch_reduce_pairs(stream, args, threads);
+    case FLAGGED_REDUCE:
+        return sim_launch_flagged_reduce(stream, args);
+    case GROUP:
+        return ((const agate_group_args_t *) args)->groups == blocks
+                   ? sim_launch_group(stream, args, MAX_THREADS)
+                   : SIM_INVALID;
+    case GROUP_FLAGGED:
+        return sim_launch_group_flagged(stream, args);
+    case ENDPOINTS:
+    case ENDPOINT:
+        return endpoints->items[endpoints->count - 1].end_group == blocks &&
+                       (kernel == ENDPOINTS || endpoints->count == 1)
+                   ? sim_launch_endpoints(stream, endpoints, threads)
+                   : SIM_INVALID;
+    default:
+        return flagged->groups == blocks &&
+                       (kernel == FLAGGED_COPY || flagged->count <= AGATE_KERNEL_FEW_ITEMS)
+                   ? sim_launch_flagged_copy(stream, flagged, threads)
+                   : SIM_INVALID;
+    }
+}
+
 static CUresult launch(uintptr_t function, uint64_t blocks, CUstream stream, const void *args)
 {
     uintptr_t kernel = function % 16;
-    uint64_t threads = blocks < MAX_THREADS ? blocks : MAX_THREADS;
     sim_stream_t engine;
     CHECK(check_module(function - kernel));
     CHECK(engine_stream(stream, &engine));
-    if (kernel == 0) {
-        return from_engine(sim_launch_layout_copy(engine, args, threads));
-    }
-    if (kernel == 1) {
-        agate_batch_copy_args_t batch = *(const agate_batch_copy_args_t *) args;
-        batch.groups = (uint32_t) blocks;
-        return from_engine(sim_launch_batch_copy(engine, &batch, threads));
-    }
-    if (kernel == 3) {
-        return from_engine(sim_launch_handoff(engine, args, threads));
-    }
-    if (kernel == 6) {
-        return from_engine(sim_launch_reduce_pairs(engine, args, threads));
-    }
-    if (kernel == 7) {
-        return from_engine(sim_launch_flagged_reduce(engine, args));
-    }
-    if (kernel >= 4) {
-        const agate_flagged_copy_args_t *flagged = args;
-        return flagged->groups == blocks &&
-                       (kernel == 4 || flagged->count <= AGATE_KERNEL_FEW_ITEMS)
-                   ? from_engine(sim_launch_flagged_copy(engine, flagged, threads))
-                   : CUDA_ERROR_INVALID_VALUE;
-    }
-    return from_engine(sim_launch_reduce(engine, args, threads));
+    return from_engine(run(kernel, blocks, engine, args));
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,

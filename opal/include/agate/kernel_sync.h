@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The accesses by which a kernel signals to, and waits for, other kernels and the host. All are of
+ * system scope. */
+#ifndef AGATE_KERNEL_SYNC_H
+#define AGATE_KERNEL_SYNC_H
+
+#include <agate/kernel_access.h>
+
+#include <stddef.h>
+
+/* A member of the struct at a device's address. */
+#define AGATE_KERNEL_MEMBER(address, type, member) ((address) + offsetof(type, member))
+
+#ifdef __CUDACC__
+#define AGATE_KERNEL_LOAD(type, address) (*(const volatile type *) (address))
+#define AGATE_KERNEL_STORE(type, address, value) (*(volatile type *) (address) = (value))
+
+/* It releases and acquires, and is quicker than a sequentially consistent one. */
+AGATE_KERNEL_FUNCTION void agate_kernel_fence(void)
+{
+#if __CUDA_ARCH__ >= 700
+    asm volatile("fence.acq_rel.sys;" ::: "memory");
+#else
+    __threadfence_system();
+#endif
+}
+
+AGATE_KERNEL_FUNCTION uint64_t agate_kernel_acquire(uint64_t address)
+{
+    uint64_t value;
+#if __CUDA_ARCH__ >= 700
+    asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+#else
+    value = AGATE_KERNEL_LOAD(uint64_t, address);
+    agate_kernel_fence();
+#endif
+    return value;
+}
+#else
+/* On a CPU each access is ordered by itself. */
+#define AGATE_KERNEL_LOAD(type, address)                                                           \
+    __atomic_load_n((const type *) AGATE_KERNEL_WORD(address, sizeof(type)), __ATOMIC_ACQUIRE)
+#define AGATE_KERNEL_STORE(type, address, value)                                                   \
+    __atomic_store_n((type *) AGATE_KERNEL_WORD(address, sizeof(type)), value, __ATOMIC_RELEASE)
+
+AGATE_KERNEL_FUNCTION void agate_kernel_fence(void) {}
+
+AGATE_KERNEL_FUNCTION uint64_t agate_kernel_acquire(uint64_t address)
+{
+    return AGATE_KERNEL_LOAD(uint64_t, address);
+}
+#endif
+
+/* A gate is a word that a stream parks on until it is 1 or more. Each of its lowest bytes stands
+ * for one slot of a FIFO, and is written by one side at a time. The host opens it for good with the
+ * highest. A gate only keeps a kernel from starting early: the kernel polls all the same. */
+enum { AGATE_KERNEL_GATE_FOR_GOOD = 3 };
+
+AGATE_KERNEL_FUNCTION void agate_kernel_set_gate(uint64_t gate, uint32_t slot, uint8_t is_open)
+{
+    AGATE_KERNEL_STORE(uint8_t, gate + slot, is_open);
+}
+
+/* The host adds this to a word that says what a stream waits for. It is gone once the wait is. */
+#define AGATE_KERNEL_WAIT_IS_SEEN UINT32_C(0x100)
+
+#endif
