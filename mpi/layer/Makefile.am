@@ -88,6 +88,8 @@ mpi_layer_sources = \
 	%D%/coll/pattern.h \
 	%D%/coll/placement.c \
 	%D%/coll/placement.h \
+	%D%/coll/saved_args.c \
+	%D%/coll/saved_args.h \
 	%D%/coll/select.c \
 	%D%/coll/select.h \
 	%D%/coll/sides.c \
@@ -183,14 +185,34 @@ mpi_layer_sources = \
 	%D%/sched/sched.h \
 	%D%/sched/stream.c \
 	%D%/sched/stream.h \
+	%D%/stream/bounce.c \
+	%D%/stream/bounce.h \
 	%D%/stream/channel.c \
 	%D%/stream/channel.h \
-	%D%/stream/enqueue.c \
-	%D%/stream/enqueue.h \
+	%D%/stream/collective.c \
+	%D%/stream/collective.h \
+	%D%/stream/comm_create.c \
+	%D%/stream/comm_create.h \
+	%D%/stream/exchange.c \
+	%D%/stream/exchange.h \
+	%D%/stream/grant.c \
+	%D%/stream/grant.h \
+	%D%/stream/graph.c \
+	%D%/stream/graph.h \
+	%D%/stream/group.c \
+	%D%/stream/group.h \
 	%D%/stream/lifetime.c \
 	%D%/stream/lifetime.h \
-	%D%/stream/operation.c \
-	%D%/stream/operation.h \
+	%D%/stream/mapping.c \
+	%D%/stream/mapping.h \
+	%D%/stream/match.c \
+	%D%/stream/match.h \
+	%D%/stream/message.c \
+	%D%/stream/message.h \
+	%D%/stream/mirror.c \
+	%D%/stream/mirror.h \
+	%D%/stream/pair.c \
+	%D%/stream/pair.h \
 	%D%/stream/pairing.c \
 	%D%/stream/pairing.h \
 	%D%/stream/persistent.c \
@@ -199,18 +221,36 @@ mpi_layer_sources = \
 	%D%/stream/proxy.h \
 	%D%/stream/queued.c \
 	%D%/stream/queued.h \
+	%D%/stream/recv.c \
+	%D%/stream/recv.h \
+	%D%/stream/runs.c \
+	%D%/stream/runs.h \
+	%D%/stream/send.c \
+	%D%/stream/send.h \
 	%D%/stream/signal.c \
 	%D%/stream/signal.h \
+	%D%/stream/staged.c \
+	%D%/stream/staged.h \
+	%D%/stream/staged_message.c \
+	%D%/stream/staged_message.h \
+	%D%/stream/stall.c \
+	%D%/stream/stall.h \
+	%D%/stream/start.c \
+	%D%/stream/start.h \
 	%D%/stream/stream.c \
 	%D%/stream/stream.h \
 	%D%/stream/stream_comm.c \
 	%D%/stream/stream_comm.h \
-	%D%/stream/teardown.c \
-	%D%/stream/teardown.h \
+	%D%/stream/submission.c \
+	%D%/stream/submission.h \
 	%D%/stream/thread_level.c \
 	%D%/stream/thread_level.h \
+	%D%/stream/topology.c \
+	%D%/stream/topology.h \
 	%D%/stream/vendor_stream.c \
 	%D%/stream/vendor_stream.h \
+	%D%/stream/wait.c \
+	%D%/stream/wait.h \
 	%D%/transport/blocks.c \
 	%D%/transport/blocks.h \
 	%D%/transport/envelope.c \
@@ -279,4 +319,5 @@ contrib_examples_heat_LDADD = opal/libagate.la $(MPI_DEFAULT_LIBS) -lm
 endif
 EXTRA_DIST += contrib/examples/cupy_exchange.py contrib/examples/cupy_stream.py \
 	contrib/examples/cupy_fft.py contrib/examples/torch_data_parallel.py \
+	contrib/examples/mpix.py contrib/examples/torch_graph.py contrib/examples/cg.cu \
 	contrib/examples/ring.f90 contrib/examples/stencil.cu

@@ -8,6 +8,7 @@ mpi_differential_sources = \
 	%D%/differential/main.c \
 	%D%/differential/messages.c \
 	%D%/differential/storage.c \
+	%D%/differential/stream.c \
 	%D%/differential/types.c
 mpi_behaviour_sources = \
 	%D%/behaviour/async_collectives.c \
@@ -44,11 +45,15 @@ mpi_soak_sources = \
 	%D%/soak/traffic.c
 mpi_streams_sources = \
 	%D%/behaviour/harness.c \
+	%D%/behaviour/trial.c \
+	%D%/streams/collectives.c \
 	%D%/streams/cuda.c \
 	%D%/streams/failures.c \
+	%D%/streams/graphs.c \
 	%D%/streams/main.c \
 	%D%/streams/ordering.c \
 	%D%/streams/progress.c \
+	%D%/streams/routes.c \
 	%D%/streams/semantics.c \
 	%D%/streams/streams.h \
 	%D%/streams/threads.c
@@ -79,7 +84,7 @@ mpi_further_scripts = %D%/coverage.sh %D%/forced.sh %D%/fortran.sh %D%/python.sh
 EXTRA_DIST += $(mpi_further_scripts)
 EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/cuda.sh %D%/interpreter.py \
 	%D%/faults/one_run.sh %D%/name_service.c %D%/one_case.h %D%/profiler.c %D%/spy.c \
-	%D%/streams/unmodified.c
+	%D%/graphs.sh %D%/mpix_lookup.h %D%/streams/run.sh %D%/streams/unmodified.c test/capture.h
 mpi_built =
 mpi_settings =
 # Linked by its soname alone, so that the environment chooses between it and the real driver.
@@ -98,7 +103,7 @@ THREAD_TESTS_NEED += mpi/layer/libagate-mpi-openmpi.la mpi/run/agate-run$(EXEEXT
 	%D%/behaviour-openmpi$(EXEEXT) %D%/streams-openmpi$(EXEEXT)
 endif
 if HAVE_CUDA
-TESTS += %D%/cuda.sh
+TESTS += %D%/cuda.sh %D%/graphs.sh
 endif
 endif
 

@@ -15,7 +15,7 @@ last_step() {
     tac "$scratch/$1/0.log" | sed '/^step/q' | tac
 }
 
-# compare MPI RANKS STEPS [BARE [collectives]]: the last BARE ranks stay on the host, and run without
+# compare MPI RANKS STEPS [BARE [collectives|streams]]: the last BARE ranks stay on the host, and run without
 # the layer. For the last argument, see differential/main.c.
 compare() {
     local mpi=$1 ranks=$2 count=$3 bare=${4:-0} program=$programs/differential-$1 others=()
@@ -55,5 +55,12 @@ for mpi in "${mpis[@]}"; do
     if [[ -z ${!AGATE_MCA_mpi_*} ]]; then
         expect ' coll-(peer|pool|ring) ' "$scratch/report"
         reject '\] +(staged|direct)' "$scratch/report"
+    fi
+
+    compare "$mpi" 3 $((crowded / 2)) 0 streams
+    if [[ $crowded == "$steps" ]]; then
+        expect ' stream-helper ' "$scratch/report"
+        [[ -v AGATE_TEST_LAUNCHER || -n ${!AGATE_MCA_mpi_*} || ${STANDIN_PEERS:-} == none ]] ||
+            expect ' stream-coll ' "$scratch/report"
     fi
 done

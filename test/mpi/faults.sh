@@ -40,7 +40,10 @@ sweep_mappings() {
 }
 
 sweep_routes() {
-    sweep 2 "" "node-ring node-pool coll-ring stream-node stream-helper"
+    sweep 2 "" "node-ring node-pool coll-ring stream-helper"
+    sweep 2 stream:0 stream-node AGATE_TEST_SAMPLE=1
+    sweep 2 stream:2 stream-device AGATE_TEST_SAMPLE=1
+    sweep 2 stream:4 stream-coll AGATE_TEST_SAMPLE=1
     sweep_mappings AGATE_MCA_accelerator_sim_time_sliced=1 WITHOUT_THREADS=1
     sweep 2 "$messages collective stream" "staged coll-across" "${across[@]}" \
         AGATE_MCA_mpi_node_size=1
@@ -54,7 +57,7 @@ sweep_fallbacks() {
     sweep 2 "" "fallback-limit fallback-stream-blocking" AGATE_MCA_mpi_node_route=off \
         AGATE_MCA_mpi_pinned_limit=0
     sweep 2 stream stream-node AGATE_MCA_accelerator_sim_time_sliced=1
-    sweep 2 "stream pack" handoff_copies AGATE_MCA_accelerator_base_kernels=0
+    sweep 2 "stream pack" stream-helper AGATE_MCA_accelerator_base_kernels=0
     local standin=$top_builddir/test/drivers/cuda/.libs
     if [[ -e $standin/libcuda.so.1 ]]; then
         local cuda=(AGATE_MCA_accelerator=cuda

@@ -4,8 +4,9 @@
 # schedules to run.
 # shellcheck source=test/mpi/common.sh
 . "$(dirname "$0")/common.sh"
+# shellcheck source=test/mpi/streams/run.sh
+. "$(dirname "$0")/streams/run.sh"
 
-export AGATE_MCA_mpi_report=1
 on_sim() {
     [[ $AGATE_MCA_accelerator == sim ]]
 }
@@ -13,30 +14,12 @@ if on_sim; then
     export AGATE_MCA_accelerator_sim_max_delay_ms=1
 fi
 
-# run MPI [NAME=VALUE]...
-run() {
-    echo "$*"
-    launch "$1" 2 env "${@:2}" "$programs/streams-$1" >"$scratch/out" 2>&1 ||
-        fail "$(cat "$scratch/out")"
-}
-
-# survive MPI [NAME=VALUE]...: with a launcher that leaves a rank running when the other is killed.
-survive() {
-    # Some releases of Hydra end the job all the same, so a shell outlives each rank.
-    # shellcheck disable=SC2016 # for that shell
-    local options=(-disable-auto-cleanup bash -c '"$@"; sleep 0.5' -)
-    [[ $1 != openmpi ]] || options=(--enable-recovery)
-    echo "$* with a dead peer"
-    AGATE_TEST_TIMEOUT=30 launch "$1" 2 "${options[@]}" env CK_RUN_CASE=dead-peer "${@:2}" \
-        "$programs/streams-$1" >"$scratch/out" 2>&1 || true
-    expect 'the survivor was released' "$scratch/out"
-}
-
 for mpi in "${mpis[@]}"; do
     run "$mpi"
-    expect ' stream-node ' "$scratch/out"
-    expect ' stream-helper ' "$scratch/out"
-    reject 'fallback-stream-blocking|no call was left' "$scratch/out"
+    for route in node coll device helper; do
+        expect " stream-$route " "$scratch/out"
+    done
+    reject 'fallback-stream-blocking|no call was left|a stream has waited' "$scratch/out"
     run "$mpi" CK_RUN_CASE=finalize
 done
 
@@ -48,6 +31,32 @@ reject ' staged' "$scratch/out"
 run "$mpi" CK_RUN_CASE=reuse AGATE_MCA_mpi_device_limit=8m
 reject ' (stream-helper|fallback-)' "$scratch/out"
 run "$mpi" CK_RUN_CASE=early-free
+run "$mpi" CK_RUN_CASE=early-free AGATE_MCA_mpi_node_size=1
+run "$mpi" CK_RUN_CASE=mismatch
+run "$mpi" CK_RUN_CASE=ends
+run "$mpi" CK_RUN_CASE=ends AGATE_MCA_mpi_device_limit=4m AGATE_MCA_mpi_pinned_limit=4m AGATE_TEST_SEED=2
+
+# Within a node, a message between device buffers stays on the device.
+for case in long-first:fallback-late long-early:node-peer; do
+    run "$mpi" "CK_RUN_CASE=${case%:*}"
+    expect " ${case#*:} " "$scratch/out"
+    reject ' node-(spill|ring) |stream-helper +[0-9]{2}' "$scratch/out"
+done
+run "$mpi" CK_RUN_CASE=long-first AGATE_MCA_mpi_device_limit=4m
+expect ' node-spill ' "$scratch/out"
+
+run "$mpi" CK_RUN_CASE=stall AGATE_MCA_mpi_stream_stall_ms=100
+expect 'rank 0.: a stream has waited .* MPIX_Recv_enqueue .* from rank 1 with tag 42.*cause' "$scratch/out"
+expect 'rank 0.: a stream has waited .* MPIX_Allreduce_enqueue .* with rank 1\.' "$scratch/out"
+[[ $(grep -c 'rank 0.: a stream has waited' "$scratch/out") == 2 ]] || fail "not once for each stream"
+
+for count in 1 3 5; do
+    ranks=$count run "$mpi" CK_RUN_CASE=collectives "AGATE_TEST_SEED=$count" \
+        AGATE_MCA_mpi_stream_buffer_size=256k
+    expect ' stream-coll ' "$scratch/out"
+    reject ' stream-helper ' "$scratch/out"
+done
+ranks=4 run "$mpi" CK_RUN_CASE=collectives AGATE_MCA_mpi_node_size=1
 
 # As on two nodes.
 run "$mpi" AGATE_MCA_mpi_node_size=1
@@ -58,7 +67,7 @@ run "$mpi" CK_RUN_CASE=random AGATE_MCA_mpi_device_limit=0 AGATE_MCA_mpi_pinned_
 expect ' fallback-stream-pair ' "$scratch/out"
 expect ' fallback-stream-blocking ' "$scratch/out"
 run "$mpi" CK_RUN_CASE=random AGATE_MCA_accelerator_base_kernels=0
-expect ' handoff_copies ' "$scratch/out"
+reject ' stream-(node|device) ' "$scratch/out"
 
 for ((seed = 2; seed < 2 + ${AGATE_TEST_SEEDS:-3}; seed++)); do
     schedule=()
@@ -76,9 +85,11 @@ if on_sim; then
     run "$mpi" AGATE_MCA_accelerator_sim_without=0x200
     expect ' fallback-stream-blocking ' "$scratch/out"
     run "$mpi" CK_RUN_CASE=early-free AGATE_MCA_accelerator_sim_time_sliced=1
-    CK_RUN_CASE=failed-launch launch "$mpi" 1 "$programs/streams-$mpi" : \
-        -n 1 env AGATE_MCA_accelerator_sim_fail=launch_handoff:2 "$programs/streams-$mpi" \
-        >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
+    run "$mpi" CK_RUN_CASE=failed-launch
+    run "$mpi" AGATE_MCA_accelerator_sim_time_sliced=1
+    run "$mpi" CK_RUN_CASE=mismatch AGATE_MCA_accelerator_sim_time_sliced=1
+    ranks=4 run "$mpi" CK_RUN_CASE=collectives AGATE_MCA_accelerator_sim_time_sliced=1 \
+        AGATE_MCA_mpi_stream_buffer_size=1m
     survive "$mpi" AGATE_MCA_accelerator_sim_time_sliced=1
 fi
 survive "$mpi"

@@ -39,10 +39,8 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
         return false;
     }
     struct request *request = persistent_create(call, message, is_send);
-    if (request && is_on_stream) {
-        request = stream_persistent_create(call, request, message);
-    }
-    if (request && call_attach_handle(call, request)) {
+    if (request && (!is_on_stream || stream_persistent_add_message(call, request, message)) &&
+        call_attach_handle(call, request)) {
         *handle = request->handle->value;
     } else {
         request_destroy(request);

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The calls of <agate/mpix.h>. They stand in for MPICH's own, but for streams of no device. */
 #include "api/interpose.h"
-#include "stream/enqueue.h"
+#include "stream/comm_create.h"
 #include "stream/lifetime.h"
-#include "stream/pairing.h"
+#include "stream/match.h"
+#include "stream/proxy.h"
+#include "stream/start.h"
 #include "stream/stream_comm.h"
 #include "stream/vendor_stream.h"
+#include "stream/wait.h"
 
 #include <agate/mpix.h>
 
@@ -97,6 +100,32 @@ INTERPOSE(MPIX_Stream_progress, (MPIX_Stream handle), (handle))
     return stream ? atomic_exchange(&stream->error, MPI_SUCCESS) : call.error;
 }
 
+/* The layer's streams always have the proxy. For the null stream, that drives the library. */
+static int set_progress_thread(const char *name, MPIX_Stream handle, bool runs)
+{
+    struct call call = begin(name, MPI_COMM_NULL);
+    if (handle != MPIX_STREAM_NULL) {
+        stream_find(&call, handle);
+    } else if (call.error == MPI_SUCCESS && streams_start_proxy(&call)) {
+        proxy_drive_library(runs);
+    }
+    return call.error;
+}
+
+INTERPOSE(MPIX_Start_progress_thread, (MPIX_Stream handle), (handle))
+{
+    return !stream_is_ours(handle) && OF_MPICH(MPIX_Start_progress_thread)
+               ? OF_MPICH(MPIX_Start_progress_thread)(handle)
+               : set_progress_thread("MPIX_Start_progress_thread", handle, true);
+}
+
+INTERPOSE(MPIX_Stop_progress_thread, (MPIX_Stream handle), (handle))
+{
+    return !stream_is_ours(handle) && OF_MPICH(MPIX_Stop_progress_thread)
+               ? OF_MPICH(MPIX_Stop_progress_thread)(handle)
+               : set_progress_thread("MPIX_Stop_progress_thread", handle, false);
+}
+
 INTERPOSE(MPIX_Stream_comm_create, (MPI_Comm comm, MPIX_Stream handle, MPI_Comm *made),
           (comm, handle, made))
 {
@@ -130,11 +159,12 @@ INTERPOSE(MPIX_Comm_get_stream, (MPI_Comm comm, int index, MPIX_Stream *handle),
     return call.error;
 }
 
-static int enqueue_and_wait(const char *name, struct queued_args args, MPI_Status *status)
+static int enqueue_and_wait(const char *name, struct message message, bool is_send,
+                            MPI_Status *status)
 {
-    struct call call = begin(name, args.message.comm);
+    struct call call = begin(name, message.comm);
     if (is_status(&call, status)) {
-        enqueue_operation(&call, &args, NULL, status);
+        start_message(&call, &message, is_send, NULL, status);
     }
     return call.error;
 }
@@ -149,15 +179,16 @@ static void wait_for(struct call *call, int count, MPI_Request *requests, MPI_St
 static void match(struct call *call, int count, const MPI_Request *requests)
 {
     streams_tidy();
-    pair_requests(call, count, requests);
+    match_requests(call, count, requests);
 }
 
-static int enqueue_for_request(const char *name, struct queued_args args, MPI_Request *request)
+static int enqueue_for_request(const char *name, struct message message, bool is_send,
+                               MPI_Request *request)
 {
-    struct call call = begin(name, args.message.comm);
+    struct call call = begin(name, message.comm);
     if (is_given(&call, request)) {
         *request = MPI_REQUEST_NULL;
-        enqueue_operation(&call, &args, request, MPI_STATUS_IGNORE);
+        start_message(&call, &message, is_send, request, MPI_STATUS_IGNORE);
     }
     return call.error;
 }
@@ -165,21 +196,12 @@ static int enqueue_for_request(const char *name, struct queued_args args, MPI_Re
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
 /* clang-format off */
 
-#define MESSAGE(name, Count, Displacement, kind, Buffer, enqueue, parameters, names, result)       \
+#define MESSAGE(name, Count, Displacement, is_send, Buffer, enqueue, parameters, names, result)    \
     INTERPOSE(name, (Buffer buf, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm  \
                      LIST parameters), (buf, count, type, peer, tag, comm LIST names))             \
     {                                                                                              \
         struct message message = {buf, count, type, peer, tag, comm, SEND_STANDARD};               \
-        return enqueue(#name, (struct queued_args){kind, message, NULL, MPI_OP_NULL}, result);     \
-    }
-
-#define ALLREDUCE(name, Count, ...)                                                                \
-    INTERPOSE(name, (const void *sendbuf, void *recvbuf, Count count, MPI_Datatype type, MPI_Op op,\
-                     MPI_Comm comm), (sendbuf, recvbuf, count, type, op, comm))                    \
-    {                                                                                              \
-        struct message result = {recvbuf, count, type, MPI_ANY_SOURCE, 0, comm, SEND_STANDARD};    \
-        return enqueue_and_wait(#name, (struct queued_args){QUEUED_ALLREDUCE, result, sendbuf, op},\
-                                MPI_STATUS_IGNORE);                                                \
+        return enqueue(#name, message, is_send, result);                                           \
     }
 
 #define ON_REQUESTS(name, parameters, arguments, count, ...)                                       \
@@ -192,15 +214,14 @@ static int enqueue_for_request(const char *name, struct queued_args args, MPI_Re
         return call.error;                                                                         \
     }
 
-EACH_WIDTH(MESSAGE, MPIX_Send_enqueue, QUEUED_SEND, const void *, enqueue_and_wait, (), (),
+EACH_WIDTH(MESSAGE, MPIX_Send_enqueue, true, const void *, enqueue_and_wait, (), (),
            MPI_STATUS_IGNORE)
-EACH_WIDTH(MESSAGE, MPIX_Recv_enqueue, QUEUED_RECEIVE, void *, enqueue_and_wait,
+EACH_WIDTH(MESSAGE, MPIX_Recv_enqueue, false, void *, enqueue_and_wait,
            (, MPI_Status *status), (, status), status)
-EACH_WIDTH(MESSAGE, MPIX_Isend_enqueue, QUEUED_SEND, const void *, enqueue_for_request,
+EACH_WIDTH(MESSAGE, MPIX_Isend_enqueue, true, const void *, enqueue_for_request,
            (, MPI_Request *request), (, request), request)
-EACH_WIDTH(MESSAGE, MPIX_Irecv_enqueue, QUEUED_RECEIVE, void *, enqueue_for_request,
+EACH_WIDTH(MESSAGE, MPIX_Irecv_enqueue, false, void *, enqueue_for_request,
            (, MPI_Request *request), (, request), request)
-EACH_WIDTH(ALLREDUCE, MPIX_Allreduce_enqueue, )
 
 ON_REQUESTS(MPIX_Wait_enqueue, (MPI_Request *requests, MPI_Status *status), (requests, status), 1,
             wait_for(&call, 1, requests, status))
@@ -210,9 +231,9 @@ ON_REQUESTS(MPIX_Match, (MPI_Request *requests), (requests), 1, match(&call, 1, 
 ON_REQUESTS(MPIX_Matchall, (int count, MPI_Request requests[]), (count, requests), count,
             match(&call, count, requests))
 ON_REQUESTS(MPIX_Start_enqueue, (MPI_Request *requests), (requests), 1,
-            enqueue_starts(&call, 1, requests))
+            start_persistent(&call, 1, requests))
 ON_REQUESTS(MPIX_Startall_enqueue, (int count, MPI_Request requests[]), (count, requests), count,
-            enqueue_starts(&call, count, requests))
+            start_persistent(&call, count, requests))
 
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */

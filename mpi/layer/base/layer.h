@@ -46,6 +46,9 @@ struct layer {
     enum setting everywhere;
     int everywhere_timeout_ms;
     size_t node_first_size;
+    size_t stream_buffer_size;
+    int stream_lanes;
+    int stream_stall_ms;
 };
 
 extern struct layer layer;

@@ -23,6 +23,8 @@ enum route {
     ROUTE_COLL_LOCAL,
     ROUTE_COLL_ACROSS,
     ROUTE_STREAM_NODE,
+    ROUTE_STREAM_COLL,
+    ROUTE_STREAM_DEVICE,
     ROUTE_STREAM_PROXY,
     /* Fallbacks: these buffers are counted under one of the routes above as well. */
     ROUTE_OVER_LIMIT,

@@ -32,6 +32,7 @@ struct member {
     atomic_bool receives_on_host; /* its latest device message went to host memory */
     _Atomic uint64_t gpu;         /* the device that it used last, or 0 */
     _Atomic uint64_t new_fifo;    /* a list of those that it has yet to map, which senders add to */
+    _Atomic uint64_t new_grant;   /* the same for what stream/grant.h asks of it */
 
     alignas(CACHE_LINE) atomic_bool is_copying; /* it is receiving device messages */
     atomic_bool is_offering;    /* it has sent a message, and has waited for nothing since */

@@ -47,7 +47,9 @@ struct coll_args {
     MPI_Comm comm;
     MPI_Info info;
     enum coll_mode mode;
-    bool is_large; /* its counts are MPI_Counts */
+    bool is_large;  /* its counts are MPI_Counts */
+    bool is_queued; /* on a stream, so there is no call of the library's whose result it must match
+                     */
 
     /* Makes the library's call with these. */
     int (*call_library)(const struct coll_args *args, MPI_Request *request);

@@ -1,23 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "coll/coll.h"
 
-#include "coll/neighbors.h"
+#include "coll/saved_args.h"
 #include "coll/select.h"
 #include "coll/staged.h"
-#include "mem/hold.h"
 #include "transport/import.h"
 #include "transport/net.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* A staged collective, or one that has to wait for a staged one to be posted. */
 struct coll_request {
     struct net_request net;
     struct coll_args args;
-    MPI_Datatype *types; /* the two of `args`, and then its arrays, if it is deferred */
-    int held_types;
-    bool holds_op;
+    struct saved_args saved; /* if it is deferred */
 };
 
 static void stage_if_selected(struct call *call, struct coll_args *args, enum selected route,
@@ -49,47 +45,10 @@ int coll_blocking(struct call *call, struct coll_args *args)
     return call_end(call, NULL);
 }
 
-/* How many blocks this rank has on one side of an all-to-all. */
-static int count_peers(const struct coll_request *request, enum direction direction)
-{
-    const struct comm *comm = request->net.base.comm;
-    const struct neighbors *neighbors = (struct neighbors *) comm->parts[PART_NEIGHBORS];
-    return request->args.type == COLL_ALLTOALL ? comm->peer_count
-           : neighbors                         ? neighbors->sides[direction].count
-                                               : 0;
-}
-
-/* Types that do not matter on this rank are held too, which does no harm. The arrays are copied,
- * since Fortran's bindings pass temporary ones. */
-static bool hold(struct net_request *net)
+static bool hold(struct net_request *net, struct call *call)
 {
     struct coll_request *request = (struct coll_request *) net;
-    struct coll_args *args = &request->args;
-    int sources = 0, destinations = 0;
-    if (args->receive.has_types) {
-        sources = args->receive.types ? count_peers(request, OUTPUT) : 0;
-        destinations = args->send.types && args->send.address != MPI_IN_PLACE
-                           ? count_peers(request, INPUT)
-                           : 0;
-    }
-    int count = 2 + sources + destinations;
-    MPI_Datatype *types = request->types = calloc(count, sizeof(MPI_Datatype));
-    if (!types) {
-        return false;
-    }
-    types[0] = args->send.type;
-    types[1] = args->receive.type;
-    if (sources > 0) {
-        args->receive.types =
-            memcpy(types + 2, args->receive.types, sources * sizeof(MPI_Datatype));
-    }
-    args->send.types = destinations > 0 ? memcpy(types + 2 + sources, args->send.types,
-                                                 destinations * sizeof(MPI_Datatype))
-                                        : types + 2;
-    while (request->held_types < count && hold_type(types[request->held_types])) {
-        request->held_types++;
-    }
-    return request->holds_op = request->held_types == count && hold_op(args->op);
+    return args_save(call, &request->args, net->base.comm, &request->saved);
 }
 
 static void post(struct net_request *net)
@@ -110,14 +69,7 @@ static struct request *start(struct request *request, struct call *call)
 
 static void destroy(struct request *base)
 {
-    struct coll_request *request = (struct coll_request *) base;
-    while (request->held_types > 0) {
-        hold_release_type(request->types[--request->held_types]);
-    }
-    free(request->types);
-    if (request->holds_op) {
-        hold_release_op(request->args.op);
-    }
+    saved_args_release(&((struct coll_request *) base)->saved);
     net_destroy(base);
 }
 
@@ -176,6 +128,10 @@ static int post_in_library(struct call *call, struct coll_args *args, MPI_Reques
 static int init_in_library(struct call *call, struct coll_args *args, MPI_Request *handle)
 {
     deferred_before_blocking(args->comm);
+    const struct comm *comm = comm_find(args->comm);
+    if (comm && comm->parts[PART_STREAM]) { /* a stream can start only a request of the layer's */
+        call_add_staging(call);
+    }
     if (call->error == MPI_SUCCESS && !call->staging) {
         int error = args->call_library(args, handle);
         if (error == MPI_SUCCESS) {

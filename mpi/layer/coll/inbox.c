@@ -16,7 +16,7 @@ static bool take_memory(struct inbox *inbox, agate_device_t *device)
         device_has(device, AGATE_CAP_KERNELS | AGATE_CAP_SHARE_MEMORY) &&
         expose_block(&inbox->exposure, POOL_DEVICE_FLAGGED, device, INBOX_SIZE, true,
                      &inbox->key) &&
-        block_clear(&inbox->exposure.block)) {
+        block_clear(&inbox->exposure.block, inbox->exposure.block.span.size)) {
         return true;
     }
     exposure_release(&inbox->exposure);

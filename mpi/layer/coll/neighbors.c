@@ -144,3 +144,58 @@ bool library_pairs_twins_in_order(const struct coll_args *args)
     }
     return *answer == YES;
 }
+
+static int call_varying_form(const struct coll_args *args, MPI_Request *request)
+{
+    const struct coll_buffer *send = &args->send, *receive = &args->receive;
+    return REAL(MPI_Ineighbor_alltoallv)(
+        send->address, send->counts, send->displacements, send->type, (void *) receive->address,
+        receive->counts, receive->displacements, receive->type, args->comm, request);
+}
+
+/* Gives a buffer arrays of its own, in which each twin edge has the other's block if they `swap`.
+ */
+static void list_blocks(struct coll_buffer *buffer, const struct edge *edges, int count, bool swaps,
+                        MPI_Count *arrays)
+{
+    MPI_Count *counts = arrays, *places = counts + count;
+    MPI_Datatype *types = (MPI_Datatype *) (places + count);
+    struct numbers given = {buffer->displacements, buffer->displacement_width};
+    for (int i = 0; i < count; i++) {
+        int from = swaps && edges[i].is_twin ? i ^ 1 : i;
+        counts[i] = given.width > 0 ? number_at(coll_counts(buffer), from) : buffer->count;
+        places[i] = given.width > 0 ? number_at(given, from) : from * buffer->count;
+        types[i] = buffer->has_types ? buffer->types[from] : buffer->type;
+    }
+    buffer->counts = counts;
+    buffer->displacements = places;
+    buffer->types = buffer->has_types ? types : NULL;
+    buffer->count_width = buffer->displacement_width = sizeof(MPI_Count);
+}
+
+bool neighbors_cross_twins(struct call *call, struct coll_args *args, struct comm *comm,
+                           void **arrays)
+{
+    const struct neighbors *neighbors = (struct neighbors *) comm->parts[PART_NEIGHBORS];
+    *arrays = NULL;
+    if (args->type != COLL_NEIGHBOR_ALLTOALL || !neighbors->has_twins ||
+        !library_pairs_twins_in_order(args)) {
+        return true;
+    }
+    int count = neighbors->sides[INPUT].count;
+    size_t length = 3 * (size_t) count;
+    MPI_Count *memory = *arrays = calloc(DIRECTIONS * length, sizeof *memory);
+    if (!memory) {
+        return call_out_of_memory(call);
+    }
+    if (args->send.displacement_width == 0) {
+        args->call_library = call_varying_form;
+        args->is_large = false;
+    }
+    list_blocks(&args->receive, NULL, count, false, memory + length);
+    struct coll_args varying = *args;
+    varying.send = args->receive;
+    list_blocks(&args->send, neighbors->sides[INPUT].edges, count,
+                library_pairs_twins_in_order(&varying), memory);
+    return true;
+}

@@ -34,4 +34,10 @@ const struct neighbors *neighbors_of(struct call *call, struct comm *comm);
  * out what the library does in that call. */
 bool library_pairs_twins_in_order(const struct coll_args *args);
 
+/* Rewrites a queued all-to-all so that the library's nonblocking call pairs twin edges as MPI 4
+ * says. `*arrays` becomes NULL, or new memory that `args` points into and the caller frees. Raises
+ * its failure. */
+bool neighbors_cross_twins(struct call *call, struct coll_args *args, struct comm *comm,
+                           void **arrays);
+
 #endif

@@ -14,6 +14,7 @@ struct reader {
     struct call *call;
     const struct comm *comm;
     bool may_query; /* where the buffers are */
+    bool is_thorough;
 };
 
 static bool read_buffer(const struct reader *reader, enum direction direction, const void *address,
@@ -128,7 +129,7 @@ static bool read_reduction(const struct reader *reader, const struct coll_args *
     }
     /* A rank that has no part need not have the operator, so the ranks count the call anyway. */
     pattern->lacks_arithmetic = !arithmetic_of(type, args->op, &pattern->arithmetic);
-    if (pattern->lacks_arithmetic && !has_idle_ranks(args, comm)) {
+    if (pattern->lacks_arithmetic && !reader->is_thorough && !has_idle_ranks(args, comm)) {
         return false;
     }
     struct scattered counts = {args->send.count, 0, args->send.count};
@@ -175,6 +176,7 @@ static void clear(struct pattern *pattern, enum coll_type type)
     pattern->counts = (struct numbers){0};
     pattern->origin = 0;
     pattern->is_root = pattern->may_convert = false;
+    pattern->is_well_formed = type == COLL_BARRIER;
     pattern->is_in_place = pattern->is_odd = pattern->lacks_arithmetic = false;
     for (struct side *side = pattern->sides; side < pattern->sides + DIRECTIONS; side++) {
         side->size = 0;
@@ -211,8 +213,8 @@ static bool read_sides(const struct reader *reader, const struct coll_args *args
                : read_exchange(reader, args, sends, receives);
 }
 
-__attribute__((flatten)) bool pattern_read(struct pattern *pattern, struct call *call,
-                                           const struct coll_args *args, struct comm *comm)
+static inline bool read_call(struct pattern *pattern, struct call *call,
+                             const struct coll_args *args, struct comm *comm, bool is_thorough)
 {
     enum coll_type type = args->type;
     clear(pattern, type);
@@ -221,12 +223,13 @@ __attribute__((flatten)) bool pattern_read(struct pattern *pattern, struct call 
     }
     pattern->is_persistent = args->mode == COLL_PERSISTENT;
     pattern->pairs_in_order = type == COLL_NEIGHBOR_ALLTOALL && pattern->neighbors->has_twins &&
-                              library_pairs_twins_in_order(args);
-    struct reader reader = {pattern, call, comm, call_may_have_device_buffers(call)};
+                              !args->is_queued && library_pairs_twins_in_order(args);
+    struct reader reader = {pattern, call, comm, call_may_have_device_buffers(call), is_thorough};
     if (type == COLL_BARRIER || !read_sides(&reader, args)) {
         return false;
     }
     const struct side *input = &pattern->sides[INPUT], *output = &pattern->sides[OUTPUT];
+    pattern->is_well_formed = true;
     pattern->size = MAX(input->size, output->size);
     pattern->context = (input->buffer.context.device ? input : output)->buffer.context;
 
@@ -235,7 +238,24 @@ __attribute__((flatten)) bool pattern_read(struct pattern *pattern, struct call 
            type == COLL_GATHER || type == COLL_SCATTER;
 }
 
-static bool is_device_address(const void *address)
+__attribute__((flatten)) bool pattern_read(struct pattern *pattern, struct call *call,
+                                           const struct coll_args *args, struct comm *comm)
+{
+    return read_call(pattern, call, args, comm, false);
+}
+
+bool pattern_read_thoroughly(struct pattern *pattern, struct call *call,
+                             const struct coll_args *args, struct comm *comm)
+{
+    bool has_data = read_call(pattern, call, args, comm, true);
+    if (args->type == COLL_BARRIER) {
+        pattern->from = pattern->to = EACH;
+        pattern->size = 0;
+    }
+    return has_data || args->type == COLL_BARRIER;
+}
+
+bool is_device_address(const void *address)
 {
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
     return address && address != MPI_IN_PLACE && !is_plain_memory(address) &&

@@ -55,9 +55,10 @@ struct pattern {
     size_t type_size;      /* of those elements */
     size_t origin;         /* of this rank's block among them */
 
-    bool lacks_arithmetic; /* only if it has_idle_ranks() */
+    bool lacks_arithmetic; /* only if it has_idle_ranks(), or was read thoroughly */
     bool may_convert;      /* see transport/reduction.h */
 
+    bool is_well_formed; /* see pattern_read_thoroughly() */
     bool is_persistent;
     bool is_in_place;
     bool is_odd;            /* on this rank, in a way that libraries judge differently */
@@ -69,6 +70,14 @@ struct pattern {
  * only on what all ranks must pass alike, unless every library would refuse the call. */
 bool pattern_read(struct pattern *pattern, struct call *call, const struct coll_args *args,
                   struct comm *comm);
+
+/* The same for any operator, and for a barrier, which is an exchange of empty blocks. If it returns
+ * false and the call `is_well_formed`, no rank has anything to do. */
+bool pattern_read_thoroughly(struct pattern *pattern, struct call *call,
+                             const struct coll_args *args, struct comm *comm);
+
+/* Any value may be given, MPI_IN_PLACE too. */
+bool is_device_address(const void *address);
 
 /* Whether it has a device buffer. A rank that has no data guesses at the others', from its
  * addresses and its earlier calls. */

@@ -115,13 +115,33 @@ static void stage_scatter(struct call *call, const struct blocks *send,
     }
 }
 
-static void stage_alltoall(struct call *call, const struct blocks *send,
+/* In place and after an empty block, Open MPI's nonblocking forms overwrite a long block while they
+ * send it. So the library gets two buffers, if they are staged anyway or the call is queued. */
+static void stage_alltoall_out_of_place(struct call *call, struct coll_args *args,
+                                        struct group group)
+{
+    struct coll_buffer send = args->receive;
+    const void *address = send.address;
+    struct blocks input = coll_blocks(&send), output = coll_blocks(&args->receive);
+    call_stage_blocks(call, &output, all_of(group), STAGE_OUTPUT);
+    if (call->error == MPI_SUCCESS && (args->is_queued || args->receive.address != address)) {
+        call_stage_blocks(call, &input, all_of(group), STAGE_READ | STAGE_HOST_TOO);
+        args->send = send.address != address ? send : args->send;
+    }
+}
+
+static void stage_alltoall(struct call *call, struct coll_args *args, const struct blocks *send,
                            const struct blocks *receive)
 {
     struct group group;
-    if (group_of(call, &group) &&
-        !call_stage_blocks_with_alias(call, receive, all_of(group), STAGE_OUTPUT, send) &&
-        !in_place(&send->operand)) {
+    if (!group_of(call, &group)) {
+        return;
+    }
+    if (LAYER_ABI == ABI_OPENMPI && args->mode != COLL_BLOCKING && in_place(&send->operand) &&
+        receive->displacements && !group.inter) {
+        stage_alltoall_out_of_place(call, args, group);
+    } else if (!call_stage_blocks_with_alias(call, receive, all_of(group), STAGE_OUTPUT, send) &&
+               !in_place(&send->operand)) {
         call_stage_blocks(call, send, all_of(group), STAGE_READ);
     }
 }
@@ -242,7 +262,8 @@ static bool all_run_the_layer(struct call *call, MPI_Comm handle)
     if (!comm && layer.active) {
         return call_out_of_memory(call);
     }
-    return comm && (comm_is_within_node(comm) || (network.is_open && comm->is_id_global));
+    return comm && (comm_is_within_node(comm) || comm->parts[PART_STREAM] ||
+                    (network.is_open && comm->is_id_global));
 }
 
 static void stage_reduction(struct call *call, struct coll_args *args, struct reduction reduction)
@@ -295,7 +316,7 @@ void coll_stage(struct call *call, struct coll_args *args)
         stage_allgather(call, send, receive);
         break;
     case COLL_ALLTOALL:
-        stage_alltoall(call, send, receive);
+        stage_alltoall(call, args, send, receive);
         break;
     case COLL_NEIGHBOR_ALLGATHER:
     case COLL_NEIGHBOR_ALLTOALL:

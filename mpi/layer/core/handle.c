@@ -102,6 +102,13 @@ struct handle *handle_attach(struct request *request)
     return handle;
 }
 
+void handle_move(struct handle *handle, struct request *request)
+{
+    engine_lock();
+    handle->request = request;
+    engine_unlock();
+}
+
 void handle_detach(struct handle *handle)
 {
     if (!handle) {

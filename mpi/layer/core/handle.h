@@ -30,6 +30,9 @@ static inline bool handles_any(void)
 /* NULL if memory ran out. A call gets it before it posts anything, which cannot be taken back. */
 struct handle *handle_attach(struct request *request);
 
+/* Gives one that the program has not seen yet to another request. */
+void handle_move(struct handle *handle, struct request *request);
+
 /* NULL is ignored. */
 void handle_detach(struct handle *handle);
 

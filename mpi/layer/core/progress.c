@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_HOOKS = 12, CALLS_PER_WATCH = 16, LATER_NS = 100000000, SHORTLY_NS = 200000 };
+enum { MOST_HOOKS = 16, CALLS_PER_WATCH = 16, LATER_NS = 100000000, SHORTLY_NS = 200000 };
 
 static _Atomic(progress_hook *) hooks[MOST_HOOKS + 1];
 

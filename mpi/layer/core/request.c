@@ -18,6 +18,9 @@ void request_deinit(struct request *request)
     if (request->inner != MPI_REQUEST_NULL) {
         request_drop_inner(request);
     }
+    if (request->part) {
+        request->part->destroy(request->part);
+    }
     failure_clear(&request->failure);
     comm_release(request->comm);
 }

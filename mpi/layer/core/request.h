@@ -56,6 +56,11 @@ struct poll_array {
 /* The values of `inner_state`, besides the engine_thread() that is testing the request. */
 enum { INNER_IDLE, INNER_IN_POLL_ARRAY, INNER_DONE };
 
+/* What stream/persistent.h keeps on a request. It is destroyed with that. */
+struct request_part {
+    void (*destroy)(struct request_part *part);
+};
+
 struct request {
     const struct request_ops *ops;
     struct handle *handle;    /* NULL if the program has none */
@@ -63,6 +68,7 @@ struct request {
     struct request *active;   /* what a wait is for: itself, or for a persistent one its round's */
     const char *refusal;      /* why the ordinary request calls may not be used on it now */
     const char *free_refusal; /* why it may not be freed now */
+    struct request_part *part;
     bool is_persistent;
     bool is_send;
     bool has_output; /* in memory that the layer writes */

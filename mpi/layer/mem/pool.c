@@ -354,9 +354,9 @@ bool block_is_valid(const struct block *block)
     return slab_memory_is_valid(&block->slab->memory);
 }
 
-bool block_clear(const struct block *block)
+bool block_clear(const struct block *block, size_t size)
 {
-    return slab_memory_clear(&block->slab->memory, block->span.offset, block->span.size);
+    return slab_memory_clear(&block->slab->memory, block->span.offset, size);
 }
 
 uint64_t *block_flags(const struct block *block)

@@ -66,8 +66,8 @@ bool block_is_durable(const struct block *block);
 /* Whether a block that has been held for a while has not been lost to one. */
 bool block_is_valid(const struct block *block);
 
-/* Zeroes a block of device memory, and waits for that. */
-bool block_clear(const struct block *block);
+/* Zeroes the start of a block of device memory, and waits for that. */
+bool block_clear(const struct block *block, size_t size);
 
 /* Those of a POOL_DEVICE_FLAGGED block, for a flagged copy. They start as 0, and hold nothing else.
  */

@@ -74,10 +74,11 @@ uint64_t view_alloc(size_t size, enum segment_need need)
     return publish(view)->extent.offset;
 }
 
-bool is_pinned(const void *memory)
+/* False if the query fails, since a kernel may be using the memory. */
+static bool is_unpinned(const void *memory)
 {
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    return agate_pointer_query(memory, &info) == AGATE_SUCCESS && info.kind == AGATE_MEMORY_PINNED;
+    return agate_pointer_query(memory, &info) == AGATE_SUCCESS && info.kind != AGATE_MEMORY_PINNED;
 }
 
 static void unpin(struct view *view)
@@ -89,12 +90,12 @@ static void unpin(struct view *view)
 static void pin(struct view *view, agate_device_t *device)
 {
     const struct extent *extent = &view->extent;
-    if (is_pinned(extent->memory) ||
+    if (!is_unpinned(extent->memory) ||
         (view->refused_at != 0 && clock_ns() - view->refused_at < RETRY_NS) ||
         atomic_flag_test_and_set(&view->is_pinning)) {
         return;
     }
-    if (!is_pinned(extent->memory)) {
+    if (is_unpinned(extent->memory)) {
         unpin(view);
         if (agate_mem_register(device, extent->memory, extent->size, &view->registration) !=
             AGATE_SUCCESS) {

@@ -15,8 +15,6 @@ void *view_of(uint64_t offset, size_t size, agate_device_t *device);
 /* Allocates such a part, and returns its offset or 0. */
 uint64_t view_alloc(size_t size, enum segment_need need);
 
-bool is_pinned(const void *memory);
-
 /* Before libagate stops. */
 void views_unpin(void);
 

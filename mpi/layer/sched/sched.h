@@ -91,7 +91,6 @@ struct sched {
 
     struct device_work work;
     bool work_follows_fence;
-    agate_handoff_t *handoff; /* see stream.h */
 };
 
 static inline void sched_init(struct sched *sched, struct step *steps, int capacity,

@@ -1,26 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "stream/lifetime.h"
 
-#include "core/progress.h"
+#include "stream/bounce.h"
+#include "stream/channel.h"
+#include "stream/grant.h"
+#include "stream/graph.h"
+#include "stream/group.h"
 #include "stream/proxy.h"
-#include "stream/queued.h"
-#include "stream/stream_comm.h"
-#include "stream/teardown.h"
+#include "stream/vendor_stream.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The proxy never takes this. Channels are destroyed only under it. It is recursive, since letting
- * go of a communicator may run the program's attribute callbacks. */
-static pthread_mutex_t list_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static LIST_HEAD(, stream) streams = LIST_HEAD_INITIALIZER(streams);
-static atomic_int last_number;
+enum { RING_SIZE = 512 << 10 };
+
+static atomic_int
+    last_number; /* of a handle; 0 until there is a stream or a proxy to tidy up after */
 static bool is_tidying;
 
 static struct stream *listed(MPIX_Stream handle)
 {
-    struct stream *stream = LIST_FIRST(&streams);
+    struct stream *stream = LIST_FIRST(&stream_list);
     while (stream && stream->handle != handle) {
         stream = LIST_NEXT(stream, link);
     }
@@ -35,12 +35,45 @@ static void destroy(struct stream *stream)
                 "left to return that\n",
                 stream->error);
     }
-    if (stream->is_wrapped) {
-        agate_stream_destroy(stream->agate);
+    agate_stream_destroy(stream->is_wrapped ? stream->agate : NULL);
+    agate_stream_destroy(stream->side);
+    for (struct queue *next = stream->queues, *queue; (queue = next); free(queue)) {
+        next = queue->next;
+        pthread_mutex_destroy(&queue->order);
     }
-    pthread_mutex_destroy(&stream->order);
-    pthread_rwlock_destroy(&stream->queueing);
+    pool_return(&stream->ring);
+    signal_pool_empty(&stream->signals);
+    pthread_mutex_destroy(&stream->signals.lock);
     free(stream);
+}
+
+/* With the list's lock held. Graphs do not count. */
+static bool has_passed_waits(struct stream *stream)
+{
+    return stream->pending == 0 && queued_persistent_are_passed(stream, NULL) &&
+           groups_are_idle(stream);
+}
+
+/* While a stream may be waiting for a flag, libagate frees no mapping and no slab. It cannot see
+ * when a vendor's stream has passed its waits, so this tells it. */
+static void note_if_unparked(struct stream *stream)
+{
+    struct queue *first = stream->queues, *locked = first;
+    while (locked && pthread_mutex_trylock(&locked->order) == 0) {
+        locked = locked->next;
+    }
+    if (!locked && first == stream->queues && has_passed_waits(stream)) {
+        stream->has_waits = false;
+        if (stream->is_wrapped || !stream->is_freed) {
+            agate_stream_note_unparked(stream->agate);
+        }
+        if (stream->side) {
+            agate_stream_note_unparked(stream->side);
+        }
+    }
+    for (; first != locked; first = first->next) {
+        pthread_mutex_unlock(&first->order);
+    }
 }
 
 /* The program may make no further call once its stream has passed its waits. */
@@ -51,62 +84,86 @@ static enum progress_need watch_waits(enum progress_caller caller)
     if (caller != PROGRESS_ON_THREAD) {
         return PROGRESS_IDLE;
     }
-    if (clock_ns() - looked_at < INTERVAL_NS || pthread_mutex_trylock(&list_lock) != 0) {
+    if (clock_ns() - looked_at < INTERVAL_NS || pthread_mutex_trylock(&stream_list_lock) != 0) {
         return PROGRESS_LATER;
     }
     looked_at = clock_ns();
     enum progress_need need = PROGRESS_IDLE;
     struct stream *stream;
-    LIST_FOREACH (stream, &streams, link) {
-        if (stream->has_waits && stream->unreleased == 0) {
-            channels_read_counts(stream);
-            stream_note_if_unparked(stream, channels_are_passed);
+    LIST_FOREACH (stream, &stream_list, link) {
+        if (stream->has_waits) {
+            note_if_unparked(stream);
         }
         need = stream->has_waits ? PROGRESS_LATER : need;
     }
-    pthread_mutex_unlock(&list_lock);
+    pthread_mutex_unlock(&stream_list_lock);
     return need;
 }
 
-/* libagate keeps the stream that this makes, for a copy beside the program's once the device is too
- * full for a new one. */
-static void reserve_own_stream(struct signal_pool *signals)
+static bool can_make_endpoints(struct stream *stream, struct signal *signal)
 {
-    struct signal *signal = signal_take(signals);
+    agate_endpoint_t *endpoint = NULL;
+    agate_endpoint_options_t options = AGATE_SIZED(agate_endpoint_options_t);
+    options.mailbox = &signal->mailbox;
+    options.state = signal->state;
+    if (!signal->state ||
+        agate_endpoint_create(stream->agate, &options, &endpoint) != AGATE_SUCCESS) {
+        return false;
+    }
+    agate_endpoint_destroy(endpoint);
+    return pool_take(&stream->ring, POOL_PINNED, stream->device,
+                     MIN(RING_SIZE, layer.pinned_limit / 8), true) &&
+           agate_stream_create_like(stream->agate, &stream->side) == AGATE_SUCCESS;
+}
+
+/* libagate keeps the spare stream that this makes, for a copy beside the program's once the device
+ * is too full for a new one. */
+static void find_abilities(struct stream *stream, uint64_t capabilities)
+{
+    stream->has_flags = capabilities & AGATE_CAP_STREAM_VALUES;
+    stream->signals.device = stream->device;
+    stream->signals.has_states = capabilities & AGATE_CAP_KERNELS;
+    struct signal *signal = stream->has_flags ? signal_take(&stream->signals) : NULL;
     agate_stream_t *spare = NULL;
     if (signal) {
         agate_stream_destroy(agate_stream_create_beside(signal, &spare) == AGATE_SUCCESS ? spare
                                                                                          : NULL);
-        signal_return(signals, signal);
+        stream->has_endpoints = can_make_endpoints(stream, signal);
+        signal_return(&stream->signals, signal);
     }
 }
 
 /* Does now what could later wait behind the stream. */
 static bool prepare(struct call *call, struct stream *stream)
 {
-    int level;
-    REAL(MPI_Query_thread)(&level);
-    if (level != MPI_THREAD_MULTIPLE) {
-        return call_fail(call, MPI_ERR_OTHER,
-                         "a device's stream needs MPI_THREAD_MULTIPLE; ask MPI_Init_thread for it");
-    }
     agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
-    if (!call_check(call, agate_stream_get_device(stream->agate, &stream->device)) ||
+    if (!streams_start_proxy(call) ||
+        !call_check(call, agate_stream_get_device(stream->agate, &stream->device)) ||
         !call_check(call, agate_device_get_info(stream->device, &info)) ||
         !call_check(call, agate_stream_prepare(stream->agate))) {
         return false;
     }
-    stream->is_time_sliced = info.time_sliced;
-    stream->signals =
-        info.capabilities & AGATE_CAP_STREAM_VALUES ? signal_pool_of(stream->device) : NULL;
-    if (stream->signals) {
-        reserve_own_stream(stream->signals);
+    stream->gpu = node.table ? gpu_use(stream->device) : (struct gpu){0};
+    stream->multiprocessors = (int) info.multiprocessors;
+    stream->is_per_thread = vendor_stream_is_per_thread(stream->agate);
+    if (!stream_queue(stream, NULL)) { /* which a call then cannot fail to get */
+        return call_out_of_memory(call);
     }
-    if (stream->is_wrapped) {
-        progress_register(watch_waits);
+    find_abilities(stream, info.capabilities);
+    progress_register(watch_waits);
+    return progress_thread_start() || call_fail(call, MPI_ERR_OTHER, "cannot start a thread");
+}
+
+bool streams_start_proxy(struct call *call)
+{
+    int level;
+    REAL(MPI_Query_thread)(&level);
+    if (level != MPI_THREAD_MULTIPLE) {
+        return call_fail(call, MPI_ERR_OTHER,
+                         "this needs MPI_THREAD_MULTIPLE; ask MPI_Init_thread for it");
     }
-    return (proxy_start() && (!stream->is_wrapped || progress_thread_start())) ||
-           call_fail(call, MPI_ERR_OTHER, "cannot start a thread");
+    atomic_compare_exchange_strong(&last_number, &(int){0}, 1);
+    return proxy_start(groups_watch) || call_fail(call, MPI_ERR_OTHER, "cannot start a thread");
 }
 
 struct stream *stream_create(struct call *call, agate_stream_t *agate, bool is_wrapped)
@@ -119,41 +176,45 @@ struct stream *stream_create(struct call *call, agate_stream_t *agate, bool is_w
         return NULL;
     }
     *stream = (struct stream){.agate = agate, .is_wrapped = is_wrapped};
-    pthread_mutex_init(&stream->order, NULL);
-    pthread_rwlock_init(&stream->queueing, NULL);
+    pthread_mutex_init(&stream->signals.lock, NULL);
     STAILQ_INIT(&stream->spent);
-    STAILQ_INIT(&stream->unposted);
-    STAILQ_INIT(&stream->awaited);
     if (agate && (!stream_accepts_work(call, stream) || !prepare(call, stream))) {
         destroy(stream);
         return NULL;
     }
-    pthread_mutex_lock(&list_lock);
+    pthread_mutex_lock(&stream_list_lock);
     do {
         last_number = last_number % (MOST_STREAM_HANDLES - 1) + 1;
         stream->handle = MPIX_STREAM_NULL + last_number;
     } while (listed(stream->handle));
-    LIST_INSERT_HEAD(&streams, stream, link);
-    pthread_mutex_unlock(&list_lock);
+    mappings_admit(stream);
+    LIST_INSERT_HEAD(&stream_list, stream, link);
+    pthread_mutex_unlock(&stream_list_lock);
     return stream;
 }
 
 struct stream *stream_find(struct call *call, MPIX_Stream handle)
 {
-    pthread_mutex_lock(&list_lock);
+    pthread_mutex_lock(&stream_list_lock);
     struct stream *stream = listed(handle);
     stream = stream && !stream->is_freed ? stream : NULL;
-    pthread_mutex_unlock(&list_lock);
+    pthread_mutex_unlock(&stream_list_lock);
     if (!stream) {
         call_fail(call, MPI_ERR_ARG, "the stream is not from MPIX_Stream_create, or was freed");
     }
     return stream;
 }
 
-static void await_releases(struct stream *stream)
+static void await_waits(struct stream *stream)
 {
     uint64_t since = 0;
-    for (struct backoff backoff = {0}; stream->unreleased > 0;) {
+    for (struct backoff backoff = {0};;) {
+        pthread_mutex_lock(&stream_list_lock);
+        bool is_over = stream->is_broken ? stream->pending == 0 : has_passed_waits(stream);
+        pthread_mutex_unlock(&stream_list_lock);
+        if (is_over) {
+            return;
+        }
         if (progress_step(&backoff)) {
             stream_watch(stream, &since);
         }
@@ -162,21 +223,25 @@ static void await_releases(struct stream *stream)
 
 int stream_free(struct stream *stream)
 {
-    channels_close_on(stream);
-    await_releases(stream);
-    channels_review();
+    await_waits(stream);
     int error = atomic_exchange(&stream->error, MPI_SUCCESS);
+    pthread_mutex_lock(&stream_list_lock);
     stream->is_freed = true;
+    pthread_mutex_unlock(&stream_list_lock);
+    proxy_rouse();
     streams_tidy();
     return error;
 }
 
-void streams_drain(MPI_Comm comm)
+void streams_drain(MPI_Comm handle)
 {
-    const struct stream_comm *stream_comm = stream_comm_of(comm_find(comm));
+    const struct comm *comm = comm_find(handle);
+    const struct stream_comm *stream_comm = stream_comm_of(comm);
     uint64_t since = 0;
     for (struct backoff backoff = {0};
-         stream_comm && stream_comm->queued_count > 0 && !stream_comm->stream->is_broken;) {
+         stream_comm && stream_comm->group && !stream_comm->stream->is_broken &&
+         (stream_comm->queued_count > 0 || group_is_held(stream_comm->group) ||
+          !queued_persistent_are_passed(stream_comm->stream, comm));) {
         streams_tidy();
         if (progress_step(&backoff)) {
             stream_watch(stream_comm->stream, &since);
@@ -184,21 +249,28 @@ void streams_drain(MPI_Comm comm)
     }
 }
 
-static void tidy(void)
+static void reap_all(bool even_unpassed)
 {
     struct stream *stream;
-    LIST_FOREACH (stream, &streams, link) {
-        if (pthread_mutex_trylock(&stream->order) == 0) {
-            queued_reap(stream, false);
-            pthread_mutex_unlock(&stream->order);
-        }
+    LIST_FOREACH (stream, &stream_list, link) {
+        queued_reap(stream, even_unpassed);
     }
+}
+
+static void tidy(void)
+{
+    if (graphs_review(false)) {
+        proxy_rouse();
+    }
+    reap_all(false);
     channels_tidy();
-    for (struct stream *next = LIST_FIRST(&streams); (stream = next);) {
+    groups_tidy(false);
+    for (struct stream *next = LIST_FIRST(&stream_list), *stream; (stream = next);) {
         next = LIST_NEXT(stream, link);
         if (stream->is_freed && stream->references == 0) {
             LIST_REMOVE(stream, link);
             destroy(stream);
+            bounces_tidy();
         }
     }
 }
@@ -208,21 +280,13 @@ void streams_tidy(void)
     if (last_number == 0) {
         return;
     }
-    pthread_mutex_lock(&list_lock);
+    pthread_mutex_lock(&stream_list_lock);
     if (!is_tidying) {
         is_tidying = true;
         tidy();
         is_tidying = false;
     }
-    pthread_mutex_unlock(&list_lock);
-}
-
-static void reap_all(void)
-{
-    struct stream *stream;
-    LIST_FOREACH (stream, &streams, link) {
-        queued_reap(stream, true);
-    }
+    pthread_mutex_unlock(&stream_list_lock);
 }
 
 void streams_conclude(void)
@@ -231,29 +295,44 @@ void streams_conclude(void)
         return;
     }
     streams_are_concluded = true;
-    channels_conclude();
+    pthread_mutex_lock(&stream_list_lock);
+    is_tidying = true; /* so that the list stays as it is */
+    pthread_mutex_unlock(&stream_list_lock);
     struct stream *stream;
-    LIST_FOREACH (stream, &streams, link) {
-        await_releases(stream);
+    LIST_FOREACH (stream, &stream_list, link) {
+        await_waits(stream);
+        if (stream->has_graphs && !stream->is_broken && stream->side) {
+            agate_stream_sync_context(stream->side);
+        }
     }
     proxy_stop();
-    reap_all();
-    streams_tidy();
+    pthread_mutex_lock(&stream_list_lock);
+    graphs_review(true);
+    reap_all(true);
+    groups_tidy(true);
+    pthread_mutex_unlock(&stream_list_lock);
 }
 
+/* The other members may still be reading from this one's channels and groups. */
 void streams_release_all(void)
 {
-    reap_all();
-    channels_stop();
+    reap_all(true);
     queued_stop();
+    for (struct backoff backoff = {0}; !channels_tidy() || !groups_tidy(true);
+         backoff_sleep(&backoff)) {
+        node_watch();
+    }
 }
 
 void streams_stop(void)
 {
-    while (!LIST_EMPTY(&streams)) {
-        struct stream *stream = LIST_FIRST(&streams);
+    groups_stop();
+    while (!LIST_EMPTY(&stream_list)) {
+        struct stream *stream = LIST_FIRST(&stream_list);
         LIST_REMOVE(stream, link);
         destroy(stream);
     }
-    signal_pools_stop();
+    bounces_stop();
+    grants_stop();
+    mappings_stop();
 }

@@ -11,6 +11,9 @@
 struct stream *stream_create(struct call *call, agate_stream_t *agate, bool is_wrapped);
 struct stream *stream_find(struct call *call, MPIX_Stream handle);
 
+/* Raises its failure. */
+bool streams_start_proxy(struct call *call);
+
 /* Returns the error that the program has yet to be told of. */
 int stream_free(struct stream *stream);
 

@@ -2,216 +2,269 @@
 #include "stream/pairing.h"
 
 #include "core/engine.h"
-#include "core/progress.h"
-#include "mem/contents.h"
-#include "stream/persistent.h"
-#include "stream/stream_comm.h"
-#include "stream/teardown.h"
+#include "core/request.h"
 
-#include <stdlib.h>
+/* A pair keeps its route, so a mapping is worth a longer wait than for one message. */
+#define PATIENCE_NS (UINT64_C(10) * MAPPING_PATIENCE_NS)
 
-struct offer {
-    uint64_t size;
-    int tag; /* on `inner`: of the answer, and one more for the pair's messages */
-    int has_channel;
-    struct channel_offer channel;
+enum answer {
+    ANSWER_NONE,
+    ANSWER_TOO_LONG,
+    ANSWER_STAGED,
+    ANSWER_PROXY,
+    ANSWER_PARKS,
+    ANSWER_POLLS
 };
 
-enum answer { ANSWER_TOO_LONG, ANSWER_PROXY, ANSWER_WAITING, ANSWER_POLLING };
+/* The sender chooses a pair's tags, and each goes only one way, so the two ranks' never clash. */
+enum { TAG_ANSWER, TAG_DATA, TAG_SENDER_STOPS, TAG_RECEIVER_STOPS, TAGS };
 
-struct pairing {
-    struct stream_persistent *persistent; /* NULL once it is over */
-    struct channel *channel;
-    struct offer offer;
-    int answer;
-    MPI_Request incoming, outgoing;
-};
-
-static size_t size_of(const struct message *message)
+static void drop_request(MPI_Request *request)
 {
-    return (size_t) message->count * (size_t) type_size(message->type);
-}
-
-static int next_tag(struct stream_comm *stream_comm)
-{
-    return (int) (stream_comm->pairs++ % (unsigned) (engine.tag_bound / 2) * 2);
-}
-
-static int begin(struct pairing *pairing)
-{
-    struct stream_comm *stream_comm = stream_comm_of(pairing->persistent->base.comm);
-    const struct message *message = &pairing->persistent->args.message;
-    struct offer *offer = &pairing->offer;
-    if (!pairing->persistent->base.is_send) {
-        return REAL(MPI_Irecv)(offer, sizeof *offer, MPI_BYTE, message->peer, message->tag,
-                               stream_comm->offers, &pairing->incoming);
-    }
-    offer->size = size_of(message);
-    offer->tag = next_tag(stream_comm);
-    pairing->channel =
-        channel_offer(pairing->persistent->base.comm, message, offer->size, &offer->channel);
-    offer->has_channel = pairing->channel != NULL;
-    int error = REAL(MPI_Irecv)(&pairing->answer, 1, MPI_INT, message->peer, offer->tag,
-                                stream_comm->inner, &pairing->incoming);
-    return error != MPI_SUCCESS
-               ? error
-               : REAL(MPI_Isend)(offer, sizeof *offer, MPI_BYTE, message->peer, message->tag,
-                                 stream_comm->offers, &pairing->outgoing);
-}
-
-static int answer(struct pairing *pairing, const MPI_Status *status)
-{
-    struct stream_persistent *persistent = pairing->persistent;
-    const struct offer *offer = &pairing->offer;
-    bool fits = offer->size <= size_of(&persistent->args.message);
-    if (fits && offer->has_channel) {
-        pairing->channel = channel_accept(persistent->base.comm, &persistent->args.message,
-                                          status->MPI_SOURCE, offer->size, &offer->channel);
-    }
-    pairing->answer = !fits                     ? ANSWER_TOO_LONG
-                      : !pairing->channel       ? ANSWER_PROXY
-                      : pairing->channel->polls ? ANSWER_POLLING
-                                                : ANSWER_WAITING;
-    if (pairing->channel) {
-        channel_enlist(pairing->channel);
-    }
-    if (fits) {
-        persistent->args.message.peer = persistent->status.MPI_SOURCE = status->MPI_SOURCE;
-        persistent->status.MPI_TAG = status->MPI_TAG;
-        REAL(MPI_Status_set_elements_x)(&persistent->status, MPI_BYTE, (MPI_Count) offer->size);
-    }
-    return REAL(MPI_Isend)(&pairing->answer, 1, MPI_INT, status->MPI_SOURCE, offer->tag,
-                           stream_comm_of(persistent->base.comm)->inner, &pairing->outgoing);
-}
-
-static void settle(struct call *call, struct pairing *pairing)
-{
-    struct stream_persistent *persistent = pairing->persistent;
-    struct stream_comm *stream_comm = stream_comm_of(persistent->base.comm);
-    if (pairing->answer < ANSWER_WAITING) {
-        channel_destroy(pairing->channel);
-    } else {
-        persistent->channel = pairing->channel;
-    }
-    if (pairing->answer == ANSWER_TOO_LONG) {
-        call_fail(call, MPI_ERR_TRUNCATE, "a send is longer than the receive that it matches");
-        return;
-    }
-    if (!persistent->channel &&
-        comm_route(persistent->base.comm, persistent->args.message.peer) != NO_MEMBER) {
-        report_count(ROUTE_STREAM_NO_CHANNEL, pairing->offer.size);
-    }
-    persistent->is_matched = true;
-    persistent->args.message.comm = stream_comm->inner;
-    persistent->args.message.tag = pairing->offer.tag + 1;
-    if (persistent->channel && persistent->base.is_send) {
-        channel_enlist(persistent->channel);
-        if (!call_check(call,
-                        channel_confirm(persistent->channel, pairing->answer == ANSWER_POLLING))) {
-            channel_close(persistent->channel);
-        }
+    if (*request != MPI_REQUEST_NULL) {
+        REAL(MPI_Cancel)(request);
+        REAL(MPI_Wait)(request, MPI_STATUS_IGNORE);
     }
 }
 
-/* The peer may have mapped the channel, so that is left alone. */
-static void abandon(struct pairing *pairing)
+static void give_up(struct pairing *pairing)
 {
-    if (pairing->incoming != MPI_REQUEST_NULL) {
-        REAL(MPI_Cancel)(&pairing->incoming);
-        REAL(MPI_Wait)(&pairing->incoming, MPI_STATUS_IGNORE);
-    }
+    drop_request(&pairing->incoming);
     if (pairing->outgoing != MPI_REQUEST_NULL) {
         REAL(MPI_Request_free)(&pairing->outgoing);
     }
-    pairing->persistent = NULL;
+    pairing->state = PAIRING_FAILED;
 }
 
-static void check(struct call *call, struct pairing *pairing, int error)
+static void fail(struct pairing *pairing, int error_class, const char *reason)
+{
+    failure_set(&pairing->failure, error_class, reason);
+    give_up(pairing);
+}
+
+static bool check(struct pairing *pairing, int error)
 {
     if (error != MPI_SUCCESS) {
-        if (call->error == MPI_SUCCESS) {
-            call->error = stream_comm_raise(pairing->persistent->base.comm, call->name, error);
-        }
-        abandon(pairing);
+        char text[MPI_MAX_ERROR_STRING] = "";
+        REAL(MPI_Error_string)(error, text, &(int){0});
+        fail(pairing, error_class_of(error), text);
+    }
+    return error == MPI_SUCCESS;
+}
+
+/* A stream that parks has to know its gate when the run is queued. */
+static int member_for_channel(const struct pairing *pairing)
+{
+    return pairing->endpoint && !(pairing->parks && pairing->is_captured)
+               ? comm_route(pairing->comm, pairing->message.peer)
+               : NO_MEMBER;
+}
+
+void pairing_prepare(struct pairing *pairing)
+{
+    struct stream_comm *stream_comm = stream_comm_of(pairing->comm);
+    struct pairing_offer *offer = &pairing->offer;
+    pairing->incoming = pairing->outgoing = MPI_REQUEST_NULL;
+    pairing->status = EMPTY_STATUS;
+    if (!pairing->is_send) {
+        return;
+    }
+    int member = member_for_channel(pairing);
+    if (member != NO_MEMBER) {
+        pairing->channel = channel_offer(stream_comm->stream, member, pairing->size,
+                                         pairing->is_captured, &offer->channel);
+    }
+    offer->size = pairing->size;
+    offer->tag = (int) (stream_comm->pairs++ % (unsigned) (engine.tag_bound / TAGS) * TAGS);
+    offer->has_channel = pairing->channel != NULL;
+    offer->parks = pairing->parks;
+    offer->has_rounds = pairing->has_rounds;
+    offer->is_captured = pairing->is_captured;
+}
+
+static void take_own_envelope(struct pairing *pairing)
+{
+    pairing->message.comm = stream_comm_of(pairing->comm)->inner;
+    pairing->message.tag = pairing->offer.tag + TAG_DATA;
+}
+
+void pairing_begin(struct pairing *pairing)
+{
+    const struct stream_comm *stream_comm = stream_comm_of(pairing->comm);
+    const struct message *message = &pairing->message;
+    struct pairing_offer *offer = &pairing->offer;
+    pairing->phase = PAIRING_LISTENS;
+    if (!pairing->is_send) {
+        check(pairing, REAL(MPI_Irecv)(offer, sizeof *offer, MPI_BYTE, message->peer, message->tag,
+                                       stream_comm->offers, &pairing->incoming));
+        return;
+    }
+    if (check(pairing, REAL(MPI_Irecv)(&pairing->answer, 1, MPI_INT, message->peer, offer->tag,
+                                       stream_comm->inner, &pairing->incoming))) {
+        check(pairing, REAL(MPI_Isend)(offer, sizeof *offer, MPI_BYTE, message->peer, message->tag,
+                                       stream_comm->offers, &pairing->outgoing));
+    }
+    take_own_envelope(pairing);
+}
+
+/* A captured send has gone ahead, so one that is too long is truncated as any other would be. Both
+ * ends of a channel must start on it with the same message. */
+static void answer(struct pairing *pairing)
+{
+    const struct stream_comm *stream_comm = stream_comm_of(pairing->comm);
+    const struct pairing_offer *offer = &pairing->offer;
+    int member = member_for_channel(pairing);
+    bool fits = offer->size <= pairing->size;
+    if (fits && offer->has_channel && offer->is_captured == pairing->is_captured &&
+        member != NO_MEMBER &&
+        channel_accept(&pairing->channel, stream_comm->stream, member, offer->size, &offer->channel,
+                       pairing->is_captured ? PATIENCE_NS : UINT64_MAX) == ATTACH_PENDING) {
+        return;
+    }
+    pairing->answer = !fits && !offer->is_captured                 ? ANSWER_TOO_LONG
+                      : !offer->has_rounds || !pairing->has_rounds ? ANSWER_STAGED
+                      : !pairing->channel                          ? ANSWER_PROXY
+                      : offer->parks || pairing->parks             ? ANSWER_PARKS
+                                                                   : ANSWER_POLLS;
+    pairing->phase = PAIRING_SENDS;
+    check(pairing, REAL(MPI_Isend)(&pairing->answer, 1, MPI_INT, pairing->message.peer, offer->tag,
+                                   stream_comm->inner, &pairing->outgoing));
+}
+
+static void settle(struct pairing *pairing)
+{
+    if (pairing->answer == ANSWER_TOO_LONG) {
+        fail(pairing, MPI_ERR_TRUNCATE, "a send is longer than the receive that it matches");
+        return;
+    }
+    pairing->size = MIN(pairing->size, pairing->offer.size);
+    take_own_envelope(pairing);
+    pairing->state = pairing->answer <= ANSWER_PROXY ? PAIRING_PROXY : PAIRING_CHANNEL;
+    if (pairing->state == PAIRING_PROXY && pairing->channel) {
+        channel_withdraw(pairing->channel);
+        pairing->channel = NULL;
     }
 }
 
-static void advance(struct call *call, struct pairing *pairing)
+void pairing_bind(struct pairing *pairing)
 {
-    const struct stream_persistent *persistent = pairing->persistent;
-    call->subject = comm_subject(persistent->base.comm);
-    bool is_lost = comm_has_lost(persistent->base.comm, persistent->args.message.peer);
-    bool is_listening = pairing->incoming != MPI_REQUEST_NULL;
+    if (pairing->state == PAIRING_CHANNEL &&
+        !failure_check(&pairing->failure, channel_bind(pairing->channel, pairing->endpoint,
+                                                       pairing->answer == ANSWER_PARKS))) {
+        give_up(pairing);
+    }
+}
+
+static bool test(struct pairing *pairing, MPI_Request *request, MPI_Status *status)
+{
     int done = 0;
+    bool is_lost = comm_has_lost(pairing->comm, pairing->message.peer);
+    if (check(pairing, REAL(MPI_Test)(request, &done, status)) && !done && is_lost) {
+        fail(pairing, MPI_ERR_OTHER, node_death_reason);
+    }
+    return done && pairing->state == PAIRING_PENDING;
+}
+
+static void take_incoming(struct pairing *pairing)
+{
     MPI_Status status;
-    int error =
-        REAL(MPI_Test)(is_listening ? &pairing->incoming : &pairing->outgoing, &done, &status);
-    if (error == MPI_SUCCESS && done && !is_listening) {
-        settle(call, pairing);
-        pairing->persistent = NULL;
-    } else if (error == MPI_SUCCESS && done && !persistent->base.is_send) {
-        error = answer(pairing, &status);
-    } else if (error == MPI_SUCCESS && !done && is_lost) {
-        call_fail(call, MPI_ERR_OTHER, node_death_reason);
-        abandon(pairing);
+    if (!test(pairing, &pairing->incoming, &status)) {
+        return;
     }
-    check(call, pairing, error);
-}
-
-/* Marks each as active meanwhile, which finds one that is given twice. */
-static bool gather(struct call *call, int count, const MPI_Request *requests,
-                   struct pairing *pairings)
-{
-    int taken = 0;
-    for (; taken < count; taken++) {
-        struct stream_persistent *persistent = stream_persistent_find(call, requests[taken]);
-        if (!persistent || persistent->is_matched || persistent->is_queued) {
-            call_fail(call, MPI_ERR_REQUEST, "a request is matched already, or is given twice");
-            break;
-        }
-        persistent->is_queued = true;
-        pairings[taken].persistent = persistent;
-        pairings[taken].incoming = pairings[taken].outgoing = MPI_REQUEST_NULL;
-    }
-    for (int i = 0; i < taken; i++) {
-        pairings[i].persistent->is_queued = false;
-    }
-    return taken == count;
-}
-
-static void pair_all(struct call *call, int count, struct pairing *pairings)
-{
-    for (int i = 0; i < count; i++) {
-        struct stream_persistent *persistent = pairings[i].persistent;
-        if (persistent->args.message.peer == MPI_PROC_NULL) {
-            persistent->is_matched = true;
-            persistent->status.MPI_SOURCE = MPI_PROC_NULL;
-            pairings[i].persistent = NULL;
-        } else {
-            check(call, &pairings[i], begin(&pairings[i]));
-        }
-    }
-    struct backoff backoff = {0};
-    for (bool is_open = true; is_open;) {
-        progress_step(&backoff);
-        is_open = false;
-        for (int i = 0; i < count; i++) {
-            if (pairings[i].persistent) {
-                advance(call, &pairings[i]);
-                is_open = true;
-            }
-        }
+    pairing->phase = pairing->is_send ? PAIRING_SENDS : PAIRING_MAPS;
+    if (!pairing->is_send) {
+        pairing->message.peer = pairing->status.MPI_SOURCE = status.MPI_SOURCE;
+        pairing->status.MPI_TAG = status.MPI_TAG;
+        REAL(MPI_Status_set_elements_x)
+        (&pairing->status, MPI_BYTE, (MPI_Count) MIN(pairing->offer.size, pairing->size));
     }
 }
 
-void pair_requests(struct call *call, int count, const MPI_Request *requests)
+enum pairing_state pairing_poll(struct pairing *pairing)
 {
-    struct pairing *pairings = calloc((size_t) count + 1, sizeof *pairings);
-    if (!pairings) {
-        call_out_of_memory(call);
-        call_refuse(call);
-    } else if (gather(call, count, requests, pairings)) {
-        pair_all(call, count, pairings);
+    if (pairing->state == PAIRING_PENDING && pairing->phase == PAIRING_LISTENS) {
+        take_incoming(pairing);
     }
-    free(pairings);
+    if (pairing->state == PAIRING_PENDING && pairing->phase == PAIRING_MAPS) {
+        answer(pairing);
+    }
+    if (pairing->state == PAIRING_PENDING && pairing->phase == PAIRING_SENDS &&
+        test(pairing, &pairing->outgoing, MPI_STATUS_IGNORE)) {
+        settle(pairing);
+    }
+    return pairing->state;
+}
+
+/* An offer cannot be taken back. So once they have begun, both ends go on listening until finalize,
+ * or a later receive would get the offer that was meant for this one. */
+void pairing_abandon(struct pairing *pairing)
+{
+    if (pairing->state == PAIRING_PENDING &&
+        (pairing->phase == PAIRING_PREPARED ||
+         (pairing->phase == PAIRING_LISTENS && streams_are_stopping))) {
+        give_up(pairing);
+    }
+}
+
+static bool counts_rounds(const struct pairing *pairing)
+{
+    return pairing->state == PAIRING_PROXY && pairing->answer == ANSWER_PROXY;
+}
+
+static int stop_tag(const struct pairing *pairing, bool of_sender)
+{
+    return pairing->offer.tag + (of_sender ? TAG_SENDER_STOPS : TAG_RECEIVER_STOPS);
+}
+
+static bool is_complete(MPI_Request *request)
+{
+    int done = 0;
+    return REAL(MPI_Test)(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done;
+}
+
+/* The receive is posted only now, so that it does not lengthen the library's search for others. */
+bool pairing_peer_has_stopped(struct pairing *pairing, uint64_t *rounds)
+{
+    const struct message *message = &pairing->message;
+    if (counts_rounds(pairing) && !pairing->awaits_stop) {
+        pairing->awaits_stop = REAL(MPI_Irecv)(&pairing->their_rounds, 1, MPI_UINT64_T,
+                                               message->peer, stop_tag(pairing, !pairing->is_send),
+                                               message->comm, &pairing->incoming) == MPI_SUCCESS;
+    }
+    if (!pairing->awaits_stop || !is_complete(&pairing->incoming)) {
+        return false;
+    }
+    *rounds = pairing->their_rounds;
+    return true;
+}
+
+bool pairing_stop(struct pairing *pairing, uint64_t rounds)
+{
+    const struct message *message = &pairing->message;
+    bool is_lost = comm_has_lost(pairing->comm, message->peer);
+    if (counts_rounds(pairing) && !pairing->has_stopped && !is_lost) {
+        pairing->own_rounds = rounds;
+        REAL(MPI_Isend)
+        (&pairing->own_rounds, 1, MPI_UINT64_T, message->peer, stop_tag(pairing, pairing->is_send),
+         message->comm, &pairing->outgoing);
+    }
+    pairing->has_stopped = true;
+    if (!counts_rounds(pairing) || (!is_lost && pairing_peer_has_stopped(pairing, &rounds) &&
+                                    is_complete(&pairing->outgoing))) {
+        return true;
+    }
+    if (is_lost || (streams_are_stopping && is_complete(&pairing->outgoing))) {
+        give_up(pairing);
+    }
+    return pairing->state == PAIRING_FAILED;
+}
+
+/* A receiver that has not answered may yet map the channel, and must find it closed. */
+void pairing_release(struct pairing *pairing)
+{
+    bool is_unanswered =
+        pairing->is_send && pairing->phase != PAIRING_PREPARED && pairing->answer == ANSWER_NONE;
+    channel_release(pairing->channel, pairing->answer >= ANSWER_PARKS || is_unanswered);
+    pairing->channel = NULL;
+    failure_clear(&pairing->failure);
 }

@@ -1,36 +1,50 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A persistent send or receive on a stream's communicator. MPI_Start makes an ordinary message of
- * it, and once it is matched, MPIX_Start_enqueue one on the stream. */
+/* A persistent request on a stream's communicator. MPI_Start makes an ordinary operation of it, and
+ * MPIX_Start_enqueue one on the stream. A send or a receive must be matched for that first. */
 #ifndef AGATE_MPI_STREAM_PERSISTENT_H
 #define AGATE_MPI_STREAM_PERSISTENT_H
 
-#include "stream/channel.h"
-#include "stream/operation.h"
+#include "coll/saved_args.h"
+#include "stream/message.h"
 
 struct stream_persistent {
-    struct request base;
-    struct request *ordinary; /* which holds its datatype */
-
-    /* Once it is matched, this names the pair's messages on the private communicator. */
-    struct queued_args args;
+    struct request_part part;
+    struct request *request; /* which holds the datatype of a message */
     bool is_matched;
     bool is_queued;
+    uint64_t capture; /* that it was started in, or 0 */
     MPI_Status status;
 
-    /* The first if the pair has one, else the second while it is queued. */
-    struct channel *channel;
-    struct queued *queued;
+    /* A message has the first once it is matched, unless it is staged. Then its own `message` names
+     * the pair's, and it has the second while it is queued. */
+    struct message message;
+    struct queued_message *repeating;
+    struct queued *staged;
+
+    /* A collective. */
+    uint64_t number; /* in the order in which they were made, from 1 on */
+    struct coll_args args;
+    struct saved_args saved;
+    agate_event_t *event;
 };
 
-/* Takes `ordinary` over. NULL, with the error raised, on failure. */
-struct request *stream_persistent_create(struct call *call, struct request *ordinary,
-                                         const struct message *message);
+/* For a request that has just been made. They raise their failures. A collective is attached to its
+ * request in a second step, which cannot fail, and NULL there destroys it. */
+bool stream_persistent_add_message(struct call *call, struct request *request,
+                                   const struct message *message);
+struct stream_persistent *stream_persistent_create(struct call *call, const struct coll_args *args,
+                                                   struct comm *comm);
+void stream_persistent_attach(struct stream_persistent *persistent, struct request *request);
 
-/* NULL if the request is of another kind. */
-struct stream_persistent *stream_persistent_of(struct request *request);
+/* NULL if the request is of another kind, or is NULL. */
+static inline struct stream_persistent *stream_persistent_of(const struct request *request)
+{
+    return request ? (struct stream_persistent *) request->part : NULL;
+}
 
 /* The one behind the handle, if it can be used; else raises the reason. */
-struct stream_persistent *stream_persistent_find(struct call *call, MPI_Request handle);
+struct stream_persistent *stream_persistent_find(struct call *call, MPI_Request handle,
+                                                 struct submission *submission);
 
 /* While it is queued, the ordinary request calls refuse it. */
 void stream_persistent_set_queued(struct stream_persistent *persistent, bool is_queued);

@@ -1,29 +1,34 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The pinned flags by which a stream and the proxy thread pass one operation between them. */
+/* The pinned words by which a stream and the proxy thread pass one operation between them. */
 #ifndef AGATE_MPI_STREAM_SIGNAL_H
 #define AGATE_MPI_STREAM_SIGNAL_H
 
 #include <agate/agate.h>
+#include <pthread.h>
 #include <stdint.h>
 
-/* A flag is raised by storing `round`, and is never lowered. So a signal can be used again, though
- * a stream has yet to pass an earlier wait on it. */
+/* One side sets a flag to 1 and the other sets it back, so a graph can replay that. */
 struct signal {
-    uint32_t round;
-    uint32_t reached;   /* by the stream: the earlier work is done, and any input is on the host */
-    uint32_t released;  /* by the proxy: the stream may go on */
-    uint32_t delivered; /* by the stream: it has copied the output from the host */
-    uint64_t length;    /* of that output */
+    agate_mailbox_t mailbox;
+    uint32_t reached;  /* by the stream: the earlier work is done, and any input is on the host */
+    uint32_t released; /* by the proxy: the stream may go on */
+    void *state;       /* of the endpoint that has the mailbox; may be NULL */
     struct signal *next;
 };
 
-/* A device's signal pool, which lasts until finalize. NULL if no memory can be pinned. */
-struct signal_pool *signal_pool_of(agate_device_t *device);
+/* One stream's. Only the program's threads use it. */
+struct signal_pool {
+    pthread_mutex_t lock;
+    agate_device_t *device;
+    bool has_states;
+    struct signal *unused;
+    struct signal_block *blocks;
+};
 
-/* NULL likewise. */
+/* NULL if no memory can be pinned. */
 struct signal *signal_take(struct signal_pool *pool);
 void signal_return(struct signal_pool *pool, struct signal *signal);
 
-void signal_pools_stop(void);
+void signal_pool_empty(struct signal_pool *pool);
 
 #endif

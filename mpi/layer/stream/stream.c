@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "stream/stream.h"
 
-#include "boot/node.h"
-#include "core/progress.h"
+#include "base/backoff.h"
+#include "core/engine.h"
 
 /* The vendor's stream is left alone if it can be, since programs destroy it early. */
 enum { PATIENCE_NS = 1000000000 };
 
 pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t stream_list_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+struct stream_list stream_list = LIST_HEAD_INITIALIZER(stream_list);
 bool streams_are_concluded;
+atomic_bool streams_are_stopping;
 
 bool stream_accepts_work(struct call *call, const struct stream *stream)
 {
@@ -30,35 +33,30 @@ void stream_note_error(struct stream *stream, int error)
     atomic_compare_exchange_strong(&stream->error, &(int){MPI_SUCCESS}, error);
 }
 
-void stream_begin_waits(struct stream *stream)
+struct queue *stream_queue(struct stream *stream, const agate_stream_t *forked)
 {
-    pthread_rwlock_rdlock(&stream->queueing);
-    if (stream->is_wrapped && !stream->has_waits) {
-        stream->has_waits = true;
-        progress_wake(NO_MEMBER);
+    uintptr_t key = stream->is_per_thread && !forked ? engine_thread() : (uintptr_t) forked;
+    struct queue *queue = stream->queues;
+    while (queue && queue->key != key) {
+        queue = queue->next;
     }
+    if (!queue && (queue = malloc(sizeof *queue))) {
+        *queue = (struct queue){.next = stream->queues, .stream = stream, .key = key};
+        pthread_mutex_init(&queue->order, NULL);
+        STAILQ_INIT(&queue->unposted);
+        STAILQ_INIT(&queue->awaited);
+        while (!atomic_compare_exchange_weak(&stream->queues, &queue->next, queue)) {
+        }
+    }
+    return queue;
 }
 
-void stream_end_waits(struct stream *stream)
+bool stream_reaches(const struct stream *stream, const struct region *region)
 {
-    pthread_rwlock_unlock(&stream->queueing);
-}
-
-bool stream_note_if_unparked(struct stream *stream, bool (*are_passed)(const struct stream *))
-{
-    if (!stream->has_waits || stream->unreleased > 0 ||
-        pthread_rwlock_trywrlock(&stream->queueing) != 0) {
-        return false;
-    }
-    bool is_unparked =
-        stream->unreleased == 0 && (are_passed ? are_passed(stream) : stream->channel_count == 0);
-    if (is_unparked) {
-        agate_stream_note_unparked(stream->agate);
-        /* A caller without that function is about to queue the next wait. */
-        stream->has_waits = !are_passed;
-    }
-    pthread_rwlock_unlock(&stream->queueing);
-    return is_unparked;
+    bool reaches = false;
+    return agate_stream_reaches(stream->agate, region->base, region->layout, region->size,
+                                &reaches) == AGATE_SUCCESS &&
+           reaches;
 }
 
 /* Failed work fails every query, and a query may also fail by itself. */

@@ -7,49 +7,75 @@
 #define AGATE_MPI_STREAM_STREAM_H
 
 #include "base/call.h"
+#include "stream/signal.h"
+#include "transport/gpu.h"
 
 #include <agate/mpix.h>
-#include <pthread.h>
-#include <stdint.h>
-#include <sys/queue.h>
 
 struct queued;
-struct signal_pool;
 
 STAILQ_HEAD(queued_list, queued);
+
+/* One order of operations. A per-thread default stream has one for each thread, and a stream that
+ * is forked from this one has its own. */
+struct queue {
+    struct queue *next;
+    struct stream *stream;
+    uintptr_t key;
+    pthread_mutex_t order;   /* held while queueing, so the proxy sees the stream's own order */
+    atomic_size_t bursts[2]; /* the bytes started since the last wait; see bounce.h */
+
+    /* The proxy's own. */
+    struct queued_list unposted, awaited;
+    bool is_busy;
+    LIST_ENTRY(queue) busy_link;
+};
 
 struct stream {
     MPIX_Stream handle;
     agate_stream_t *agate; /* NULL if it stands for no device */
     agate_device_t *device;
-    bool is_wrapped;
-    bool is_time_sliced;
-    struct signal_pool *signals; /* NULL if the device has no flags */
+    struct gpu gpu;
+    int multiprocessors;
+    size_t polling_lanes; /* that it has claimed, under stream_list_lock */
+    bool is_wrapped, is_per_thread;
+    bool has_flags;       /* it can wait for a signal */
+    bool has_endpoints;   /* and has kernels, the ring and `side` */
+    agate_stream_t *side; /* in the same context, for what MPI_Wait needs of an endpoint */
+    struct signal_pool signals;
+    _Atomic(struct queue *) queues;
+
+    /* Pinned memory, through which a running kernel's data passes to or from pageable memory. */
+    struct block ring;
+    const struct queued *ring_user; /* the proxy's own */
 
     atomic_int references; /* its memory outlasts MPIX_Stream_free() while there are any */
     atomic_bool is_freed;
-    atomic_bool is_broken; /* its work has failed, so it will reach nothing more */
-    atomic_int unreleased; /* waits on it that the proxy has yet to end */
-    atomic_int channel_count;
-    atomic_int error; /* the first since the program was last told */
+    atomic_bool is_broken;  /* its work has failed, so it will reach nothing more */
+    atomic_int pending;     /* the places in its queues that the proxy has yet to pass */
+    atomic_int error;       /* the first since the program was last told */
+    atomic_bool has_waits;  /* libagate may take it to be waiting for a flag */
+    atomic_bool has_graphs; /* something was captured, whose launches the layer does not see */
+    bool has_reported_stall;
 
-    pthread_mutex_t order;     /* held while queueing, so the proxy sees the stream's own order */
-    pthread_rwlock_t queueing; /* shared from counting a wait until that is queued */
-    atomic_bool has_waits;     /* libagate may take it to be waiting for a flag */
-    struct queued_list spent;  /* under streams_lock */
+    /* Under streams_lock. */
+    struct queued_list spent;
+    LIST_HEAD(, queued) persistent;
+
     LIST_ENTRY(stream) link;
-
-    /* The proxy's own. */
-    struct queued_list unposted, awaited;
-    bool is_busy;
-    LIST_ENTRY(stream) busy_link;
 };
 
 /* Shared with the proxy, and never held across a call of the library's or a driver's. */
 extern pthread_mutex_t streams_lock;
 
-/* MPI_Finalize has begun. */
+/* The proxy never takes this. It is recursive, since letting go of a communicator may run the
+ * program's attribute callbacks. */
+extern pthread_mutex_t stream_list_lock;
+extern LIST_HEAD(stream_list, stream) stream_list;
+
+/* MPI_Finalize has begun, and has gone on to end the proxy. */
 extern bool streams_are_concluded;
+extern atomic_bool streams_are_stopping;
 
 enum { MOST_STREAM_HANDLES = 1 << 26 };
 
@@ -63,17 +89,13 @@ static inline bool stream_is_ours(MPIX_Stream handle)
 /* Raises the reason if it does not. `stream` may be NULL. */
 bool stream_accepts_work(struct call *call, const struct stream *stream);
 
+/* That of a forked stream, or with NULL the calling thread's. NULL if memory ran out. */
+struct queue *stream_queue(struct stream *stream, const agate_stream_t *forked);
+
+/* Whether a kernel on the stream may touch all of a region. */
+bool stream_reaches(const struct stream *stream, const struct region *region);
+
 void stream_note_error(struct stream *stream, int error);
-
-/* Around the counting and queueing of anything for which the stream will wait. */
-void stream_begin_waits(struct stream *stream);
-void stream_end_waits(struct stream *stream);
-
-/* While a stream may be waiting for a flag, libagate frees no mapping and no slab. It cannot see
- * when a vendor's stream has passed its waits, so this tells it, and returns true, if it has.
- * `are_passed` says, without waiting, whether the stream has passed its channels' messages. If it
- * is NULL, a stream with channels counts as waiting. */
-bool stream_note_if_unparked(struct stream *stream, bool (*are_passed)(const struct stream *));
 
 /* For a wait on the host that has gone on since `*since`, which starts as 0: now and then asks the
  * stream whether its work has failed, and then marks it broken. */

@@ -13,11 +13,17 @@ struct stream_comm {
     MPIX_Stream handle;
     struct stream *stream; /* NULL unless the handle is the layer's */
 
-    /* Private copies with no id, whose errors return. The first bears the program's tags, and so
-     * nothing else. */
+    bool parks;           /* its rank takes turns on the GPU, so no kernel may wait there */
+    size_t lanes;         /* how many blocks of threads its rank's share of the GPU holds */
+    size_t polling_lanes; /* how many of them a kernel that waits may have */
+    struct group *group;  /* NULL without a device's stream */
+
+    /* Private copies, whose errors return. `offers` carries only the offers of pairs, which have
+     * the program's tags. `inner` carries their messages, and the collectives. */
     MPI_Comm offers, inner;
+    struct comm *inner_comm;
     atomic_uint pairs;       /* how many sends were offered */
-    atomic_int queued_count; /* each may have a request of the library's until it is reaped */
+    atomic_int queued_count; /* its operations that run once and are not yet freed */
 };
 
 /* NULL for any other communicator, and for NULL. */
@@ -25,10 +31,6 @@ static inline struct stream_comm *stream_comm_of(const struct comm *comm)
 {
     return comm ? (struct stream_comm *) comm->parts[PART_STREAM] : NULL;
 }
-
-/* Collective. `stream` is what `handle` stands for, if that is the layer's. */
-void stream_comm_create(struct call *call, MPI_Comm parent, MPIX_Stream handle,
-                        struct stream *stream, MPI_Comm *made);
 
 /* Raises on the communicator an error that a private copy has returned. */
 int stream_comm_raise(const struct comm *comm, const char *call, int error);

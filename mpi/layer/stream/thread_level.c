@@ -2,6 +2,7 @@
 #include "stream/thread_level.h"
 
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Those that define the function, the layer and MPICH, name its PMPIX_ form as well. */
@@ -31,4 +32,13 @@ static int imports_streams(struct dl_phdr_info *object, size_t size, void *unuse
 bool program_uses_streams(void)
 {
     return dl_iterate_phdr(imports_streams, NULL) != 0;
+}
+
+/* By default CUDA loads a kernel at its first launch, and waits for every stream to do so. That is
+ * a deadlock between a queued receive and the send that it depends on. */
+__attribute__((constructor)) static void load_kernels_eagerly(void)
+{
+    if (program_uses_streams()) {
+        setenv("CUDA_MODULE_LOADING", "EAGER", false);
+    }
 }

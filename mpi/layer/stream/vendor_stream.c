@@ -91,11 +91,6 @@ agate_stream_t *vendor_stream_of(struct call *call, MPI_Info info, bool *is_wrap
     if (!read_handle(call, info, &handle)) {
         return NULL;
     }
-    if ((is_cuda || is_hip) && handle == PER_THREAD_STREAM) {
-        call_fail(call, MPI_ERR_INFO_VALUE,
-                  "the per-thread default stream is another stream on each thread; create one");
-        return NULL;
-    }
     if (is_cuda || is_hip) {
         *is_wrapped = true;
         return wrap(call, is_cuda ? VENDOR_CUDA : VENDOR_ROCM, (agate_native_t){type, handle});
@@ -103,4 +98,11 @@ agate_stream_t *vendor_stream_of(struct call *call, MPI_Info info, bool *is_wrap
     agate_device_t *device;
     agate_stream_t *stream = (agate_stream_t *) handle;
     return call_check(call, agate_stream_get_device(stream, &device)) ? stream : NULL;
+}
+
+bool vendor_stream_is_per_thread(const agate_stream_t *stream)
+{
+    agate_native_t native;
+    return agate_stream_get_native(stream, &native) == AGATE_SUCCESS &&
+           strstr(native.type, "Stream_t") && native.handle == PER_THREAD_STREAM;
 }

@@ -11,4 +11,7 @@ void info_set_hex(struct call *call, MPI_Info info, const char *key, const void 
  * caller destroys it if `is_wrapped`. */
 agate_stream_t *vendor_stream_of(struct call *call, MPI_Info info, bool *is_wrapped);
 
+/* Whether it is another stream on each thread. */
+bool vendor_stream_is_per_thread(const agate_stream_t *stream);
+
 #endif

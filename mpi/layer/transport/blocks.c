@@ -254,7 +254,7 @@ void call_stage_blocks(struct call *call, const struct blocks *blocks, struct pa
         call->error != MPI_SUCCESS) {
         return;
     }
-    if (!context.device) {
+    if (!context.device && !(how & STAGE_HOST_TOO)) {
         report_count(ROUTE_HOST, size);
         return;
     }

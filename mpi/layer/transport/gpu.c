@@ -78,6 +78,12 @@ int gpu_rivals(struct gpu gpu)
     return known.count;
 }
 
+int gpu_sharers(struct gpu gpu)
+{
+    struct gpu as_if_sliced = {gpu.name, true};
+    return 1 + (gpu.is_time_sliced ? 0 : gpu_rivals(as_if_sliced));
+}
+
 void gpu_note_mapping_failure(int owner, int mapper, enum reach reach)
 {
     node_member(owner)->refusals[mapper] |= 1U << reach;

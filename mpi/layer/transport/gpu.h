@@ -32,6 +32,9 @@ static inline bool gpu_takes_turns(struct gpu gpu, int member, uint64_t name)
 /* How many other members' work makes it switch. */
 int gpu_rivals(struct gpu gpu);
 
+/* How many members' kernels share it at once, this one's included. */
+int gpu_sharers(struct gpu gpu);
+
 /* What a member can map of another's device memory. Each includes those before it: a driver may
  * refuse VMM memory from a GPU whose plain allocations it maps. */
 enum reach { REACH_NONE, REACH_PLAIN, REACH_VMM };

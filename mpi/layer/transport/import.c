@@ -38,7 +38,7 @@ static atomic_uint revocations_seen;
 static atomic_bool has_revoked, has_revoked_vmm;
 static _Atomic uint64_t retry_at, retry_ns;
 
-static bool is_revoked(const struct import *import)
+bool import_is_revoked(const struct import *import)
 {
     uint64_t word = *import->word;
     return word >> EXPORT_GENERATION_SHIFT != import->generation || (word & EXPORT_IS_REVOKED) ||
@@ -80,7 +80,7 @@ static void take_revoked(struct imports *taken, bool only_vmm)
     has_revoked = has_revoked_vmm = false;
     for (struct import *import = LIST_FIRST(&held), *next; import; import = next) {
         next = LIST_NEXT(import, link);
-        if (import->is_kept || !is_revoked(import)) {
+        if (import->is_kept || !import_is_revoked(import)) {
             continue;
         }
         if (import->users > 0 || (only_vmm && !import->is_vmm)) {
@@ -160,7 +160,7 @@ static struct import *create(const struct import *wanted, uintptr_t key, struct 
          !import->is_counted && seen >> EXPORT_GENERATION_SHIFT == import->generation;) {
         import->is_counted = atomic_compare_exchange_weak(import->word, &seen, seen + 1);
     }
-    if (is_revoked(import)) {
+    if (import_is_revoked(import)) {
         note_revoked(import);
     }
     take_superseded(import, superseded);

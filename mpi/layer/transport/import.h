@@ -14,6 +14,8 @@ struct import;
 /* For a mapping that has just been opened, with `memory` in it. NULL if memory ran out. */
 struct import *import_use(int owner, struct export_name name, const void *memory);
 
+bool import_is_revoked(const struct import *import);
+
 /* Takes the mapping over. No queued work may use it any more. `import` may be NULL. */
 void import_end_use(struct import *import, agate_mapping_t *mapping);
 

@@ -96,8 +96,7 @@ bool net_submit(struct net_request *net, struct call *call, int lane)
         post_loaded(net);
         return call_raise(call, &net->base.failure);
     }
-    if (net->hold && !net->hold(net)) {
-        call_out_of_memory(call);
+    if (net->hold && !net->hold(net, call)) {
         call_refuse(call);
         return false;
     }

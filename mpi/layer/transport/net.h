@@ -16,8 +16,8 @@ struct net_request {
     /* Makes the library's call, on any thread that may, and sets `inner` or `failure`. */
     void (*post)(struct net_request *net);
 
-    /* Holds the handles that `post` needs, if that is put off. Returns false if memory ran out. */
-    bool (*hold)(struct net_request *net);
+    /* Holds the handles that `post` needs, if that is put off. Raises its failure. */
+    bool (*hold)(struct net_request *net, struct call *call);
 };
 
 /* Takes the call's staging over. */

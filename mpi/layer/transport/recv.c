@@ -172,6 +172,7 @@ bool recv_init(struct recv *recv, struct call *call, const struct message *messa
     recv->match.has_rndv = recv->match.is_lost = false;
     recv->rndv.buffer = &recv->host_buffer;
     recv->rndv.fence = NULL;
+    recv->rndv.copier = NULL;
     recv->rndv.is_on_cpu = flags & RECV_ON_CPU;
     recv->rndv.failure = (struct failure){0};
 

@@ -27,6 +27,7 @@ void rndv_recv_start(struct rndv_recv *recv, int sender, struct slot *slot, bool
     *recv = (struct rndv_recv){.buffer = recv->buffer,
                                .fence = recv->fence,
                                .is_on_cpu = recv->is_on_cpu,
+                               .copier = recv->copier,
                                .failure = recv->failure,
                                .size = slot->size < room ? slot->size : room,
                                .is_truncated = slot->size > room,
@@ -148,7 +149,9 @@ static void attach(struct rndv_recv *recv, enum progress_caller caller)
                              : caller == PROGRESS_IN_CALL ? recv->buffer->context.device
                                                           : NULL;
     enum attach_result result =
-        attachment_open(&recv->source, &fragment->key, recv->sender, device);
+        recv->copier && !is_on_host
+            ? recv->copier->attach(recv->copier, recv->slot, recv->sender, &recv->source.memory)
+            : attachment_open(&recv->source, &fragment->key, recv->sender, device);
     if (result != ATTACH_FAILED) {
         recv->protocol = fragment->protocol;
         recv->fetch = result == ATTACH_DONE ? FETCH_WAITING : FETCH_ATTACHING;
@@ -167,7 +170,7 @@ static void take_offer(struct rndv_recv *recv, enum progress_caller caller)
 {
     recv->protocol = recv->slot->fragment.protocol;
     if (recv->protocol == PROTOCOL_NONE) {
-        send_cts(recv, expose_target(recv, false), !device_to_map_on(recv), false);
+        send_cts(recv, expose_target(recv, false), !recv->copier && !device_to_map_on(recv), false);
     } else if (recv->takes_turns &&
                choose_push(recv->sender, node.self,
                            clock_ns() - node_member(recv->sender)->pulled_at) &&
@@ -238,6 +241,9 @@ static void advance(struct rndv_recv *recv, enum progress_caller caller, bool ma
     bool has_died = node_has_died(recv->sender);
     bool may_write = !recv->fence || fence_poll(recv->fence, &recv->failure);
     enum slot_state state = slot_state(slot);
+    if (recv->copier) {
+        may_write = state == SLOT_MOVED ? recv->copier->may_copy : recv->copier->may_claim;
+    }
     if (state >= SLOT_MOVED) {
         recv->is_sent = true;
     }
@@ -276,6 +282,11 @@ static struct range range_of_fragment(const struct rndv_recv *recv)
     return range;
 }
 
+static char *fragment_memory(const struct rndv_recv *recv)
+{
+    return recv->source.memory + recv->slot->fragment.key_offset;
+}
+
 static void count_fragment(struct rndv_recv *recv)
 {
     recv->received += range_of_fragment(recv).size;
@@ -295,8 +306,13 @@ static bool needs_device(const struct rndv_recv *recv)
 static void copy_on_cpu(struct rndv_recv *recv)
 {
     struct range range = range_of_fragment(recv);
-    struct region source = region_at(recv->source.memory, range.offset);
-    failure_check(&recv->failure, region_copy(&recv->buffer->region, &source, range, NULL));
+    struct region source = region_at(fragment_memory(recv), range.offset);
+    if (!recv->copier) {
+        failure_check(&recv->failure, region_copy(&recv->buffer->region, &source, range, NULL));
+    } else if (!recv->copier->copy(recv->copier, fragment_memory(recv),
+                                   recv->protocol >= PROTOCOL_RING, range)) {
+        return;
+    }
     count_fragment(recv);
 }
 
@@ -304,7 +320,7 @@ static void add_copy(struct launch *launch, struct rndv_recv *recv)
 {
     struct range range = range_of_fragment(recv);
     const struct fragment *fragment = &recv->slot->fragment;
-    char *memory = recv->source.memory;
+    char *memory = fragment_memory(recv);
     struct region source = region_at(memory, range.offset);
     recv->fetch = FETCH_COPYING;
     if (recv->early == EARLY_UNDER_WAY) {
@@ -408,6 +424,17 @@ static void launch_ready(enum progress_caller caller)
     }
 }
 
+static void step(struct rndv_recv *recv, enum progress_caller caller, bool may_attach)
+{
+    if (recv->fetch == FETCH_ATTACHING) {
+        attach(recv, caller);
+    } else if (recv->fetch == FETCH_WAITING) {
+        await_source(recv);
+    } else if (recv->fetch == FETCH_NONE) {
+        advance(recv, caller, may_attach);
+    }
+}
+
 /* Returns whether any copy is under way, or about to be. */
 static bool advance_all(enum progress_caller caller)
 {
@@ -422,13 +449,7 @@ static bool advance_all(enum progress_caller caller)
     int mapping_from = NO_MEMBER;
     for (struct rndv_recv *recv = TAILQ_FIRST(&active), *next; recv; recv = next) {
         next = TAILQ_NEXT(recv, link);
-        if (recv->fetch == FETCH_ATTACHING) {
-            attach(recv, caller);
-        } else if (recv->fetch == FETCH_WAITING) {
-            await_source(recv);
-        } else if (recv->fetch == FETCH_NONE) {
-            advance(recv, caller, recv->sender != mapping_from);
-        }
+        step(recv, caller, recv->sender != mapping_from);
         /* It has left the list if it is done. */
         const struct rndv_recv *before = next ? TAILQ_PREV(next, rndv_recvs, link) : NULL;
         mapping_from = before && before->fetch == FETCH_ATTACHING ? before->sender : mapping_from;
@@ -462,7 +483,7 @@ enum progress_need rndv_recvs_progress(enum progress_caller caller)
 enum request_progress rndv_recv_poll(struct rndv_recv *recv)
 {
     if (recv->is_on_cpu && !recv->is_done) {
-        advance(recv, PROGRESS_IN_CALL, true);
+        step(recv, PROGRESS_IN_CALL, true);
         if (!recv->is_done && recv->fetch == FETCH_READY) {
             copy_on_cpu(recv);
         }

@@ -9,12 +9,24 @@
 #include "mem/copy.h"
 #include "transport/slot.h"
 
+/* Takes the data in the CPU's place, for a receive that `is_on_cpu`. */
+struct rndv_copier {
+    bool may_claim; /* a buffer of the sender's, which then has to wait for the copy */
+    bool may_copy;  /* from a bounce buffer */
+
+    /* Each is called again until it is through. The first is for device memory. */
+    enum attach_result (*attach)(struct rndv_copier *copier, const struct slot *slot, int sender,
+                                 char **memory);
+    bool (*copy)(struct rndv_copier *copier, char *from, bool is_on_host, struct range range);
+};
+
 struct rndv_recv {
     /* The owner's to fill in, before rndv_recv_start(). */
     const struct buffer *buffer;
-    struct fence *fence;    /* may be NULL */
-    bool is_on_cpu;         /* its owner polls it with rndv_recv_poll(), and must call no driver */
-    struct failure failure; /* if it is set at the start, the message is dropped */
+    struct fence *fence; /* may be NULL */
+    bool is_on_cpu;      /* its owner polls it with rndv_recv_poll(), and must call no driver */
+    struct rndv_copier *copier; /* may be NULL */
+    struct failure failure;     /* if it is set at the start, the message is dropped */
 
     size_t size; /* how much of the message fits the buffer */
     bool is_truncated;

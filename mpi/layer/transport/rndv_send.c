@@ -37,12 +37,8 @@ static struct rndv_send *create_with_slot(enum segment_need need)
     return send;
 }
 
-static struct rndv_send *take(size_t size, bool is_required)
+static struct rndv_send *take(bool is_required)
 {
-    if (used_count >= layer.node_messages) {
-        has_news = true;
-        rndv_sends_progress(PROGRESS_IN_CALL);
-    }
     bool has_thread = progress_thread_start();
     engine_lock();
     bool is_allowed = is_required || used_count < layer.node_messages;
@@ -56,8 +52,6 @@ static struct rndv_send *take(size_t size, bool is_required)
     engine_unlock();
     if (send) {
         *send = (struct rndv_send){.slot = send->slot, .slot_offset = send->slot_offset};
-    } else {
-        report_count(is_allowed ? ROUTE_NO_SHARED : ROUTE_NO_SLOT, size);
     }
     return send;
 }
@@ -206,12 +200,51 @@ static void poll_fence(struct rndv_send *send)
     }
 }
 
+static void describe(struct slot *slot, const struct rndv_send *send, struct gpu gpu)
+{
+    slot->size = slot->total = slot->fragment.size = send->traits.size;
+    slot->gpu = gpu.name;
+    slot->route = send->traits.route;
+    slot->offset = slot->fragment.first = slot->fragment.key_offset = 0;
+    slot->fragment.protocol = send->protocol == PROTOCOL_PEER ? PROTOCOL_PEER : PROTOCOL_NONE;
+    slot->cts.needs_host_memory = false;
+}
+
+struct rndv_send *rndv_send_create_bare(size_t size, int member, struct gpu gpu)
+{
+    struct rndv_send *send = take(false);
+    if (send) {
+        send->peer = member;
+        send->traits = (struct traits){.size = size, .burst_size = size, .reach = REACH_VMM};
+        describe(send->slot, send, gpu);
+        send->slot->source = SOURCE_READY;
+        send->slot->needs_no_cts = false;
+    }
+    return send;
+}
+
+bool rndv_send_expose(struct exposure *exposure, const struct buffer *buffer, int member,
+                      enum node_route route, bool is_repeated, struct remote_key *key)
+{
+    size_t size = buffer->region.size;
+    struct traits traits =
+        traits_of(buffer, size, member, gpu_use(buffer->context.device), route, 0);
+    traits.is_familiar |= is_repeated;
+    return expose_buffer(exposure, buffer, (struct range){0, size}, choose_admission(&traits), key);
+}
+
 struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range range, int member,
                                    enum node_route route, unsigned flags, struct fence *fence)
 {
     struct gpu gpu = buffer->context.device ? gpu_use(buffer->context.device) : (struct gpu){0};
-    struct rndv_send *send = take(range.size, flags & RNDV_REQUIRED);
+    if (used_count >= layer.node_messages) {
+        has_news = true;
+        rndv_sends_progress(PROGRESS_IN_CALL);
+    }
+    struct rndv_send *send = take(flags & RNDV_REQUIRED);
     if (!send) {
+        bool is_allowed = (flags & RNDV_REQUIRED) || used_count < layer.node_messages;
+        report_count(is_allowed ? ROUTE_NO_SHARED : ROUTE_NO_SLOT, range.size);
         return NULL;
     }
     send->peer = member;
@@ -232,14 +265,9 @@ struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range ran
     fence_move(&send->fence, fence);
 
     struct slot *slot = send->slot;
-    slot->size = slot->fragment.size = range.size;
-    slot->gpu = gpu.name;
-    slot->route = send->traits.route;
-    slot->fragment.first = 0;
-    slot->fragment.protocol = send->protocol == PROTOCOL_PEER ? PROTOCOL_PEER : PROTOCOL_NONE;
+    describe(slot, send, gpu);
     slot->offset = range.offset;
     slot->total = buffer->region.size;
-    slot->cts.needs_host_memory = false;
     atomic_store_explicit(&slot->source, SOURCE_PENDING, memory_order_relaxed);
     atomic_store_explicit(&slot->needs_no_cts, send->is_blocking && !send->is_in_place,
                           memory_order_relaxed);

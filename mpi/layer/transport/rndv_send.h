@@ -16,6 +16,15 @@ enum rndv_flag {
 struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range range, int member,
                                    enum node_route route, unsigned flags, struct fence *fence);
 
+/* For a sender that must call no driver, and so moves the data and the slot on by itself. It may
+ * still submit the send, once it has filled in its `source`. NULL if there is no slot to be had. */
+struct rndv_send *rndv_send_create_bare(size_t size, int member, struct gpu gpu);
+
+/* Exposes a buffer to a member, if rndv_send_create() would choose to. For a send that
+ * `is_repeated`, a new mapping is worth as much as for a buffer that has been sent before. */
+bool rndv_send_expose(struct exposure *exposure, const struct buffer *buffer, int member,
+                      enum node_route route, bool is_repeated, struct remote_key *key);
+
 /* Hands it to the progress hook, before its RTS header is written or in one step with that. */
 void rndv_send_submit(struct rndv_send *send);
 

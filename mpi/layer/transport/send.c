@@ -78,8 +78,7 @@ static void post(struct net_request *net)
         failure_set_raised(&request->failure, post_message(&send->message, &request->inner));
         return;
     }
-    struct header header = {request->comm->id, send->rndv ? send->rndv->slot_offset : HEADER_EMPTY,
-                            send->message.tag};
+    struct header header = {request->comm->id, send->slot, send->message.tag};
     engine_lock();
     bool is_announced = fifo_push(send->member, header);
     int error = is_announced ? post_message(&send->message, &request->inner) : MPI_SUCCESS;
@@ -94,11 +93,11 @@ static void post(struct net_request *net)
     }
 }
 
-static bool hold(struct net_request *net)
+static bool hold(struct net_request *net, struct call *call)
 {
     struct send *send = (struct send *) net;
     send->holds_type = send->member == NO_MEMBER && hold_type(send->message.type);
-    return send->holds_type || send->member != NO_MEMBER;
+    return send->holds_type || send->member != NO_MEMBER || call_out_of_memory(call);
 }
 
 static void let_go_of_rndv(struct send *send)
@@ -228,6 +227,7 @@ static bool try_rndv(struct send *send, struct call *call, struct buffer *buffer
         return false;
     }
     send->is_rndv = true;
+    send->slot = send->rndv->slot_offset;
     send->region = buffer->region;
     buffer->region = (struct region){0};
     send->needs_no_receiver = mode == SEND_BUFFERED;
@@ -275,18 +275,9 @@ static void choose_route(struct send *send, struct call *call, struct buffer *bu
     }
 }
 
-struct send *send_create(struct call *call, const struct message *message, struct buffer *buffer,
-                         unsigned flags)
+static struct send *init(struct send *send, const struct message *message, struct comm *comm)
 {
-    struct comm *comm = call->error == MPI_SUCCESS ? comm_get(message->comm) : NULL;
-    struct send *send =
-        comm && message_check(call, message, comm, true) ? malloc(sizeof *send) : NULL;
     if (!send) {
-        if (call->error == MPI_SUCCESS && !comm) {
-            message_validate(call, message, true);
-        }
-        call_out_of_memory(call);
-        call_refuse(call);
         return NULL;
     }
     net_init(&send->net, &ops, comm, &(struct call){0});
@@ -296,10 +287,48 @@ struct send *send_create(struct call *call, const struct message *message, struc
     send->message = *message;
     send->region.layout = NULL;
     send->rndv = NULL;
+    send->slot = HEADER_EMPTY;
+    send->member = NO_MEMBER;
     send->is_rndv = send->is_submitted = send->holds_type = false;
     atomic_init(&send->needs_no_receiver, false);
     send->is_synchronous = message->mode == SEND_SYNCHRONOUS;
+    return send;
+}
 
+struct send *send_allocate(void)
+{
+    return init(malloc(sizeof(struct send)), &(struct message){0}, NULL);
+}
+
+void send_reset(struct send *send, const struct message *message, struct comm *comm, bool is_empty,
+                const struct rndv_send *slot)
+{
+    if (send->holds_type) {
+        hold_release_type(send->message.type);
+    }
+    request_deinit(&send->net.base);
+    init(send, message, comm);
+    if ((is_empty || slot) && (send->member = comm_route(comm, message->peer)) != NO_MEMBER) {
+        send->slot = slot ? slot->slot_offset : HEADER_EMPTY;
+        make_rts(send, message->mode);
+    }
+}
+
+struct send *send_create(struct call *call, const struct message *message, struct buffer *buffer,
+                         unsigned flags)
+{
+    struct comm *comm = call->error == MPI_SUCCESS ? comm_get(message->comm) : NULL;
+    struct send *send = comm && message_check(call, message, comm, true)
+                            ? init(malloc(sizeof *send), message, comm)
+                            : NULL;
+    if (!send) {
+        if (call->error == MPI_SUCCESS && !comm) {
+            message_validate(call, message, true);
+        }
+        call_out_of_memory(call);
+        call_refuse(call);
+        return NULL;
+    }
     if (!(flags & SEND_NEEDS_HANDLE) || call_attach_handle(call, &send->net.base)) {
         choose_route(send, call, buffer, flags);
     }

@@ -22,6 +22,7 @@ struct send {
     struct message message; /* as the library gets it */
     struct region region;   /* which a rendezvous borrows */
     struct rndv_send *rndv; /* until the buffer is released */
+    uint64_t slot;          /* as in the RTS header */
     int member;             /* NO_MEMBER unless it has an RTS header */
     bool is_rndv, is_synchronous, is_submitted;
     bool holds_type;
@@ -39,6 +40,13 @@ bool send_needs_layer(const struct message *message, const struct buffer *buffer
 struct send *send_create(struct call *call, const struct message *message, struct buffer *buffer,
                          unsigned flags);
 bool send_submit(struct send *send, struct call *call);
+
+/* In place of the first, for a thread that must neither allocate nor call a driver. The second
+ * readies a send that is new or complete for a message from host memory, whose arguments are known
+ * to be right. An empty one may be the RTS of a `slot` that the caller looks after. */
+struct send *send_allocate(void);
+void send_reset(struct send *send, const struct message *message, struct comm *comm, bool is_empty,
+                const struct rndv_send *slot);
 
 /* Whether its buffer may be written to. Polls it. */
 bool send_has_freed_buffer(struct send *send);

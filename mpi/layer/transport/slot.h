@@ -50,6 +50,7 @@ struct fragment {
     enum protocol protocol;
     uint64_t first, size;
     struct remote_key key;
+    uint64_t key_offset;  /* of the data, in the memory that the key names */
     int64_t flags_offset; /* from the data, in the same allocation */
     uint64_t flag_value;  /* both hold only for a fragment that was in SLOT_FILLING */
 };

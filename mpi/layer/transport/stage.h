@@ -24,6 +24,7 @@ enum {
      */
     STAGE_MIRROR = 1 << 2,
     STAGE_SPECULATIVE = 1 << 3, /* see struct staging */
+    STAGE_HOST_TOO = 1 << 4,    /* for blocks with displacements: copies host memory as well */
 };
 
 bool call_may_have_device_buffers(const struct call *call);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "trial.h"
 
+#include "../mpix_lookup.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,11 +10,15 @@ enum { MAX_RANKS = 136, GUARD = 3 };
 
 #define NARROW(...) IN_MODE(trial->mode, __VA_ARGS__)
 #if MPI_VERSION >= 4
-#define CALL(name, immediate, ...)                                                                 \
+#define ORDINARY(name, immediate, ...)                                                             \
     (is_wide ? MPI_##name##_c(__VA_ARGS__) : NARROW(name, immediate, __VA_ARGS__))
 #else
-#define CALL NARROW
+#define ORDINARY NARROW
 #endif
+#define CALL(name, immediate, ...)                                                                 \
+    (!trial->stream ? ORDINARY(name, immediate, __VA_ARGS__)                                       \
+     : is_wide      ? MPIX(name##_enqueue_c)(__VA_ARGS__)                                          \
+                    : MPIX(name##_enqueue)(__VA_ARGS__))
 
 _Thread_local MPI_Request mode_request;
 
@@ -227,7 +233,8 @@ static int call(const struct trial *trial, const struct group *group, const void
 {
     int count = trial->count;
     MPI_Comm comm = trial->comm;
-    bool is_wide = MPI_VERSION >= 4 && trial->wide && trial->mode == BLOCKING_MODE;
+    bool is_wide =
+        (MPI_VERSION >= 4 || trial->stream) && trial->wide && trial->mode == BLOCKING_MODE;
     switch (trial->collective) {
     case ALLREDUCE:
         return CALL(Allreduce, Iallreduce, send, out->data, count, MPI_FLOAT, MPI_SUM, comm);
@@ -278,7 +285,10 @@ int trial_run(const struct trial *trial, size_t *wrong)
     }
     array_upload(&in);
     array_upload(&out);
+    must(trial->stream ? agate_stream_sync_default(in.memory) : AGATE_SUCCESS);
+    must(trial->stream ? agate_stream_sync_default(out.memory) : AGATE_SUCCESS);
     int error = call(trial, &group, in_place ? MPI_IN_PLACE : in.data, in.type, &out);
+    must(trial->stream ? agate_stream_sync(trial->stream) : AGATE_SUCCESS);
 
     uint32_t *found_in = array_download(&in), *found_out = array_download(&out);
     for (size_t i = 0; i < outputs; i++) {

@@ -63,7 +63,9 @@ struct trial {
     enum collective collective;
     enum mode mode;
     MPI_Comm comm;
-    int count; /* of floats in a block */
+    agate_stream_t
+        *stream; /* unless NULL, the call is queued on this, which is the communicator's */
+    int count;   /* of floats in a block */
     int root;
     unsigned seed;
     bool in_place;

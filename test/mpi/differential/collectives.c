@@ -11,13 +11,17 @@
 #define WITHOUT_PERSISTENT
 #endif
 
-/* Runs a collective in a random one of its three forms. */
+#define ENQUEUE(name, ...)                                                                         \
+    (large ? MPIX(name##_enqueue_c)(__VA_ARGS__) : MPIX(name##_enqueue)(__VA_ARGS__))
+
+/* Runs a collective in a random one of its three forms. A stream has the last two. */
 #define RUN(name, immediate, ...)                                                                  \
     do {                                                                                           \
-        MPI_Request request;                                                                       \
+        MPI_Request request = MPI_REQUEST_NULL;                                                    \
         enum mode mode = choose_mode(#name);                                                       \
-        MUST(mode == BLOCKING      ? ANY_WIDTH(MPI_##name, __VA_ARGS__)                            \
-             : mode == NONBLOCKING ? ANY_WIDTH(MPI_##immediate, __VA_ARGS__, &request)             \
+        MUST(is_queued &&mode == NONBLOCKING ? ON_STREAM(ENQUEUE(name, __VA_ARGS__))               \
+             : mode == BLOCKING              ? ANY_WIDTH(MPI_##name, __VA_ARGS__)                  \
+             : mode == NONBLOCKING           ? ANY_WIDTH(MPI_##immediate, __VA_ARGS__, &request)   \
                                    : PERSISTENT(name, __VA_ARGS__, MPI_INFO_NULL, &request));      \
         finish(#name, mode, &request);                                                             \
     } while (0)
@@ -38,13 +42,22 @@ static enum mode choose_mode(const char *name)
 #else
     enum mode mode = pick(REUSABLE + 1);
 #endif
+    mode = on_streams && mode == BLOCKING ? NONBLOCKING : mode;
     note("  %s, mode %d", name, mode);
     return mode;
 }
 
+static int start_and_wait(MPI_Request *request)
+{
+    int error = MPIX(Start_enqueue)(request);
+    return error != MPI_SUCCESS ? error : MPIX(Wait_enqueue)(request, MPI_STATUS_IGNORE);
+}
+
 static void finish(const char *name, enum mode mode, MPI_Request *request)
 {
-    if (mode == NONBLOCKING) {
+    if (mode == NONBLOCKING && on_streams) {
+        MUST(MPI_Wait(request, MPI_STATUS_IGNORE));
+    } else if (mode == NONBLOCKING) {
         complete(1, request, NULL, NULL);
     }
     /* At each restart, old MPICH drops a reference to the datatype that it does not hold. */
@@ -54,8 +67,12 @@ static void finish(const char *name, enum mode mode, MPI_Request *request)
         if (!OLD_MPICH) { /* which reads some inputs when the request is made */
             buffer_refill(input);
         }
-        MUST(MPI_Start(request));
-        MUST(MPI_Wait(request, MPI_STATUS_IGNORE));
+        if (is_queued) {
+            MUST(ON_STREAM(start_and_wait(request)));
+        } else {
+            MUST(MPI_Start(request));
+            MUST(MPI_Wait(request, MPI_STATUS_IGNORE));
+        }
     }
     if (mode == REUSABLE) {
         MUST(MPI_Request_free(request));
@@ -84,8 +101,10 @@ void groups_start(void)
     MUST(MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN));
 
     /* A line with open ends, a star, a line that runs one way, and a ring in which each rank is
-     * also its own neighbour. */
-    MUST(MPI_Cart_create(world, 2, (int[]){world_size, 1}, (int[]){1, 1}, 0, &topologies[3]));
+     * also its own neighbour. A queued call pairs two edges to one rank as the standard says, where
+     * the library may not. */
+    int periods[] = {!on_streams || world_size > 2, !on_streams};
+    MUST(MPI_Cart_create(world, 2, (int[]){world_size, 1}, periods, 0, &topologies[3]));
     MUST(MPI_Cart_create(world, 2, (int[]){world_size, 1}, (int[]){0, 0}, 0, &topologies[0]));
     int ends[MAX_RANKS], edges[2 * MAX_RANKS] = {0};
     for (int i = 0; i < world_size; i++) {
@@ -97,6 +116,11 @@ void groups_start(void)
     MUST(MPI_Dist_graph_create_adjacent(world, world_rank > 0, (int[]){world_rank - 1}, &weight,
                                         world_rank + 1 < world_size, (int[]){world_rank + 1},
                                         &weight, MPI_INFO_NULL, 0, &topologies[2]));
+    stream_adopt(&world);
+    stream_adopt(&inter);
+    for (int i = 0; i < TOPOLOGIES; i++) {
+        stream_adopt(&topologies[i]);
+    }
 }
 
 void groups_stop(void)

@@ -5,6 +5,7 @@
 #define AGATE_TEST_DIFFERENTIAL_H
 
 #include "../../libraries/library.h"
+#include "../mpix_lookup.h"
 
 #include <mpi.h>
 #include <stdbool.h>
@@ -116,6 +117,30 @@ void step_aliased(void);
 void step_pack(void);
 void step_file(void);
 void step_one_sided(void);
+
+/* Whether the run has only the collectives that a stream takes, and whether it queues them. */
+extern bool on_streams, is_queued;
+
+void stream_start(void);
+void stream_stop(void);
+
+/* Replaces it with a copy that has the stream, if the run is queued. */
+void stream_adopt(MPI_Comm *comm);
+
+/* Runs what the expression queues to its end, and gives its error. If a graph cannot hold that, it
+ * is queued again outside one. */
+#define ON_STREAM(calls)                                                                           \
+    __extension__({                                                                                \
+        stream_begin_call();                                                                       \
+        int error_;                                                                                \
+        do {                                                                                       \
+            error_ = (calls);                                                                      \
+        } while (stream_has_refused(error_));                                                      \
+        stream_end_call(error_);                                                                   \
+    })
+void stream_begin_call(void);
+bool stream_has_refused(int error);
+int stream_end_call(int error);
 
 void groups_start(void);
 void groups_stop(void);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Usage: differential host|device SEED STEPS FOLDER [collectives]
+/* Usage: differential host|device SEED STEPS FOLDER [collectives|streams]
  * Each rank writes FOLDER/RANK.log. With the last argument, the ranks of each node make only
  * collectives that need no staging. */
 #include "differential.h"
@@ -89,7 +89,7 @@ void must(const char *what, int error)
 
 static int weight_of(size_t step)
 {
-    return stays_on_device && !steps[step].is_collective ? 0 : steps[step].weight;
+    return (stays_on_device || on_streams) && !steps[step].is_collective ? 0 : steps[step].weight;
 }
 
 static void run_step(int number)
@@ -111,12 +111,14 @@ static void run_step(int number)
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
+    on_streams = argc == 6 && strcmp(argv[5], "streams") == 0;
+    on_streams ? MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0})
+               : MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
-    stays_on_device = argc == 6;
-    if (argc != 5 + stays_on_device || world_size < 2 || world_size > MAX_RANKS) {
-        fprintf(stderr, "usage: differential host|device SEED STEPS FOLDER [collectives], "
+    stays_on_device = argc == 6 && !on_streams;
+    if (argc < 5 || argc > 6 || world_size < 2 || world_size > MAX_RANKS) {
+        fprintf(stderr, "usage: differential host|device SEED STEPS FOLDER [collectives|streams], "
                         "on 2 to 8 ranks\n");
         MPI_Abort(MPI_COMM_WORLD, 2);
     }
@@ -141,8 +143,12 @@ int main(int argc, char **argv)
     } else {
         MPI_Comm_dup(MPI_COMM_WORLD, &world);
     }
+    bool uses_devices = strcmp(argv[1], "device") == 0;
+    buffers_start(uses_devices, seed);
+    if (on_streams && uses_devices) {
+        stream_start();
+    }
     groups_start();
-    buffers_start(strcmp(argv[1], "device") == 0, seed);
 
     program_state = seed;
     for (int number = 0; number < step_count; number++) {
@@ -152,6 +158,7 @@ int main(int argc, char **argv)
 
     groups_stop();
     MPI_Comm_free(&world);
+    stream_stop();
     MPI_Finalize();
     return fclose(log_file) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

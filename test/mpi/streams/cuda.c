@@ -1,22 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What only NVIDIA's own driver can show. Its handles are all pointers, and 0 is success. */
+/* What CUDA's streams have of their own. */
+#include "../../capture.h"
+#include "../probe.h"
 #include "streams.h"
 
-#include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
-#define CU(name, types, ...)                                                                       \
-    ck_assert_int_eq(((int(*) types) dlsym(dlopen("libcuda.so.1", RTLD_NOW), name))(__VA_ARGS__), 0)
-
-static void *native_stream(void)
-{
-    agate_native_t native;
-    void *context;
-    ASSERT_AGATE(agate_stream_get_native(STREAM, &native));
-    CU("cuStreamGetCtx", (void *, void **), (void *) native.handle, &context);
-    CU("cuCtxSetCurrent", (void *), context);
-    return (void *) native.handle;
-}
+#define PER_THREAD_STREAM ((void *) 2)
 
 /* The load may wait for the stream, so the message does not depend on it. */
 START_TEST(kernel_may_be_loaded_while_the_stream_waits)
@@ -25,7 +16,7 @@ START_TEST(kernel_may_be_loaded_while_the_stream_waits)
                               ".visible .entry nothing() { ret; }\n";
     int *buffer = device_ramp(1, rank);
     void *module, *kernel;
-    native_stream();
+    cuda_stream_of(STREAM);
     if (rank == 1) {
         close_gate();
         send_on(lanes, _i, buffer, 1);
@@ -34,32 +25,64 @@ START_TEST(kernel_may_be_loaded_while_the_stream_waits)
         return;
     }
     receive_on(lanes, _i, buffer, 1, IGNORE);
-    CU("cuModuleLoadData", (void **, const void *), &module, ptx);
-    CU("cuModuleGetFunction", (void **, void *, const char *), &kernel, module, "nothing");
+    ck_assert_int_eq(CU("cuModuleLoadData", (void **, const void *), &module, ptx), 0);
+    ck_assert_int_eq(
+        CU("cuModuleGetFunction", (void **, void *, const char *), &kernel, module, "nothing"), 0);
     sync_lanes();
     assert_ramp(buffer, 1, 1);
 }
 END_TEST
 
-START_TEST(stream_that_is_being_captured_is_refused)
+struct reply {
+    MPI_Comm comm;
+    int *buffer;
+    int error;
+};
+
+static void *send_reply(void *argument)
 {
-    enum { RELAXED = 2 };
-    int *buffer = device_ramp(1, 0);
-    void *stream = native_stream(), *graph;
-    CU("cuStreamBeginCapture_v2", (void *, int), stream, RELAXED);
-    assert_error(MPIX_Send_enqueue(buffer, 1, MPI_INT, peer, 0, COMM), MPI_ERR_OTHER, "captured");
-    assert_error(MPIX_Recv_enqueue(buffer, 1, MPI_INT, peer, 0, COMM, IGNORE), MPI_ERR_OTHER,
-                 "captured");
-    CU("cuStreamEndCapture", (void *, void **), stream, &graph);
-    CU("cuGraphDestroy", (void *), graph);
+    struct reply *reply = argument;
+    cuda_stream_of(STREAM);
+    reply->error = MPIX_Send_enqueue(reply->buffer, 1, MPI_INT, peer, 0, reply->comm);
+    reply->error |= CU("cuStreamSynchronize", (void *), PER_THREAD_STREAM);
+    return NULL;
+}
+
+/* The first thread's stream waits for what the peer's second thread sends, with more behind that.
+ */
+START_TEST(per_thread_stream_is_another_on_each_thread)
+{
+    void *native = PER_THREAD_STREAM;
+    int *in = device_ramp(2, -2);
+    struct reply reply = {.buffer = device_ramp(1, rank)};
+    MPIX_Stream handle;
+    MPI_Info info;
+    pthread_t thread;
+    cuda_stream_of(STREAM);
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "type", "cudaStream_t");
+    ASSERT_MPI(MPIX_Info_set_hex(info, "value", &native, sizeof native));
+    ASSERT_MPI(MPIX_Stream_create(info, &handle));
+    MPI_Info_free(&info);
+    ASSERT_MPI(MPIX_Stream_comm_create(WORLD, handle, &reply.comm));
+    ASSERT_MPI(MPIX_Recv_enqueue(in, 1, MPI_INT, peer, 0, reply.comm, IGNORE));
+    ASSERT_MPI(MPIX_Send_enqueue(in, 1, MPI_INT, peer, 1, reply.comm));
+    ASSERT_MPI(MPIX_Recv_enqueue(in + 1, 1, MPI_INT, peer, 1, reply.comm, IGNORE));
+    ASSERT_MPI(MPIX_Allreduce_enqueue(MPI_IN_PLACE, in, 1, MPI_INT, MPI_SUM, reply.comm));
+    ck_assert_int_eq(pthread_create(&thread, NULL, send_reply, &reply), 0);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(reply.error | CU("cuStreamSynchronize", (void *), native), 0);
+    ck_assert(int_at(in) == 1 && int_at(in + 1) == rank);
+    ASSERT_MPI(MPI_Comm_free(&reply.comm));
+    ASSERT_MPI(MPIX_Stream_free(&handle));
 }
 END_TEST
 
 void add_cuda_cases(Suite *suite)
 {
     TCase *tests = lanes_case(suite, "cuda");
-    if (never_blocks) {
+    tcase_add_test(tests, per_thread_stream_is_another_on_each_thread);
+    if (!find_probe()) { /* the stand-in loads no other module */
         tcase_add_loop_test(tests, kernel_may_be_loaded_while_the_stream_waits, 0, WAYS);
-        tcase_add_test(tests, stream_that_is_being_captured_is_refused);
     }
 }

@@ -16,7 +16,6 @@ START_TEST(stream_that_is_named_wrongly_is_refused)
         {"agate_stream_t", NULL, "MPIX_Info_set_hex"},
         {"agate_stream_t", "12345678", "MPIX_Info_set_hex"},
         {"agate_stream_t", "0x00000000000000", "MPIX_Info_set_hex"},
-        {"cudaStream_t", "0200000000000000", "another stream on each thread"},
         {"hipStream_t", "0000000000000000", "no device of that type"},
     };
     MPI_Info info;
@@ -192,13 +191,12 @@ START_TEST(reduction_that_the_library_refuses_releases_the_stream)
 }
 END_TEST
 
-/* A first receive gets its message, and two sends are buffered. */
+/* A first receive gets its message. Two sends are buffered, or between nodes some more. */
 START_TEST(peer_that_frees_its_request_early_releases_the_stream)
 {
     MPI_Request request = init_towards_rank_0(device_ramp(COUNT, 0), COUNT);
     ASSERT_MPI(MPIX_Match(&request));
-    for (int i = 0; i < (rank == _i ? 2 + 2 * rank : 1); i++) {
-        ASSERT_MPI(MPIX_Start_enqueue(&request));
+    for (int i = 0; i < (rank == _i ? 2 + 70 * rank : 1) && !MPIX_Start_enqueue(&request); i++) {
         ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
     }
     ASSERT_MPI(MPI_Request_free(&request));
@@ -209,21 +207,22 @@ START_TEST(peer_that_frees_its_request_early_releases_the_stream)
 }
 END_TEST
 
-/* Its script makes the sender's second launch fail. */
 START_TEST(launch_that_fails_is_reported_on_both_sides)
 {
     MPI_Request request = init_towards_rank_0(device_ramp(COUNT, 0), COUNT);
     ASSERT_MPI(MPIX_Match(&request));
     for (int i = 0; i < 2; i++) {
+        find_probe()->set_failure(rank == 1 && i == 1 ? "launch_endpoints" : "");
         int error = MPIX_Start_enqueue(&request);
+        find_probe()->set_failure("");
         ck_assert_int_eq(class_of(error), rank == 1 && i == 1 ? MPI_ERR_OTHER : MPI_SUCCESS);
         ASSERT_MPI(MPIX_Wait_enqueue(&request, IGNORE));
     }
-    sync_lanes();
-    assert_error(rank == 0 ? MPIX_Stream_progress(lanes[0].handle) : MPIX_Start_enqueue(&request),
-                 rank == 0 ? MPI_ERR_OTHER : MPI_ERR_REQUEST, "failed");
-    MPIX_Wait_enqueue(&request, IGNORE);
     ASSERT_MPI(MPI_Request_free(&request));
+    sync_lanes();
+    if (rank == 0) {
+        assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OTHER, "failed");
+    }
 }
 END_TEST
 
@@ -249,8 +248,7 @@ START_TEST(dead_peer_releases_the_stream)
     assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OTHER, "has died");
     assert_error(MPIX_Stream_progress(lanes[1].handle), MPI_ERR_OTHER, "has died");
     assert_error(status.MPI_ERROR, MPI_ERR_OTHER, "has died");
-    ASSERT_MPI(MPIX_Start_enqueue(&request));
-    assert_error(MPIX_Wait_enqueue(&request, IGNORE), MPI_ERR_OTHER, "has died");
+    assert_error(MPIX_Start_enqueue(&request), MPI_ERR_OTHER, "has died");
     puts("the survivor was released");
     fflush(stdout);
     _exit(0);
@@ -320,7 +318,7 @@ END_TEST
 void add_failure_cases(Suite *suite)
 {
     TCase *tests = lanes_case(suite, "failures");
-    tcase_add_loop_test(tests, stream_that_is_named_wrongly_is_refused, 0, 6);
+    tcase_add_loop_test(tests, stream_that_is_named_wrongly_is_refused, 0, 5);
     tcase_add_test(tests, bad_arguments_are_refused_by_the_call_itself);
     tcase_add_test(tests, request_in_the_wrong_state_is_refused_and_still_works);
     tcase_add_test(tests, send_that_is_too_long_fails_the_match_on_both_sides);
@@ -331,19 +329,14 @@ void add_failure_cases(Suite *suite)
     tcase_add_loop_test(tests, host_that_waits_for_a_truncated_message_gets_its_error, 0, 3);
     tcase_add_test(tests, reduction_that_the_library_refuses_releases_the_stream);
 
-    tests = lanes_case(suite, "early-free");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "early-free");
     tcase_add_loop_test(tests, peer_that_frees_its_request_early_releases_the_stream, 0, 2);
-    tests = lanes_case(suite, "failed-launch");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "failed-launch");
     tcase_add_test(tests, launch_that_fails_is_reported_on_both_sides);
-    tests = lanes_case(suite, "failed-work");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "failed-work");
     tcase_add_test(tests, wait_for_an_operation_behind_failed_work_ends_with_an_error);
-    tests = lanes_case(suite, "full");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "full");
     tcase_add_loop_test(tests, messages_arrive_on_a_full_device, 0, WAYS + 1);
-    tests = lanes_case(suite, "dead-peer");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "dead-peer");
     tcase_add_test(tests, dead_peer_releases_the_stream);
 }

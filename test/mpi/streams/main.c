@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "../../capture.h"
 #include "streams.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static uint32_t *gate, gates_closed;
 void *allocate(enum memory memory, size_t size)
 {
     agate_alloc_options_t options = AGATE_SIZED(agate_alloc_options_t);
-    if (memory == PINNED || (memory == MANAGED && facts.capabilities & AGATE_CAP_MANAGED)) {
+    if (memory == PINNED || (memory == UNIFIED && facts.capabilities & AGATE_CAP_MANAGED)) {
         options.kind = memory == PINNED ? AGATE_MEMORY_PINNED : AGATE_MEMORY_MANAGED;
     } else if (memory == VMM && facts.capabilities & AGATE_CAP_DURABLE_MEMORY) {
         options.flags = AGATE_ALLOC_DURABLE;
@@ -155,6 +156,19 @@ TCase *lanes_case(Suite *suite, const char *name)
     return tests;
 }
 
+TCase *scripted_lanes_case(Suite *suite, const char *name)
+{
+    TCase *tests = lanes_case(suite, name);
+    tcase_set_tags(tests, "scripted");
+    return tests;
+}
+
+unsigned test_seed(void)
+{
+    const char *seed = getenv("AGATE_TEST_SEED");
+    return seed ? (unsigned) strtoul(seed, NULL, 10) : 1;
+}
+
 static int64_t parameter(const char *name)
 {
     agate_param_info_t info = AGATE_SIZED(agate_param_info_t);
@@ -182,7 +196,10 @@ static void add_cases(Suite *suite)
     add_semantics_cases(suite);
     add_failure_cases(suite);
     add_stream_thread_cases(suite);
-    if (is_hardware && strcmp(facts.component, "cuda") == 0) {
+    add_stream_collective_cases(suite);
+    add_stream_route_cases(suite);
+    if (can_capture(device) && never_blocks) {
+        add_graph_cases(suite);
         add_cuda_cases(suite);
     }
 }

@@ -154,8 +154,7 @@ static void check_link(const struct link *link, const char *patterns)
 
 START_TEST(random_exchanges_keep_their_place_among_slow_work)
 {
-    const char *seed = getenv("AGATE_TEST_SEED");
-    state = (seed ? (unsigned) strtoul(seed, NULL, 10) : 1) * 1000 + _i;
+    state = test_seed() * 1000 + _i;
     char *patterns = allocate(PINNED, SPAN + PATTERNS);
     char *seen = allocate(PINNED, (size_t) STEPS * LINKS * 2 * SPAN);
     for (int i = 0; i < SPAN + PATTERNS; i++) {
@@ -223,7 +222,7 @@ END_TEST
 
 START_TEST(allreduce_keeps_its_place_among_slow_work)
 {
-    enum memory memory = (enum memory[]){PLAIN, MANAGED, PINNED}[(_i + rank) % 3];
+    enum memory memory = (enum memory[]){PLAIN, UNIFIED, PINNED}[(_i + rank) % 3];
     size_t size = COUNT * sizeof(int);
     int *given = device_ramp(COUNT, rank), *later = device_ramp(COUNT, -1);
     int *in = allocate(memory, size), *out = _i % 2 ? in : allocate(PLAIN, size);

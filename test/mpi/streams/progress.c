@@ -277,13 +277,10 @@ void add_progress_cases(Suite *suite)
     }
     tcase_add_loop_test(lanes_case(suite, "ordinary"),
                         memory_that_a_peer_frees_is_unmapped_once_the_stream_is_through, 0, WAYS);
-    tests = lanes_case(suite, "many");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "many");
     tcase_add_test(tests, ten_thousand_queued_messages_arrive_in_order);
-    tests = lanes_case(suite, "finalize");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "finalize");
     tcase_add_test(tests, finalize_sees_the_queued_sends_through);
-    tests = lanes_case(suite, "reuse");
-    tcase_set_tags(tests, "scripted");
+    tests = scripted_lanes_case(suite, "reuse");
     tcase_add_test(tests, freed_pairs_give_their_memory_back);
 }

@@ -26,9 +26,13 @@ extern struct lane lanes[2];
 extern bool never_blocks;
 
 TCase *lanes_case(Suite *suite, const char *name);
+TCase *scripted_lanes_case(Suite *suite, const char *name);
 void sync_lanes(void);
 
-enum memory { PLAIN, POOL, VMM, MANAGED, PINNED, PAGEABLE, MEMORIES };
+/* AGATE_TEST_SEED, or 1. */
+unsigned test_seed(void);
+
+enum memory { PLAIN, POOL, VMM, UNIFIED, PINNED, PAGEABLE, MEMORIES };
 
 /* Freed when the test ends. A kind that the device lacks becomes plain. */
 void *allocate(enum memory memory, size_t size);
@@ -52,6 +56,9 @@ void add_progress_cases(Suite *suite);
 void add_semantics_cases(Suite *suite);
 void add_failure_cases(Suite *suite);
 void add_stream_thread_cases(Suite *suite);
+void add_stream_collective_cases(Suite *suite);
+void add_stream_route_cases(Suite *suite);
+void add_graph_cases(Suite *suite);
 void add_cuda_cases(Suite *suite);
 
 #endif
