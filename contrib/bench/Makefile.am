@@ -1,5 +1,5 @@
 EXTRA_DIST += %D%/peer.sh %D%/report.py %D%/run-library %D%/run-mpi %D%/run-plugin
-EXTRA_DIST += %D%/run-collectives %D%/run-routes %D%/run-streams %D%/stencil_step.cu
+EXTRA_DIST += %D%/run-collectives %D%/run-routes %D%/run-streams %D%/queued.cu %D%/stencil_step.cu
 
 if HAVE_CUDA
 noinst_PROGRAMS += %D%/bench-library
