@@ -64,6 +64,23 @@ static void drop_retainer(void *argument)
     }
 }
 
+/* In the stream's context. */
+static agate_status_t retain(const agate_stream_t *stream, void (*release)(void *), void *argument)
+{
+    const struct context *context = stream->context;
+    struct retainer *retainer = malloc(sizeof *retainer);
+    if (retainer == NULL) {
+        return FAIL_NO_MEMORY();
+    }
+    *retainer = (struct retainer){.references = 2, .argument = argument};
+    parking_begin();
+    agate_status_t status =
+        context->ops->capture_retain(context->vendor, stream->vendor, drop_retainer, retainer);
+    retainer->release = status == AGATE_SUCCESS ? release : NULL;
+    drop_retainer(retainer);
+    return status;
+}
+
 agate_status_t agate_capture_retain(agate_stream_t *stream, void (*release)(void *), void *argument)
 {
     REQUIRE_INIT();
@@ -74,23 +91,11 @@ agate_status_t agate_capture_retain(agate_stream_t *stream, void (*release)(void
     if (capture == 0) {
         return REFUSE("the stream is not being captured");
     }
-    struct retainer *retainer = calloc(1, sizeof *retainer);
-    if (retainer == NULL) {
-        return FAIL_NO_MEMORY();
-    }
     uintptr_t saved;
     struct context *context = stream->context;
-    agate_status_t status = context_enter(context, &saved);
-    retainer->references = status == AGATE_SUCCESS ? 2 : 1;
-    parking_begin();
-    if (status == AGATE_SUCCESS) {
-        status =
-            context->ops->capture_retain(context->vendor, stream->vendor, drop_retainer, retainer);
-        context_leave(context, saved);
-    }
-    retainer->release = status == AGATE_SUCCESS ? release : NULL;
-    retainer->argument = argument;
-    drop_retainer(retainer);
+    TRY(context_enter(context, &saved));
+    agate_status_t status = retain(stream, release, argument);
+    context_leave(context, saved);
     return status;
 }
 

@@ -84,21 +84,31 @@ START_TEST(work_beside_a_capture_does_not_spoil_the_graph)
 }
 END_TEST
 
-START_TEST(flags_are_refused_on_a_stream_that_is_being_captured)
+START_TEST(flags_that_are_captured_do_nothing_until_a_launch)
 {
     agate_stream_t *stream;
     CUstream captured;
     CUgraph graph;
+    CUgraphExec executable;
     void *flag;
     start();
     push_primary();
     CU(cuStreamCreate(&captured, CU_STREAM_NON_BLOCKING));
     OK(agate_stream_wrap(device, AGATE_CUDA_STREAM(captured), &stream));
     OK(agate_mem_alloc_pinned(device, sizeof(uint32_t), &flag));
+    *(uint32_t *) flag = 0;
     CU(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    FAILS(agate_stream_write_value(stream, flag, 1), AGATE_ERR_UNSUPPORTED, "being captured");
-    FAILS(agate_stream_wait_value(stream, flag, 1), AGATE_ERR_UNSUPPORTED, "being captured");
+    OK(agate_stream_write_value(stream, flag, 1));
+    OK(agate_stream_wait_value(stream, flag, 1));
     CU(cuStreamEndCapture(captured, &graph));
+    OK(agate_stream_sync(stream));
+    ck_assert_uint_eq(*(uint32_t *) flag, 0);
+    CU(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CU(cuGraphLaunch(executable, captured));
+    OK(agate_stream_sync(stream));
+    ck_assert_uint_eq(*(uint32_t *) flag, 1);
+    CU(cuGraphExecDestroy(executable));
+    CU(cuGraphDestroy(graph));
     finish();
 }
 END_TEST
@@ -236,7 +246,7 @@ int main(void)
 {
     const TTest *tests[] = {
         work_beside_a_capture_does_not_spoil_the_graph,
-        flags_are_refused_on_a_stream_that_is_being_captured,
+        flags_that_are_captured_do_nothing_until_a_launch,
         rows_move_though_the_driver_refuses_their_pitch,
         memory_with_another_address_on_the_device_is_only_copied,
         a_capability_needs_each_attribute_that_the_header_names_for_it,

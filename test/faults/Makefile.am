@@ -21,6 +21,7 @@ check_PROGRAMS += %D%/robustness
 	%D%/scenarios/contexts.c \
 	%D%/scenarios/memory.c \
 	%D%/scenarios/partner.c \
+	%D%/scenarios/polling.c \
 	%D%/scenarios/props.c \
 	%D%/scenarios/queries.c \
 	%D%/scenarios/scenario.h \

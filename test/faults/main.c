@@ -17,8 +17,8 @@ bool is_simulated;
 
 const struct scenario *scenario_at(size_t index)
 {
-    const struct scenario *const lists[] = {query_scenarios, memory_scenarios, context_scenarios,
-                                            work_scenarios, sharing_scenarios};
+    const struct scenario *const lists[] = {query_scenarios, memory_scenarios,  context_scenarios,
+                                            work_scenarios,  polling_scenarios, sharing_scenarios};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (const struct scenario *scenario = lists[i]; scenario->name != NULL; scenario++) {
             bool applies = (scenario->needs & ~capabilities) == 0 &&

@@ -107,7 +107,7 @@ static void match_all(struct call *call, int count, struct end *ends)
         if (end->pairing) {
             pairing_prepare(end->pairing);
             pairing_begin(end->pairing);
-        } else if (!end->persistent->is_matched) {
+        } else if (end->persistent && !end->persistent->is_matched) {
             end->persistent->is_matched = true;
             end->persistent->status.MPI_SOURCE = MPI_PROC_NULL;
         }

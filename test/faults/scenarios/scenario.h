@@ -21,7 +21,7 @@ struct scenario {
 
 /* Each ends with one that has no name. */
 extern const struct scenario query_scenarios[], memory_scenarios[], context_scenarios[],
-    work_scenarios[], sharing_scenarios[];
+    work_scenarios[], polling_scenarios[], sharing_scenarios[];
 
 /* The component under test, and its first device. */
 extern const char *component_name;
