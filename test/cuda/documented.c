@@ -75,6 +75,7 @@ START_TEST(work_beside_a_capture_does_not_spoil_the_graph)
     OK(agate_event_sync(event));
     OK(agate_stream_sync(stream));
     CU(cuStreamEndCapture(captured, &graph));
+    CU(cuGraphDestroy(graph));
 
     /* The thread's own mode is as it was. */
     CU(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));

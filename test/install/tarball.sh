@@ -23,7 +23,7 @@ build() {
 tar -xzf "$tarball" -C "$scratch"
 source=$scratch/agate-$version
 configure=(./configure --prefix="$scratch/first" CC="$cc")
-exhaustive || configure+=(--without-check CFLAGS=-O0)
+exhaustive || configure+=(--without-check)
 
 echo "With no vendor's headers and no MPI"
 build "${configure[@]}" --without-cuda --without-ze --without-rocm --without-mpi

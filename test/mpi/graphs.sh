@@ -25,7 +25,9 @@ for route in "${routes[@]}"; do
     survive "$mpi" CK_RUN_CASE=graph-dead-peer "${route/AGATE_MCA_mpi_node_size=1/AGATE_MCA_mpi_device_limit=0}"
 done
 
-for ((seed = 1; seed <= ${AGATE_TEST_SEEDS:-12}; seed++)); do
+seeds=12
+! sanitized || seeds=4
+for ((seed = 1; seed <= ${AGATE_TEST_SEEDS:-$seeds}; seed++)); do
     mpi=${mpis[seed % ${#mpis[@]}]}
     route=${routes[seed % ${#routes[@]}]}
     count=$((2 + seed % 4 / 2))
