@@ -40,6 +40,6 @@ run_case coll-threads mpi_node_size=1 mpi_node_first_size=0
 
 program=streams
 for case in threads semantics failures random early-free finalize collectives mismatch long-{first,early}; do
-    run_case $case
+    run_case "$case"
 done
 run_case threads mpi_node_size=1
