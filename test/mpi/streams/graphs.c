@@ -410,6 +410,17 @@ START_TEST(graph_on_another_stream_keeps_the_order_of_collectives)
         ASSERT_CU(graph_launch(graph, lanes[1].stream));
         ASSERT_MPI(MPIX_Bcast_enqueue(small, 1, MPI_INT, 0, COMM));
     }
+
+    /* The queued call is held back for long enough that the graph could overtake it. */
+    bool has_overtaken;
+    sync_lanes();
+    close_gate();
+    ASSERT_MPI(MPIX_Bcast_enqueue(small, 1, MPI_INT, 0, COMM));
+    ASSERT_CU(graph_launch(graph, lanes[1].stream));
+    usleep(200000);
+    ASSERT_AGATE(agate_stream_query(lanes[1].stream, &has_overtaken));
+    open_gate();
+    ck_assert(!has_overtaken);
     sync_lanes();
     ASSERT_CU(graph_destroy(graph));
     assert_ramp(large, 10 * (size_t) COUNT, world_size() - 1);
