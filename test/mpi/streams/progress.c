@@ -218,17 +218,20 @@ START_TEST(finalize_sees_the_queued_sends_through)
 }
 END_TEST
 
-/* Its script gives it room for only a few pairs, and checks that none fell back. */
+/* Its script gives it room for only a few pairs, and checks that none fell back. The proxy thread
+ * retires them, so each round has a message that makes it run, however busy the cores are. */
 START_TEST(freed_pairs_give_their_memory_back)
 {
     enum { COUNT = 1 << 16 };
-    int *buffer = device_ramp(COUNT, rank);
+    int *buffer = device_ramp(COUNT, rank), *word = device_ramp(1, rank);
     for (int i = 0; i < 80; i++) {
         if (rank == 0) {
             receive_on(lanes, MATCHED, buffer, COUNT, IGNORE);
         } else {
             send_on(lanes, MATCHED, buffer, COUNT);
         }
+        send_on(lanes, BLOCKING, word, 1);
+        receive_on(lanes, BLOCKING, word, 1, IGNORE);
         sync_lanes();
     }
     assert_ramp(buffer, COUNT, 1);
