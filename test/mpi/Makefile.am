@@ -101,6 +101,9 @@ if HAVE_MPI_OPENMPI
 THREAD_TESTS += %D%/threads.sh
 THREAD_TESTS_NEED += mpi/layer/libagate-mpi-openmpi.la mpi/run/agate-run$(EXEEXT) \
 	%D%/behaviour-openmpi$(EXEEXT) %D%/streams-openmpi$(EXEEXT)
+if HAVE_CUDA
+THREAD_TESTS += %D%/graphs.sh
+endif
 endif
 if HAVE_CUDA
 TESTS += %D%/cuda.sh %D%/graphs.sh
