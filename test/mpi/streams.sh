@@ -30,7 +30,7 @@ expect ' node-peer ' "$scratch/out"
 reject ' staged' "$scratch/out"
 run "$mpi" CK_RUN_CASE=reuse AGATE_MCA_mpi_device_limit=8m
 expect 'rank 1. +stream-node +80 ' "$scratch/out"
-reject ' fallback-' "$scratch/out"
+reject ' (stream-helper|fallback-)' "$scratch/out"
 run "$mpi" CK_RUN_CASE=early-free
 run "$mpi" CK_RUN_CASE=early-free AGATE_MCA_mpi_node_size=1
 run "$mpi" CK_RUN_CASE=mismatch
