@@ -13,14 +13,7 @@ static void *zeroed(agate_memory_kind_t kind, size_t size)
 }
 
 /* Is false if the kernels could not be loaded, which refuses it from then on. */
-#define CREATE(call)                                                                               \
-    __extension__({                                                                                \
-        agate_status_t status_;                                                                    \
-        do {                                                                                       \
-            status_ = (call);                                                                      \
-        } while (status_ != AGATE_ERR_UNSUPPORTED && failed(#call, status_));                      \
-        status_ == AGATE_SUCCESS;                                                                  \
-    })
+#define CREATE(call) (DO_UNLESS(AGATE_ERR_UNSUPPORTED, call) == AGATE_SUCCESS)
 
 static agate_endpoint_t *new_endpoint(agate_stream_t *stream, void *base, bool unpack)
 {
@@ -137,13 +130,11 @@ static void note_release(void *was_released)
 static void outside_a_capture(void)
 {
     agate_stream_t *stream = new_stream();
-    agate_status_t status;
     uint64_t capture = 1;
     bool was_released = false;
     DO(agate_stream_get_capture(stream, &capture));
-    do {
-        status = agate_capture_retain(stream, note_release, &was_released);
-    } while (status != AGATE_ERR_INVALID_ARGUMENT && failed("agate_capture_retain", status));
+    agate_status_t status = DO_UNLESS(AGATE_ERR_INVALID_ARGUMENT,
+                                      agate_capture_retain(stream, note_release, &was_released));
     EXPECT(capture == 0 && status == AGATE_ERR_INVALID_ARGUMENT && !was_released);
 }
 

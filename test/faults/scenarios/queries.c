@@ -39,10 +39,7 @@ static void devices(void)
     int index;
     size_t available = 1;
     const void *anchor = memory(AGATE_MEMORY_DEVICE, SIZE);
-    agate_status_t status;
-    do {
-        status = agate_mem_available(anchor, &available);
-    } while (status != AGATE_ERR_UNSUPPORTED && failed("agate_mem_available", status));
+    DO_UNLESS(AGATE_ERR_UNSUPPORTED, agate_mem_available(anchor, &available));
     EXPECT(available > 0);
     DO(agate_device_get_index(device, &index));
     DO(agate_device_get(index, &found));

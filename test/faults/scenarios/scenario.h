@@ -53,6 +53,17 @@ bool failed(const char *call, agate_status_t status);
 #define DO(call)                                                                                   \
     while (FAILED(call)) {                                                                         \
     }
+
+/* As DO(), but `refusal` is an answer too. Gives that or AGATE_SUCCESS. */
+#define DO_UNLESS(refusal, call)                                                                   \
+    __extension__({                                                                                \
+        agate_status_t status_;                                                                    \
+        do {                                                                                       \
+            status_ = (call);                                                                      \
+        } while (status_ != (refusal) && failed(WHERE(#call), status_));                           \
+        status_;                                                                                   \
+    })
+
 #define EXPECT(condition) ((condition) ? (void) 0 : give_up("%s", WHERE(#condition)))
 #define AS_APPLICATION(call) (pause_faults(true), (call), pause_faults(false))
 

@@ -271,10 +271,7 @@ static agate_handoff_t *new_handoff(agate_stream_t *stream, agate_handoff_option
 {
     agate_handoff_t *handoff = NULL;
     options.struct_size = sizeof options;
-    agate_status_t status;
-    do {
-        status = agate_handoff_create(stream, &options, &handoff);
-    } while (status != AGATE_ERR_UNSUPPORTED && failed("agate_handoff_create", status));
+    DO_UNLESS(AGATE_ERR_UNSUPPORTED, agate_handoff_create(stream, &options, &handoff));
     return handoff;
 }
 
