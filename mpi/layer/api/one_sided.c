@@ -72,7 +72,7 @@ EACH_WIDTH(GET_ACCUMULATE, MPI_Rget_accumulate, NONBLOCKING)
     ONE_SIDED(name, LOCAL,                                                                         \
               (Buffer buf, Count count, MPI_Datatype type, TARGET_PARAMETERS(Count), int counter), \
               (buf, count, type, TARGET_ARGUMENTS, counter),                                       \
-              rma_refuse_device_window(&call, window); STAGE(buf, count, type, how))
+              rma_leave_to_library(&call, window, target); STAGE(buf, count, type, how))
 
 EACH_WIDTH(NOTIFYING, MPIX_Put_notify, const void *, STAGE_READ)
 EACH_WIDTH(NOTIFYING, MPIX_Get_notify, void *, STAGE_WRITE)

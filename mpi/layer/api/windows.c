@@ -62,15 +62,23 @@ INTERPOSE(MPI_Win_get_group, (MPI_Win handle, MPI_Group *group), (handle, group)
 INTERPOSE(MPI_Win_detach, (MPI_Win handle, const void *base), (handle, base))
 {
     struct rma_window *window = window_find(handle);
-    return window && window_is_dynamic(window) && exposed_remove(window, base)
-               ? MPI_SUCCESS
-               : REAL(MPI_Win_detach)(handle, base);
+    if (!window || !window_is_dynamic(window)) {
+        return REAL(MPI_Win_detach)(handle, base);
+    }
+    if (exposed_remove(window, base)) {
+        return MPI_SUCCESS;
+    }
+    int error = REAL(MPI_Win_detach)(handle, base);
+    if (error == MPI_SUCCESS) {
+        exposed_remove_in_library(window, base);
+    }
+    return error;
 }
 
 static void test(struct rma_window *window, int *flag, struct failure *failure)
 {
     *flag = sync_test(window, failure);
-    if (*flag && !window_is_dynamic(window)) {
+    if (*flag && !window->library_locks) {
         sync_end_exposure(window);
     }
 }
@@ -99,7 +107,7 @@ static void test(struct rma_window *window, int *flag, struct failure *failure)
     WRAP(name, LOCAL, ON_WINDOW(window),                                                           \
          (MPI_Win window, int rank, MPI_Aint *size, Displacement *unit, void *base),               \
          (window, rank, size, unit, base),                                                         \
-         const struct rma_window *own = find_static(window);                                           \
+         const struct rma_window *own = find_static(window);                                       \
          const struct peer *peer = own ? find_shared(&call, own, rank) : NULL;                     \
          if (peer) {                                                                               \
              *size = (MPI_Aint) peer->size;                                                        \
@@ -115,57 +123,73 @@ EACH_WIDTH(SHARED_QUERY, MPI_Win_shared_query, )
 
 WRAP_THEN(MPI_Win_create_dynamic, BLOCKING, ON_COMM(comm),
           (MPI_Info info, MPI_Comm comm, MPI_Win *window), (info, comm, window),
-          if (call.error == MPI_SUCCESS) { window_accompany(comm, *window); }, CONSTRUCTION)
+          if (call.error == MPI_SUCCESS) { 
+              window_accompany(comm, info_is_true(info, "no_locks"), *window);
+          }, CONSTRUCTION)
 
-WRAP(MPI_Win_attach, LOCAL, ON_WINDOW(window), (MPI_Win window, void *base, MPI_Aint size),
-     (window, base, size), RETURN_IF(window_try_attach(&call, window_find(window), base, size)))
+WRAP_THEN(MPI_Win_attach, LOCAL, ON_WINDOW(window), (MPI_Win window, void *base, MPI_Aint size),
+          (window, base, size),
+          if (own && call.error == MPI_SUCCESS) { exposed_add_in_library(own, base, size); },
+          struct rma_window *own = window_find(window);
+          RETURN_IF(window_try_attach(&call, own, base, size)))
 
-/* `statement` is the layer's part of the call, on `own`. On a dynamic window the library's part
- * follows even if that has failed, since other ranks may wait for it. */
-#define IN_LAYER(statement)                                                                        \
+/* `statement` is the layer's part of the call, on `own`, and `last` ends a call that has no other.
+ * The library's part follows even if the layer's has failed, since other ranks may wait for it. */
+#define IN_LAYER(statement, last)                                                                  \
     struct rma_window *own = window_find(window);                                                  \
     struct failure failure = {0};                                                                  \
     if (own) {                                                                                     \
         statement;                                                                                 \
-        RETURN_IF(!window_is_dynamic(own) && (call_take_failure(&call, &failure), true))           \
+    }                                                                                              \
+    if (own && !own->library_locks) {                                                              \
+        call_take_failure(&call, &failure);                                                        \
+        last;                                                                                      \
+        return call.error;                                                                         \
     }
 
-#define OPENS(name, parameters, arguments, statement)                                              \
+#define OPENS_THEN(name, parameters, arguments, statement, then)                                   \
     WRAP_THEN(name, BLOCKING, ON_WINDOW(window), (LIST parameters MPI_Win window),                 \
-              (LIST arguments window), call_take_failure(&call, &failure), IN_LAYER(statement))
+              (LIST arguments window), then; call_take_failure(&call, &failure),                   \
+              IN_LAYER(statement, ))
+#define OPENS(name, parameters, arguments, statement)                                              \
+    OPENS_THEN(name, parameters, arguments, statement, )
+#define LOCKS(name, parameters, arguments, statement)                                              \
+    OPENS_THEN(name, parameters, arguments, statement,                                             \
+               if (own && call.error == MPI_SUCCESS) { sync_follow_lock_of_library(own, &failure); })
 
 /* If the library fails, the staged operations stay, since it may not be done with their memory. */
+#define STORE_STAGED(target)                                                                       \
+    epoch_complete(&call, call.subject, target, call.error == MPI_SUCCESS ? mark : 0)
+
 #define COMPLETES(name, target, parameters, arguments, statement)                                  \
     WRAP_THEN(name, BLOCKING, ON_WINDOW(window), (LIST parameters MPI_Win window),                 \
-              (LIST arguments window),                                                             \
-              epoch_complete(&call, call.subject, target, call.error == MPI_SUCCESS ? mark : 0);   \
-              call_take_failure(&call, &failure),                                                  \
-              IN_LAYER(statement); uint64_t mark = epoch_mark())
+              (LIST arguments window), STORE_STAGED(target); call_take_failure(&call, &failure),   \
+              uint64_t mark = epoch_mark(); IN_LAYER(statement, STORE_STAGED(target)))
 
-#define ONE_TARGET(name, sync) COMPLETES(name, target, (int target,), (target,), sync(own, target, &failure))
-#define ALL_TARGETS(name, sync) COMPLETES(name, EVERY_TARGET, (), (), sync(own, &failure))
+#define ONE_TARGET(name, statement) COMPLETES(name, target, (int target,), (target,), statement)
+#define ALL_TARGETS(name, statement) COMPLETES(name, EVERY_TARGET, (), (), statement)
 
 OPENS(MPI_Win_post, (MPI_Group group, int hints,), (group, hints,), sync_post(own, group, hints, &failure))
 OPENS(MPI_Win_start, (MPI_Group group, int hints,), (group, hints,), sync_start(own, group, hints, &failure))
-OPENS(MPI_Win_lock, (int type, int target, int hints,), (type, target, hints,),
+LOCKS(MPI_Win_lock, (int type, int target, int hints,), (type, target, hints,),
       sync_lock(own, type, target, hints, &failure))
-OPENS(MPI_Win_lock_all, (int hints,), (hints,), sync_lock_all(own, hints, &failure))
+LOCKS(MPI_Win_lock_all, (int hints,), (hints,), sync_lock_all(own, hints, &failure))
 OPENS(MPI_Win_wait, (), (), sync_wait(own, &failure))
 
-ONE_TARGET(MPI_Win_unlock, sync_unlock)
-ONE_TARGET(MPI_Win_flush, sync_flush)
-ONE_TARGET(MPI_Win_flush_local, sync_flush)
-ALL_TARGETS(MPI_Win_unlock_all, sync_unlock_all)
-ALL_TARGETS(MPI_Win_flush_all, sync_flush_all)
-ALL_TARGETS(MPI_Win_flush_local_all, sync_flush_all)
-ALL_TARGETS(MPI_Win_complete, sync_complete)
+ONE_TARGET(MPI_Win_unlock, sync_unlock(own, target, &failure))
+ONE_TARGET(MPI_Win_flush, sync_flush(own, target, AT_TARGET, &failure))
+ONE_TARGET(MPI_Win_flush_local, sync_flush(own, target, AT_ORIGIN, &failure))
+ALL_TARGETS(MPI_Win_unlock_all, sync_unlock_all(own, &failure))
+ALL_TARGETS(MPI_Win_flush_all, sync_flush_all(own, AT_TARGET, &failure))
+ALL_TARGETS(MPI_Win_flush_local_all, sync_flush_all(own, AT_ORIGIN, &failure))
+ALL_TARGETS(MPI_Win_complete, sync_complete(own, &failure))
 COMPLETES(MPI_Win_fence, EVERY_TARGET, (int hints,), (hints,), sync_fence(own, hints, &failure))
 
 /* A program may repeat these until another rank has done something. */
 WRAP_THEN(MPI_Win_test, LOCAL, ON_WINDOW(window), (MPI_Win window, int *flag), (window, flag),
           if (own && call.error == MPI_SUCCESS && *flag) { sync_end_exposure(own); }
           call_take_failure(&call, &failure),
-          progress(); IN_LAYER(test(own, flag, &failure)); RETURN_IF(own && !*flag))
+          progress(); IN_LAYER(test(own, flag, &failure), ); RETURN_IF(own && !*flag))
 WRAP(MPI_Win_sync, LOCAL, ON_WINDOW(window), (MPI_Win window), (window),
      progress(); RETURN_IF(find_static(window)))
 /* clang-format on */

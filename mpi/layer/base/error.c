@@ -114,16 +114,20 @@ int error_signal(struct subject subject, const char *call, int code, const char 
     if (subject.kind == SUBJECT_NONE && layer.has_world) {
         subject = ON_COMM(MPI_COMM_WORLD);
     }
-    /* A fatal handler's own report is often lost as the job is torn down. */
+    /* A fatal handler's own report is often lost as the job is torn down, and MPICH's gives some
+     * other error's text for a code of the layer's. */
+    int given = code;
     if (subject.kind == SUBJECT_NONE || !is_survivable(subject)) {
         fprintf(stderr, "agate: %s: %s\n", call, reason);
+        given =
+            LAYER_ABI == ABI_OPENMPI || subject.kind == SUBJECT_NONE ? code : error_class_of(code);
     }
     if (subject.kind == SUBJECT_WINDOW) {
-        REAL(MPI_Win_call_errhandler)(subject.window, code);
+        REAL(MPI_Win_call_errhandler)(subject.window, given);
     } else if (subject.kind == SUBJECT_FILE) {
-        REAL(MPI_File_call_errhandler)(subject.file, code);
+        REAL(MPI_File_call_errhandler)(subject.file, given);
     } else if (subject.kind == SUBJECT_COMM) {
-        REAL(MPI_Comm_call_errhandler)(subject.comm, code);
+        REAL(MPI_Comm_call_errhandler)(subject.comm, given);
     }
     return code;
 }

@@ -9,8 +9,6 @@
 #include "transport/net.h"
 #include "transport/stage.h"
 
-static const char outside_reason[] = "the access is outside the target's window";
-
 static bool is_null(MPI_Datatype type)
 {
     return !type || type == MPI_DATATYPE_NULL;
@@ -36,7 +34,8 @@ static bool describe_target(struct call *call, const struct peer *peer, const st
     MPI_Aint offset;
     if (__builtin_mul_overflow(args->displacement, peer->unit, &offset) ||
         __builtin_mul_overflow(args->count, type->size, &region->size)) {
-        return call_fail(call, MPI_ERR_RMA_RANGE, outside_reason);
+        return call_fail(call, MPI_ERR_RMA_RANGE,
+                         "the displacement or the size of the access overflows");
     }
     region->base = address_plus((char *) peer->base, offset);
     agate_layout_info_t info = AGATE_SIZED(agate_layout_info_t);
@@ -58,26 +57,28 @@ static bool may_be_attached(const struct rma_window *window, const struct rma_ar
            !is_null(args->type) && window_may_have_attached(window, args->target);
 }
 
-/* Returns false for memory that the layer does not have. A target on another node checks the
- * bounds itself. */
+/* Returns false for the library's memory. A target on another node checks the bounds itself. */
 static bool find_range(struct call *call, struct rma_window *window, const struct whole *whole)
 {
     const struct peer *peer = &window->peers[whole->target];
     struct exposed exposed = {.address = peer->base, .size = peer->size};
     struct failure failure = {0};
+    bool is_found = true;
     if (window_is_dynamic(window) && !peer->control) {
-        bool is_found =
-            packet_ask(window, whole->target,
-                       (struct packet){PACKET_LOOK_UP, .lower = whole->lower}, &failure);
-        return !call_take_failure(call, &failure) || is_found;
+        struct packet question = {PACKET_LOOK_UP, .lower = whole->lower, .upper = whole->upper};
+        bool is_in_library = packet_ask(window, whole->target, question, &failure);
+        return !call_take_failure(call, &failure) || !is_in_library;
     }
     if (window_is_dynamic(window) &&
-        !exposed_find(window, whole->target, whole->lower, &exposed, NULL)) {
+        !(is_found = exposed_find(window, whole->target, whole->lower, &exposed, NULL)) &&
+        exposed_may_be_in_library(window, whole->target, whole->lower, whole->upper)) {
         return false;
     }
-    if (whole->region.size > 0 && !exposed_holds(&exposed, whole->lower, whole->upper)) {
-        call_fail(call, MPI_ERR_RMA_RANGE, outside_reason);
+    if (whole->region.size > 0 &&
+        !(is_found && exposed_holds(&exposed, whole->lower, whole->upper))) {
+        failure_set_outside(&failure, is_found ? &exposed : NULL, whole->lower, whole->upper);
     }
+    call_take_failure(call, &failure);
     return true;
 }
 
@@ -123,6 +124,16 @@ static bool describe_operand(struct call *call, struct rma_args *args, enum oper
     return call_take_failure(call, &failure);
 }
 
+/* Libraries take MPI_INT for MPI_INT32_T and the like, so only the arithmetic has to agree. */
+static bool origin_matches(const struct rma_args *args, const struct whole *whole)
+{
+    struct arithmetic own;
+    return whole->size % whole->action.arithmetic.element_size == 0 &&
+           (whole->action.kind != RMA_ACCUMULATE || whole->size == 0 ||
+            (arithmetic_of(whole->operands[ORIGIN].type, args->op, &own) &&
+             own.type == whole->action.arithmetic.type));
+}
+
 /* As with a message, what is written to may be longer than what is read. */
 static bool describe_operands(struct call *call, struct rma_args *args, struct operation *operation)
 {
@@ -138,7 +149,7 @@ static bool describe_operands(struct call *call, struct rma_args *args, struct o
         (whole->action.has_result && whole->size > whole->operands[RESULT].region.size)) {
         return call_fail(call, MPI_ERR_TRUNCATE, "the data does not fit where it is to be written");
     }
-    return whole->size % whole->action.arithmetic.element_size == 0 ||
+    return origin_matches(args, whole) ||
            call_fail(call, MPI_ERR_TYPE, "the origin's datatype does not match the target's");
 }
 
@@ -165,11 +176,22 @@ static bool describe(struct call *call, struct rma_args *args, struct operation 
     return true;
 }
 
+/* Returns whether the library may make the access. */
+static bool admit_to_library(struct call *call, struct rma_window *window, int target)
+{
+    struct failure failure = {0};
+    if (!window->library_locks && target >= 0 && target < window->size) {
+        window->peers[target].is_accessed_by_library = true;
+        sync_admit(window, target, &failure);
+    }
+    return call_take_failure(call, &failure);
+}
+
 bool rma_try(struct call *call, struct rma_window *window, struct rma_args args,
              MPI_Request *request)
 {
     if (window_is_dynamic(window) && !may_be_attached(window, &args)) {
-        return false;
+        return !admit_to_library(call, window, args.target);
     }
     struct operation *operation = operation_create(window, args.target);
     bool is_own = !operation || args.target == MPI_PROC_NULL || describe(call, &args, operation);
@@ -185,13 +207,15 @@ bool rma_try(struct call *call, struct rma_window *window, struct rma_args args,
         operation_start(operation);
     }
     call_refuse(call);
-    return is_own;
+    return is_own || !admit_to_library(call, window, args.target);
 }
 
-void rma_refuse_device_window(struct call *call, MPI_Win handle)
+void rma_leave_to_library(struct call *call, MPI_Win handle, int target)
 {
-    const struct rma_window *window = window_find(handle);
-    if (window && !window_is_dynamic(window)) {
+    struct rma_window *window = window_find(handle);
+    if (window && window_is_dynamic(window)) {
+        admit_to_library(call, window, target);
+    } else if (window) {
         call_fail(call, MPI_ERR_UNSUPPORTED_OPERATION,
                   "it does not take a window on device memory");
     }

@@ -27,6 +27,6 @@ bool rma_try(struct call *call, struct rma_window *window, struct rma_args args,
              MPI_Request *request);
 
 /* For a library's extension that the layer does not have. */
-void rma_refuse_device_window(struct call *call, MPI_Win handle);
+void rma_leave_to_library(struct call *call, MPI_Win handle, int target);
 
 #endif

@@ -353,19 +353,19 @@ bool window_try_create(struct call *call, struct window_args *args, MPI_Win *han
     if (!is_allocated) {
         range_locate(&own, args->base, args->size, &failure);
     }
-    int needs_layer = args->device || range_needs_layer(&own) || failure_is_set(&failure);
+    int need = args->device || failure_is_set(&failure) ? LAYER_NEEDED : range_need(&own);
     if (!all_run_the_layer(comm)) {
         return !call_take_failure(call, &failure) ||
-               (needs_layer &&
+               (need == LAYER_NEEDED &&
                 refuse_unless_library_takes(call, &own, is_allocated, strangers_reason));
     }
-    call->error = REAL(MPI_Allreduce)(MPI_IN_PLACE, &needs_layer, 1, MPI_INT, MPI_MAX, args->comm);
+    call->error = REAL(MPI_Allreduce)(MPI_IN_PLACE, &need, 1, MPI_INT, MPI_MAX, args->comm);
     bool spans_nodes = comm->size > MAX(comm->local_count, 1);
-    if (call->error != MPI_SUCCESS || !needs_layer ||
+    if (call->error != MPI_SUCCESS || need == LAYER_UNWANTED ||
         (spans_nodes && !network.is_thread_multiple)) {
         failure_clear(&failure);
         return call->error != MPI_SUCCESS ||
-               (needs_layer && (is_allocated || !network.is_direct) &&
+               (need == LAYER_NEEDED && (is_allocated || !network.is_direct) &&
                 !call_fail(call, MPI_ERR_UNSUPPORTED_OPERATION, threads_reason));
     }
     if (spans_nodes && args->flavor == MPI_WIN_FLAVOR_SHARED) {
@@ -388,7 +388,19 @@ bool window_try_create(struct call *call, struct window_args *args, MPI_Win *han
     return true;
 }
 
-void window_accompany(MPI_Comm parent, MPI_Win handle)
+/* Collective. The library's memory would need its own synchronisations in the separate model, and
+ * a promise to take no locks forbids the shared epoch. */
+static bool layer_can_lock(const struct rma_window *window, bool has_no_locks)
+{
+    int *model, is_set = 0;
+    REAL(MPI_Win_get_attr)(window->handle, MPI_WIN_MODEL, &model, &is_set);
+    int can = !window_spans_nodes(window) && !has_no_locks && is_set && *model == MPI_WIN_UNIFIED;
+    return REAL(MPI_Allreduce)(MPI_IN_PLACE, &can, 1, MPI_INT, MPI_MIN, window->comm) ==
+               MPI_SUCCESS &&
+           can;
+}
+
+void window_accompany(MPI_Comm parent, bool has_no_locks, MPI_Win handle)
 {
     const struct comm *comm =
         layer.active && (layer.inspects_buffers || node.is_open) ? comm_get(parent) : NULL;
@@ -403,6 +415,7 @@ void window_accompany(MPI_Comm parent, MPI_Win handle)
     struct rma_window *window = create(comm, MPI_WIN_FLAVOR_DYNAMIC, &failure);
     if (window) {
         window->handle = handle;
+        window->library_locks = !layer_can_lock(window, has_no_locks);
         meet(window, &(struct window_args){.unit = 1}, &failure);
         if (window_spans_nodes(window) && agree(window->comm, &failure)) {
             void *bytes = NULL;
@@ -416,6 +429,8 @@ void window_accompany(MPI_Comm parent, MPI_Win handle)
         }
         if (!open_if_all_can(window, &failure)) {
             dissolve(window, &failure);
+        } else if (!window->library_locks) {
+            REAL(MPI_Win_lock_all)(MPI_MODE_NOCHECK, handle);
         }
     }
     failure_clear(&failure);
@@ -442,7 +457,8 @@ bool window_try_attach(struct call *call, struct rma_window *window, void *base,
         call_fail(call, MPI_ERR_RMA_FLAVOR, "the window is not a dynamic one");
         return true;
     }
-    if (range_locate(&own, base, MAX(size, 0), &failure) && !range_needs_layer(&own)) {
+    if (range_locate(&own, base, MAX(size, 0), &failure) &&
+        range_need(&own) < (window ? LAYER_PREFERRED : LAYER_NEEDED)) {
         return false;
     }
     if (!window && !failure_is_set(&failure)) {
@@ -465,6 +481,9 @@ bool window_try_attach(struct call *call, struct rma_window *window, void *base,
 static void close_window(struct rma_window *window, struct failure *failure)
 {
     operations_complete(window, MPI_ANY_SOURCE, failure);
+    if (window_is_dynamic(window) && !window->library_locks) {
+        failure_set_raised(failure, REAL(MPI_Win_unlock_all)(window->handle));
+    }
     window_barrier(window, failure);
     window_unlist(window);
     service_drain(window);
@@ -478,7 +497,7 @@ bool window_free(struct call *call, struct rma_window *window, MPI_Win *handle)
 {
     struct failure failure = {0};
     bool is_dynamic = window_is_dynamic(window);
-    if (sync_is_in_epoch(window) && !is_dynamic) {
+    if (sync_is_in_epoch(window) && !window->library_locks) {
         return call_fail(call, MPI_ERR_RMA_SYNC, "an epoch is still open");
     }
     close_window(window, &failure);

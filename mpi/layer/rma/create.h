@@ -12,7 +12,7 @@ bool window_try_create(struct call *call, struct window_args *args, MPI_Win *han
 
 /* Collective, once the library has made the dynamic window. If it fails, that takes no device
  * memory. */
-void window_accompany(MPI_Comm comm, MPI_Win handle);
+void window_accompany(MPI_Comm comm, bool has_no_locks, MPI_Win handle);
 
 /* `window` may be NULL. Returns false if the memory is for the library to attach. */
 bool window_try_attach(struct call *call, struct rma_window *window, void *base, MPI_Aint size);

@@ -40,7 +40,7 @@ struct packet {
 struct reply {
     uint32_t is_done;
     int error_class;
-    bool is_found; /* by a look-up */
+    bool is_in_library; /* by a look-up */
     char reason[PACKET_ALIGNMENT * 4 - 9];
 };
 

@@ -309,7 +309,7 @@ static bool ask(struct rma_window *window, int target, struct packet packet,
     if (!failure_is_set(failure) && question->reply.error_class != MPI_SUCCESS) {
         failure_set(failure, question->reply.error_class, question->reply.reason);
     }
-    return question->reply.is_found;
+    return question->reply.is_in_library;
 }
 
 /* The library keeps the question if the wait is given up, so it is never on the stack. */
@@ -319,9 +319,9 @@ bool packet_ask(struct rma_window *window, int target, struct packet packet,
     static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
     static struct question spare;
     struct question *question = calloc(1, sizeof *question);
-    bool is_found = false;
+    bool is_in_library = false;
     if (question) {
-        is_found = ask(window, target, packet, question, failure);
+        is_in_library = ask(window, target, packet, question, failure);
         if (question->requests[0] == MPI_REQUEST_NULL &&
             question->requests[1] == MPI_REQUEST_NULL) {
             free(question);
@@ -333,5 +333,5 @@ bool packet_ask(struct rma_window *window, int target, struct packet packet,
     } else {
         failure_set_no_memory(failure);
     }
-    return is_found; /* NOLINT(clang-analyzer-unix.Malloc) */
+    return is_in_library; /* NOLINT(clang-analyzer-unix.Malloc) */
 }

@@ -31,7 +31,7 @@ bool piece_begin(struct rma_window *window, struct whole *whole);
 void pieces_poll(struct rma_window *window, bool is_waiting);
 
 /* Sends a packet with no data to another node, and waits for the reply. The caller does not hold
- * the lock. Returns whether a look-up has found its range. */
+ * the lock. Returns whether a look-up has found the memory to be the library's. */
 bool packet_ask(struct rma_window *window, int target, struct packet packet,
                 struct failure *failure);
 

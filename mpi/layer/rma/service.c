@@ -33,7 +33,10 @@ static bool is_local(const struct job *job)
 static agate_device_t *device_of(struct rma_window *window)
 {
     pthread_mutex_lock(&window->exposed_lock);
-    agate_device_t *device = window->own[0].context.device;
+    agate_device_t *device = NULL;
+    for (uint32_t i = 0; !device && i < window_own_control(window)->exposed_count; i++) {
+        device = window->own[i].context.device;
+    }
     pthread_mutex_unlock(&window->exposed_lock);
     return device;
 }
@@ -164,9 +167,10 @@ static void begin_access(struct rma_window *window, struct job *job)
     for (enum operand_role role = ORIGIN; role < ROLES; role++) {
         access->operands[role] = region_at(packet_operand(packet, job->reply, role), 0);
     }
-    if (!exposed_find(window, window->rank, packet->lower, &exposed, &access->context) ||
-        !exposed_holds(&exposed, packet->lower, packet->upper)) {
-        failure_set(&access->failure, MPI_ERR_RMA_RANGE, "the access is outside the window");
+    bool is_found = exposed_find(window, window->rank, packet->lower, &exposed, &access->context);
+    if (!is_found || !exposed_holds(&exposed, packet->lower, packet->upper)) {
+        failure_set_outside(&access->failure, is_found ? &exposed : NULL, packet->lower,
+                            packet->upper);
     } else {
         failure_check(&access->failure, describe_target(packet, &access->target));
     }
@@ -196,8 +200,8 @@ static bool begin(struct rma_window *window, struct job *job)
     } else if (packet->kind == PACKET_UNLOCK) {
         passive_lock_release(window_own_control(window), packet->is_exclusive);
     } else if (packet->kind == PACKET_LOOK_UP) {
-        job->reply->is_found =
-            exposed_find(window, window->rank, packet->lower, &(struct exposed){0}, NULL);
+        job->reply->is_in_library =
+            exposed_may_be_in_library(window, window->rank, packet->lower, packet->upper);
     }
     return true;
 }
@@ -260,7 +264,7 @@ static void advance(struct rma_window *window)
 
 enum progress_need service_poll(struct rma_window *window)
 {
-    if (window_own_control(window)->exposed_count == 0 && window_is_dynamic(window)) {
+    if (!window_own_control(window)->has_exposed) {
         return PROGRESS_IDLE;
     }
     for (int i = 0; i < window->local_count; i++) {

@@ -7,7 +7,7 @@
 static bool require(const struct rma_window *window, bool condition, const char *reason,
                     struct failure *failure)
 {
-    if (!condition && !window_is_dynamic(window)) {
+    if (!condition && !window->library_locks) {
         failure_set(failure, MPI_ERR_RMA_SYNC, reason);
     }
     return condition;
@@ -16,7 +16,7 @@ static bool require(const struct rma_window *window, bool condition, const char 
 static bool is_rank(const struct rma_window *window, int target, struct failure *failure)
 {
     bool is_valid = target >= 0 && target < window->size;
-    if (!is_valid && target != MPI_PROC_NULL && !window_is_dynamic(window)) {
+    if (!is_valid && target != MPI_PROC_NULL && !window->library_locks) {
         failure_set(failure, MPI_ERR_RANK, "the target is no rank of the window");
     }
     return is_valid;
@@ -31,13 +31,29 @@ bool sync_is_in_epoch(struct rma_window *window)
     return is_in_epoch;
 }
 
+/* Those on the host memory of a dynamic window too. `target` may be MPI_ANY_SOURCE. */
+static void complete_accesses(struct rma_window *window, int target, enum completion where,
+                              struct failure *failure)
+{
+    operations_complete(window, target, failure);
+    for (int rank = 0; window_is_dynamic(window) && !window->library_locks && rank < window->size;
+         rank++) {
+        if (window->peers[rank].is_accessed_by_library &&
+            (target == MPI_ANY_SOURCE || target == rank)) {
+            failure_set_raised(failure, where == AT_ORIGIN
+                                            ? REAL(MPI_Win_flush_local)(rank, window->handle)
+                                            : REAL(MPI_Win_flush)(rank, window->handle));
+        }
+    }
+}
+
 /* It joins the barrier even after a failure, since the others wait for that. */
 void sync_fence(struct rma_window *window, int assertions, struct failure *failure)
 {
     if (!require(window, !sync_is_in_epoch(window), "another epoch is open", failure)) {
         return;
     }
-    operations_complete(window, MPI_ANY_SOURCE, failure);
+    complete_accesses(window, MPI_ANY_SOURCE, AT_TARGET, failure);
     if (!(assertions & MPI_MODE_NOSUCCEED)) {
         exposed_follow_default_streams(window, failure);
     }
@@ -80,7 +96,7 @@ static bool list_members(const struct rma_window *window, MPI_Group group, struc
     for (int i = 0; i < members->count; i++) {
         is_valid &= members->ranks[i] != MPI_UNDEFINED;
     }
-    if (!is_valid && !window_is_dynamic(window)) {
+    if (!is_valid && !window->library_locks) {
         failure_set(failure, MPI_ERR_GROUP, "the group is not part of the window's");
     }
     return is_valid;
@@ -155,7 +171,7 @@ void sync_complete(struct rma_window *window, struct failure *failure)
     if (!require(window, window->has_access_epoch, "MPI_Win_start has not been called", failure)) {
         return;
     }
-    operations_complete(window, MPI_ANY_SOURCE, failure);
+    complete_accesses(window, MPI_ANY_SOURCE, AT_TARGET, failure);
     pthread_mutex_lock(&window->lock);
     for (int rank = 0; rank < window->size; rank++) {
         if (window->peers[rank].is_in_access_group) {
@@ -204,6 +220,13 @@ static bool acquire(struct rma_window *window, int target, bool is_exclusive,
                     struct failure *failure)
 {
     struct rma_control *control = window->peers[target].control;
+    if (window->library_locks && target != window->rank) {
+        /* A library may put off taking its lock until it has something to complete. */
+        failure_set_raised(failure, REAL(MPI_Win_flush)(target, window->handle));
+    }
+    if (failure_is_set(failure)) {
+        return false;
+    }
     if (!control) {
         packet_ask(window, target, (struct packet){PACKET_LOCK, .is_exclusive = is_exclusive},
                    failure);
@@ -259,12 +282,18 @@ static void release_if_held(struct rma_window *window, int target, struct failur
 }
 
 /* A lock on all ranks waits for each one's first access, unless the program may touch that memory
- * itself. On a dynamic window every rank takes the layer's lock before the library's. */
+ * itself. */
 static bool is_locked_at_once(const struct rma_window *window, int target, bool is_on_all)
 {
-    return window_is_dynamic(window)
-               ? window_may_have_attached(window, target)
-               : !is_on_all || target == window->rank || window->flavor == MPI_WIN_FLAVOR_SHARED;
+    return !window->library_locks &&
+           (!is_on_all || target == window->rank || window->flavor == MPI_WIN_FLAVOR_SHARED);
+}
+
+void sync_follow_lock_of_library(struct rma_window *window, struct failure *failure)
+{
+    pthread_mutex_lock(&window->lock);
+    acquire_if_wanted(window, window->rank, failure);
+    pthread_mutex_unlock(&window->lock);
 }
 
 void sync_lock(struct rma_window *window, int type, int target, int assertions,
@@ -322,7 +351,7 @@ void sync_lock_all(struct rma_window *window, int assertions, struct failure *fa
 
 /* Completes the accesses of a passive epoch. `target` may be MPI_ANY_SOURCE. */
 static bool flush(struct rma_window *window, int target, bool counts_lock, bool counts_lock_on_all,
-                  struct failure *failure)
+                  enum completion where, struct failure *failure)
 {
     pthread_mutex_lock(&window->lock);
     bool is_locked =
@@ -331,33 +360,35 @@ static bool flush(struct rma_window *window, int target, bool counts_lock, bool 
                                                   : window->peers[target].lock != LOCK_NONE));
     pthread_mutex_unlock(&window->lock);
     if (require(window, is_locked, "the window is not locked in that way", failure)) {
-        operations_complete(window, target, failure);
+        complete_accesses(window, target, where, failure);
     }
     return is_locked;
 }
 
 static bool has_only_used_library(const struct rma_window *window)
 {
-    return window_is_dynamic(window) && window->operation_count == 0;
+    return window->library_locks && window->operation_count == 0;
 }
 
-void sync_flush(struct rma_window *window, int target, struct failure *failure)
+void sync_flush(struct rma_window *window, int target, enum completion where,
+                struct failure *failure)
 {
     if (!has_only_used_library(window) && is_rank(window, target, failure)) {
-        flush(window, target, true, true, failure);
+        flush(window, target, true, true, where, failure);
     }
 }
 
-void sync_flush_all(struct rma_window *window, struct failure *failure)
+void sync_flush_all(struct rma_window *window, enum completion where, struct failure *failure)
 {
     if (!has_only_used_library(window)) {
-        flush(window, MPI_ANY_SOURCE, true, true, failure);
+        flush(window, MPI_ANY_SOURCE, true, true, where, failure);
     }
 }
 
 void sync_unlock(struct rma_window *window, int target, struct failure *failure)
 {
-    if (is_rank(window, target, failure) && flush(window, target, true, false, failure)) {
+    if (is_rank(window, target, failure) &&
+        flush(window, target, true, false, AT_TARGET, failure)) {
         pthread_mutex_lock(&window->lock);
         window->peers[target].lock = LOCK_NONE;
         window->lock_count--;
@@ -368,7 +399,7 @@ void sync_unlock(struct rma_window *window, int target, struct failure *failure)
 
 void sync_unlock_all(struct rma_window *window, struct failure *failure)
 {
-    if (flush(window, MPI_ANY_SOURCE, false, true, failure)) {
+    if (flush(window, MPI_ANY_SOURCE, false, true, AT_TARGET, failure)) {
         pthread_mutex_lock(&window->lock);
         window->lock_on_all = LOCK_NONE;
         for (int rank = 0; rank < window->size && window->held_count > 0; rank++) {

@@ -2,8 +2,11 @@
 /* A window in which some rank exposes device memory. The layer makes all of its accesses and
  * synchronisations, and the program's handle is that of an empty window of the library's.
  *
- * A dynamic window stays the library's, with one of these beside it for the device memory that may
- * be attached later. Each synchronisation is then made in both. */
+ * The handle of a dynamic window is the library's, which keeps the host memory that is attached.
+ * Within a node the layer makes its synchronisations, and holds the library's window in one shared
+ * epoch. Between nodes each is made in both, so that host memory keeps the network's locks. The
+ * layer's lock is then always taken after the library's, and only for an access to its own memory.
+ */
 #ifndef AGATE_MPI_RMA_WINDOW_H
 #define AGATE_MPI_RMA_WINDOW_H
 
@@ -19,6 +22,7 @@
 
 enum {
     MOST_ATTACHED = 256,
+    MOST_LISTED = 128, /* ranges of the library's, by which an access outside all is recognised */
     MOST_PACKETS = 16, /* that an origin has under way */
 };
 
@@ -26,6 +30,7 @@ enum {
 struct exposed {
     uint64_t number; /* among all that the rank has attached, or 0 if the entry is unused */
     uint64_t address, size;
+    bool is_in_library;
     bool is_mappable;
     struct remote_key key;
 };
@@ -41,7 +46,9 @@ struct packet_queue {
 /* What a rank shows the others of its node. Its exposed ranges and its queues follow. */
 struct rma_control {
     _Atomic uint32_t lock; /* for passive epochs: a count of shared holders, or LOCK_IS_EXCLUSIVE */
-    _Atomic uint32_t mutex; /* for atomic accesses */
+    _Atomic uint32_t mutex;          /* for atomic accesses */
+    _Atomic uint32_t has_exposed;    /* any range that is not the library's, ever */
+    _Atomic uint32_t unlisted_count; /* of the library's ranges */
     _Atomic uint32_t exposed_count;
     struct seqlock exposed_seqlock;
     struct exposed exposed[];
@@ -62,6 +69,7 @@ struct peer {
     enum lock_mode held;
     bool is_acquiring;
     bool is_in_access_group;
+    atomic_bool is_accessed_by_library;
     enum rma_route latest_route;
     uint64_t unmappable; /* the number of a range that could not be mapped */
 };
@@ -78,6 +86,7 @@ struct rma_window {
     int *local_ranks;
     atomic_bool has_told; /* the other nodes, of the memory that it has attached */
     bool maps;
+    bool library_locks;
 
     /* What MPI_Win_get_attr points at. */
     MPI_Aint own_size;
@@ -95,6 +104,7 @@ struct rma_window {
      * window. */
     pthread_mutex_t exposed_lock;
     uint64_t attached_count;
+    int counts[2]; /* of the ranges now, by `is_in_library` */
     struct own_range {
         struct context context;
         struct exposure exposure;
@@ -139,7 +149,7 @@ static inline bool window_spans_nodes(const struct rma_window *window)
 
 static inline int window_capacity(const struct rma_window *window)
 {
-    return window_is_dynamic(window) ? MOST_ATTACHED : 1;
+    return window_is_dynamic(window) ? MOST_ATTACHED + MOST_LISTED : 1;
 }
 
 static inline struct rma_control *window_own_control(const struct rma_window *window)
@@ -152,8 +162,7 @@ static inline struct rma_control *window_own_control(const struct rma_window *wi
 static inline bool window_may_have_attached(const struct rma_window *window, int rank)
 {
     const struct rma_control *control = window->peers[rank].control;
-    return control ? control->exposed_count > 0
-                   : window->has_attached && window->has_attached[rank];
+    return control ? control->has_exposed : window->has_attached && window->has_attached[rank];
 }
 
 /* `from` is an index among the ranks of the node. With their count, this is the block's end. */

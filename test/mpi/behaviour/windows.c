@@ -117,15 +117,27 @@ START_TEST(locks_exclude_each_other)
 }
 END_TEST
 
+/* Sets `at` to the displacement of rank 0's memory. */
+static MPI_Win dynamic_window_on(int *memory, size_t count, MPI_Aint *at)
+{
+    MPI_Win window;
+    ASSERT_MPI(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window));
+    ASSERT_MPI(MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN));
+    ASSERT_MPI(MPI_Win_attach(window, memory, (MPI_Aint) (count * sizeof *memory)));
+    ASSERT_MPI(MPI_Get_address(memory, at) || MPI_Bcast(at, 1, MPI_AINT, 0, WORLD));
+    return window;
+}
+
 START_TEST(a_passive_target_makes_no_call)
 {
     int *exposed = device_ramp(COUNT, 0), last = world_size() - 1;
-    MPI_Win window = window_on(exposed, COUNT);
+    MPI_Aint at = 0;
+    MPI_Win window = _i == 0 ? window_on(exposed, COUNT) : dynamic_window_on(exposed, COUNT, &at);
     char path[4096];
     snprintf(path, sizeof path, "%s/unlocked", getenv("SCRATCH"));
     if (rank == last) {
         ASSERT_MPI(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window));
-        ASSERT_MPI(MPI_Accumulate(device_ramp(COUNT, 7), COUNT, MPI_INT, 0, 0, COUNT, MPI_INT,
+        ASSERT_MPI(MPI_Accumulate(device_ramp(COUNT, 7), COUNT, MPI_INT, 0, at, COUNT, MPI_INT,
                                   MPI_MAX, window));
         ASSERT_MPI(MPI_Win_unlock(0, window));
         ck_assert_int_eq(mkdir(path, 0700), 0);
@@ -148,7 +160,7 @@ START_TEST(an_access_outside_the_window_or_an_epoch_writes_nothing)
     ck_assert_int_eq(class_of(MPI_Win_complete(window)), MPI_ERR_RMA_SYNC);
     ASSERT_MPI(MPI_Win_fence(0, window));
     assert_error(MPI_Put(other, COUNT, MPI_INT, to, 1, COUNT, MPI_INT, window), MPI_ERR_RMA_RANGE,
-                 "outside");
+                 "bytes 4 to 4003 is outside the 4000 bytes");
     ck_assert_int_eq(class_of(MPI_Put(other, 1, MPI_INT, to, -1, 1, MPI_INT, window)),
                      MPI_ERR_DISP);
     ck_assert_int_eq(class_of(MPI_Put(other, 1, MPI_INT, 1000, 0, 1, MPI_INT, window)),
@@ -158,6 +170,9 @@ START_TEST(an_access_outside_the_window_or_an_epoch_writes_nothing)
     ck_assert_int_eq(
         class_of(MPI_Accumulate(other, 1, MPI_FLOAT, to, 0, 1, MPI_FLOAT, MPI_BXOR, window)),
         MPI_ERR_OP);
+    ck_assert_int_eq(
+        class_of(MPI_Accumulate(other, 1, MPI_FLOAT, to, 0, 1, MPI_INT, MPI_SUM, window)),
+        MPI_ERR_TYPE);
     ASSERT_MPI(MPI_Put(other, 1, MPI_INT, MPI_PROC_NULL, 0, 1, MPI_INT, window));
     ASSERT_MPI(MPI_Win_fence(MPI_MODE_NOSUCCEED, window));
     ck_assert_int_eq(class_of(MPI_Put(other, 1, MPI_INT, to, 0, 1, MPI_INT, window)),
@@ -241,12 +256,15 @@ START_TEST(a_dynamic_window_takes_host_and_device_memory)
     assert_ramp(memories[0], COUNT, previous_rank());
     assert_ramp(memories[1], COUNT, previous_rank() + 1);
 
+    /* Each begins or ends outside one of the two. */
     ASSERT_MPI(MPI_Win_fence(0, window));
-    int errors[] = {
-        MPI_Put(on_host, COUNT, MPI_INT, next_rank(), theirs[1] + 4, COUNT, MPI_INT, window),
-        MPI_Win_fence(0, window)};
-    ck_assert_int_eq(class_of(errors[0] != MPI_SUCCESS ? errors[0] : errors[1]), MPI_ERR_RMA_RANGE);
-    assert_ramp(memories[1], COUNT, previous_rank() + 1);
+    for (int i = 0; i < 4; i++) {
+        MPI_Aint at = theirs[i / 2] + (i % 2 == 0 ? 4 : -4);
+        int errors[] = {MPI_Put(on_host, COUNT, MPI_INT, next_rank(), at, COUNT, MPI_INT, window),
+                        MPI_Win_fence(0, window)};
+        ck_assert_int_eq(class_of(errors[errors[0] == MPI_SUCCESS]), MPI_ERR_RMA_RANGE);
+        assert_ramp(memories[i / 2], COUNT, previous_rank() + i / 2);
+    }
     ASSERT_MPI(MPI_Win_detach(window, memories[0]) || MPI_Win_detach(window, memories[1]));
     ASSERT_MPI(MPI_Win_free(&window));
 }
@@ -274,6 +292,44 @@ START_TEST(exclusive_locks_on_a_dynamic_window_take_turns)
     ck_assert_int_eq(int_at(word), rank == 0 && _i == 0 ? ROUNDS * world_size() : 0);
     ASSERT_MPI(rank == 0 ? MPI_Win_detach(window, word) : MPI_SUCCESS);
     ASSERT_MPI(_i == 0 ? MPI_Win_free(&window) : MPI_SUCCESS);
+}
+END_TEST
+
+/* The last rank holds the lock while rank 0 attaches, and asks for it too. */
+START_TEST(a_lock_covers_memory_that_is_attached_later)
+{
+    static int on_host;
+    int *word = device_ramp(1, 0), last = world_size() - 1;
+    MPI_Aint at;
+    MPI_Win window = dynamic_window_on(&on_host, 1, &at);
+    if (rank == last) {
+        ASSERT_MPI(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window));
+        ASSERT_MPI(MPI_Put(&last, 1, MPI_INT, 0, at, 1, MPI_INT, window) ||
+                   MPI_Win_flush(0, window));
+    }
+    ASSERT_MPI(MPI_Barrier(WORLD));
+    ASSERT_MPI(rank == 0 ? MPI_Win_attach(window, word, sizeof *word) : MPI_SUCCESS);
+    ASSERT_MPI(MPI_Get_address(word, &at) || MPI_Bcast(&at, 1, MPI_AINT, 0, WORLD));
+    if (rank == last) {
+        usleep(50000);
+        ASSERT_MPI(MPI_Put(&(int){7}, 1, MPI_INT, 0, at, 1, MPI_INT, window) ||
+                   MPI_Win_unlock(0, window));
+    } else if (rank == 0) {
+        ASSERT_MPI(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window));
+        ck_assert(int_at(word) == 7 && on_host == last);
+        ASSERT_MPI(MPI_Win_unlock(0, window));
+    }
+    ASSERT_MPI(MPI_Win_free(&window));
+}
+END_TEST
+
+START_TEST(a_window_that_is_longer_than_its_allocation_fails_everywhere)
+{
+    MPI_Win window;
+    int error = MPI_Win_create(device_ramp(COUNT, 0), rank == 0 ? 1 << 30 : COUNT, 1, MPI_INFO_NULL,
+                               WORLD, &window);
+    assert_error(error, rank == 0 ? MPI_ERR_SIZE : MPI_ERR_OTHER,
+                 rank == 0 ? "the allocation ends after" : "another rank");
 }
 END_TEST
 
@@ -362,11 +418,13 @@ void add_window_cases(Suite *suite)
     tcase_add_loop_test(tests, long_strided_accesses_reach_every_element, 0, 2);
     tcase_add_test(tests, a_contended_counter_hands_out_each_value_once);
     tcase_add_loop_test(tests, locks_exclude_each_other, 0, 2);
-    tcase_add_test(tests, a_passive_target_makes_no_call);
+    tcase_add_loop_test(tests, a_passive_target_makes_no_call, 0, 2);
     tcase_add_test(tests, an_access_outside_the_window_or_an_epoch_writes_nothing);
     tcase_add_test(tests, an_allocated_window_is_on_the_device_if_its_info_says_so);
     tcase_add_test(tests, a_dynamic_window_takes_host_and_device_memory);
     tcase_add_loop_test(tests, exclusive_locks_on_a_dynamic_window_take_turns, 0, 2);
+    tcase_add_test(tests, a_lock_covers_memory_that_is_attached_later);
+    tcase_add_test(tests, a_window_that_is_longer_than_its_allocation_fails_everywhere);
     tcase_add_test(tests, a_delete_callback_may_read_an_allocated_window);
     tcase_add_test(scripted_case(suite, "window-threads"), threads_share_an_epoch);
     tcase_add_loop_test(scripted_case(suite, "shared-windows"),
