@@ -3,7 +3,9 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SONAME "libcuda.so.1"
 #define STRING_OF(name) #name
@@ -53,10 +55,25 @@ agate_status_t driver_open(void)
     return AGATE_SUCCESS;
 }
 
+static pid_t started_in;
+
+/* The driver's destructor crashes in a forked child once a per-thread stream exists, as it does
+ * after the first event that follows the default streams. cuInit() makes it notice the fork. */
+static void disown_driver_in_child(void)
+{
+    if (getpid() != started_in) {
+        driver.cuInit(0);
+    }
+}
+
 /* The age of a driver matters only where it has a device. */
 agate_status_t driver_start(void)
 {
     TRY(CU(NO_DEVICE, cuInit, 0));
+    if (started_in == 0 && atexit(disown_driver_in_child) != 0) {
+        return FAIL(AGATE_ERR_NO_MEMORY, "out of host memory");
+    }
+    started_in = getpid();
     if (first_missing != NULL) {
         return FAIL(AGATE_ERR_UNSUPPORTED,
                     "the NVIDIA driver lacks %s; install one for CUDA 12.0 or later",

@@ -39,6 +39,7 @@ for mpi in "${mpis[@]}"; do
         expect ' node-ring ' "$scratch/out"
     fi
     if [[ $mpi == "${mpis[0]}" ]]; then
+        program=$programs/behaviour-$mpi run_case fork
         run_case capture
         run_case per-thread
         run_case host-receiver

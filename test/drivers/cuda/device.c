@@ -3,10 +3,12 @@
 #include "standin.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 AGATE_API const struct sim_probe agate_standin_probe = {sim_get_stats, sim_set_failure};
 
@@ -15,6 +17,8 @@ AGATE_API void *(*const agate_standin_bytes_of)(const void *ptr) = sim_bytes_of;
 
 static _Atomic CUresult health = CUDA_ERROR_NOT_INITIALIZED;
 static int device_count;
+static pid_t started_in;
+atomic_bool has_per_thread_stream;
 
 bool pools_supported(void)
 {
@@ -33,8 +37,17 @@ static void shut_down(void)
     standin_stop();
 }
 
+/* As driver 580 does in a forked child, unless cuInit() has shown it the fork. */
+__attribute__((destructor)) static void destroy_per_thread_streams(void)
+{
+    if (has_per_thread_stream && getpid() != started_in) {
+        raise(SIGSEGV);
+    }
+}
+
 static void start(void)
 {
+    started_in = getpid();
     device_count = placement_start((int) standin_setting("STANDIN_CUDA_DEVICES", 2));
     if (standin_start(device_count, "cuInit")) {
         atexit(shut_down);
@@ -46,6 +59,10 @@ CUresult cuInit(unsigned int Flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
+    if (getpid() != started_in) {
+        has_per_thread_stream = false;
+        return CUDA_ERROR_NOT_INITIALIZED;
+    }
     if (health == CUDA_ERROR_NOT_INITIALIZED) {
         return device_count == 0 ? CUDA_ERROR_NO_DEVICE : CUDA_ERROR_UNKNOWN;
     }

@@ -113,6 +113,8 @@ CUresult limits_check_room(int device, enum need need);
 
 CUresult context_of_stream(CUstream stream, CUcontext *context);
 
+extern _Atomic bool has_per_thread_stream; /* some thread has used its own */
+
 /* Resolves the default streams, and refuses a stream of a context that is not current. */
 CUresult resolve_stream(CUstream stream, sim_stream_t *engine);
 

@@ -27,6 +27,7 @@ CUresult resolve_stream(CUstream stream, sim_stream_t *engine)
         if (context->green_default != 0 && stream == CU_STREAM_PER_THREAD) {
             return CUDA_ERROR_INVALID_HANDLE; /* as on an H200 */
         }
+        has_per_thread_stream |= stream == CU_STREAM_PER_THREAD;
         return context->green_default != 0 ? ANSWER(engine, context->green_default)
                : stream == CU_STREAM_PER_THREAD
                    ? from_engine(sim_stream_per_thread(context->engine, engine))
