@@ -225,6 +225,8 @@ size_t mapping_cache_trim(bool all)
 {
     inquire(all ? TRIM_ALL : TRIM_FREED, all ? 0 : param_number("rcache_timeout_ms"));
     pthread_mutex_lock(&cache.lock);
+    unlock_within_bounds(); /* a busy device may have kept the last close from evicting */
+    pthread_mutex_lock(&cache.lock);
     size_t bytes = cache.bytes;
     pthread_mutex_unlock(&cache.lock);
     return bytes;

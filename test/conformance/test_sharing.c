@@ -300,10 +300,6 @@ START_TEST(one_entry_caches_stay_right_with_several_transfers_in_flight)
     for (size_t i = 0; i < TRANSFERS; i++) {
         EXPECT_PATTERN(received + i * SIZE, SIZE, i);
     }
-    /* A device that other processes use may take a moment to show that it is idle. */
-    for (int tries = 0; trim(false) > SIZE && tries < 1000; tries++) {
-        usleep(1000);
-    }
     ck_assert_uint_eq(trim(false), SIZE);
     OK(agate_mapping_close(held.mapping));
     trim(true);
