@@ -49,15 +49,16 @@ for mpi in "${mpis[@]}"; do
     expect 'rank 1. +direct +4 ' "$report"
     expect 'rank 1. +staged +2 ' "$report"
 
-    # Open MPI would crash in a nonblocking reduction, and stage any other. No library gets a persistent one.
+    # Open MPI would crash in a nonblocking reduction, and stage any other. No library gets a persistent one,
+    # or one on an intercommunicator.
     run_case "$mpi" net-direct 4 $aware
     expect 'rank 0. +direct-packed +2 ' "$report"
     if [[ $mpi == openmpi ]]; then
         expect 'rank 0. +direct +9 ' "$report"
-        expect 'rank 0. +staged +6 ' "$report"
+        expect 'rank 0. +staged +8 ' "$report"
     else
         expect 'rank 0. +direct +13 ' "$report"
-        expect 'rank 0. +staged +2 ' "$report"
+        expect 'rank 0. +staged +4 ' "$report"
     fi
 
     run_case "$mpi" windows 2 $aware SCRATCH="$scratch"

@@ -310,7 +310,8 @@ void coll_stage_local(struct call *call, struct operand in, struct operand inout
 
 /* UCC has no scans and no reduce-scatter with counts, and may leave a nonblocking call to Open MPI.
  * For the types that it reduces on the host, MPICH reads the input of a persistent call only once,
- * and writes past the output of a blocking reduce-scatter. */
+ * and writes past the output of a blocking reduce-scatter. On an intercommunicator it loses the
+ * result of MPI_Ireduce, and UCC takes no call. */
 bool coll_goes_direct(const struct coll_args *args)
 {
     if (args->is_queued || args->type < COLL_REDUCE) {
@@ -323,7 +324,9 @@ bool coll_goes_direct(const struct coll_args *args)
                      args->type != COLL_EXSCAN && args->receive.count_width == 0;
     bool suits_mpich = args->mode != COLL_PERSISTENT && args->type != COLL_REDUCE_SCATTER;
     enum reducer reducer = network.is_open ? (enum reducer) network.reducer : library_reducer();
-    return type && datatype_is_plain(type) && datatype_is_contiguous(type, 2) &&
+    const struct comm *comm = comm_get(args->comm);
+    return comm && !comm->is_inter && type && datatype_is_plain(type) &&
+           datatype_is_contiguous(type, 2) &&
            arithmetic_of(type, args->op, &(struct arithmetic){0}) &&
            (reducer == REDUCES_BY_UCC ? suits_ucc : reducer == REDUCES_BY_MPICH && suits_mpich);
 }

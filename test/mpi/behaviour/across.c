@@ -430,6 +430,13 @@ START_TEST(a_gpu_aware_library_gets_what_it_takes)
     ASSERT_MPI(
         IN_MODE(PERSISTENT_MODE, Reduce, Ireduce, out, in, COUNT, MPI_INT, MPI_MIN, 0, WORLD));
     assert_ramp(in, COUNT, rank == 0 ? 0 : size - 1);
+    MPI_Comm half, inter;
+    ASSERT_MPI(MPI_Comm_split(WORLD, rank % 2, 0, &half) ||
+               MPI_Intercomm_create(half, 0, WORLD, 1 - rank % 2, 0, &inter));
+    ASSERT_MPI(
+        IN_MODE(NONBLOCKING_MODE, Allreduce, Iallreduce, out, in, COUNT, MPI_INT, MPI_MIN, inter));
+    assert_ramp(in, COUNT, 1 - rank % 2);
+    ASSERT_MPI(MPI_Comm_free(&inter) || MPI_Comm_free(&half));
     ASSERT_MPI(
         MPI_Win_create(on_host, sizeof on_host, sizeof *on_host, MPI_INFO_NULL, WORLD, &window));
     ASSERT_MPI(MPI_Win_fence(0, window) ||
