@@ -22,7 +22,7 @@ expect_route() {
 }
 
 check_routes() {
-    run_case node-large
+    run_case node-large mpi_sliced_ring_max_size=0
     expect_route 0 node-pool 1
     expect_route 1 node-pool 1
     expect 'rank 1. pinned-peak 0 ' "$report"
@@ -34,7 +34,7 @@ check_routes() {
 
     AGATE_TEST_TIMEOUT=30 run_case stopped rcache_timeout_ms=100000
 
-    run_case node-kinds
+    run_case node-kinds mpi_sliced_ring_max_size=0
     expect_route 1 node-pool 3
     reject ' staged|fallback-[^m]' "$report"
 
