@@ -29,6 +29,7 @@ mpi_layer_sources = \
 	%D%/api/windows.c \
 	%D%/base/backoff.c \
 	%D%/base/backoff.h \
+	%D%/base/barrier.h \
 	%D%/base/call.c \
 	%D%/base/call.h \
 	%D%/base/digest.h \
@@ -71,7 +72,6 @@ mpi_layer_sources = \
 	%D%/coll/args.h \
 	%D%/coll/async.c \
 	%D%/coll/async.h \
-	%D%/coll/barrier.h \
 	%D%/coll/chunked.c \
 	%D%/coll/chunked.h \
 	%D%/coll/coll.c \

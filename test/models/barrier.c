@@ -2,7 +2,7 @@
 /* Each rank hears the flags of the same barrier from all, and sees what they wrote before it. */
 #include "model.h"
 
-#include "coll/barrier.h"
+#include "base/barrier.h"
 
 enum { RANKS = 2, BARRIERS = 3 };
 

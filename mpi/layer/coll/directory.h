@@ -4,9 +4,9 @@
 #ifndef AGATE_MPI_COLL_DIRECTORY_H
 #define AGATE_MPI_COLL_DIRECTORY_H
 
+#include "base/barrier.h"
 #include "boot/node.h"
 #include "coll/args.h"
-#include "coll/barrier.h"
 
 #include <stdalign.h>
 

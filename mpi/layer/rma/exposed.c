@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rma/exposed.h"
 
-#include "mem/fence.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -226,21 +224,31 @@ void failure_set_outside(struct failure *failure, const struct exposed *exposed,
     failure_set(failure, MPI_ERR_RMA_RANGE, reason);
 }
 
-void exposed_follow_default_streams(struct rma_window *window, struct failure *failure)
+void exposed_record_fence(struct rma_window *window, struct fence *fence, struct failure *failure)
 {
     const struct rma_control *control = window_own_control(window);
     const struct context *latest = NULL;
-    struct fence fence = {0};
     pthread_mutex_lock(&window->exposed_lock);
     for (int i = 0; i < (int) control->exposed_count; i++) {
         const struct context *context = &window->own[i].context;
         if (context->device && !(latest && contexts_match(latest, context))) {
-            fence_record(&fence, latest = context, failure);
+            fence_record(fence, latest = context, failure);
         }
     }
     pthread_mutex_unlock(&window->exposed_lock);
-    for (struct backoff backoff = {0}; !fence_poll(&fence, failure);) {
+}
+
+void exposed_await_fence(struct fence *fence, struct failure *failure)
+{
+    for (struct backoff backoff = {0}; !fence_poll(fence, failure);) {
         progress_step(&backoff);
     }
-    fence_reset(&fence);
+    fence_reset(fence);
+}
+
+void exposed_follow_default_streams(struct rma_window *window, struct failure *failure)
+{
+    struct fence fence = {0};
+    exposed_record_fence(window, &fence, failure);
+    exposed_await_fence(&fence, failure);
 }

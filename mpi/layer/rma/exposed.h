@@ -3,6 +3,7 @@
 #ifndef AGATE_MPI_RMA_EXPOSED_H
 #define AGATE_MPI_RMA_EXPOSED_H
 
+#include "mem/fence.h"
 #include "rma/window.h"
 
 /* Describes a range as a buffer of bytes, which holds nothing. */
@@ -44,7 +45,10 @@ static inline bool exposed_holds(const struct exposed *exposed, uint64_t lower, 
 void failure_set_outside(struct failure *failure, const struct exposed *exposed, uint64_t lower,
                          uint64_t upper);
 
-/* Waits for the work that is on the default streams of this rank's ranges. */
+/* Waits for the work that is on the default streams of this rank's ranges. The other two are its
+ * halves. */
 void exposed_follow_default_streams(struct rma_window *window, struct failure *failure);
+void exposed_record_fence(struct rma_window *window, struct fence *fence, struct failure *failure);
+void exposed_await_fence(struct fence *fence, struct failure *failure);
 
 #endif

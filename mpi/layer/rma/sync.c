@@ -47,17 +47,37 @@ static void complete_accesses(struct rma_window *window, int target, enum comple
     }
 }
 
+/* The library's barrier keeps it polled, which the host memory of a dynamic window may need. */
+static void await_all_fences(struct rma_window *window, struct failure *failure)
+{
+    if (window_spans_nodes(window) || window_is_dynamic(window)) {
+        window_barrier(window, failure);
+        return;
+    }
+    struct barrier *own = &window_own_control(window)->fences;
+    uint32_t number = own->reached + 1;
+    struct backoff backoff = {0};
+    barrier_arrive(own, number, 0);
+    for (int rank = 0; rank < window->size; rank++) {
+        while (!barrier_test(&window->peers[rank].control->fences, number, &(unsigned){0}) &&
+               window_pause(window, &backoff, failure)) {
+        }
+    }
+}
+
 /* It joins the barrier even after a failure, since the others wait for that. */
 void sync_fence(struct rma_window *window, int assertions, struct failure *failure)
 {
     if (!require(window, !sync_is_in_epoch(window), "another epoch is open", failure)) {
         return;
     }
-    complete_accesses(window, MPI_ANY_SOURCE, AT_TARGET, failure);
+    struct fence fence = {0};
     if (!(assertions & MPI_MODE_NOSUCCEED)) {
-        exposed_follow_default_streams(window, failure);
+        exposed_record_fence(window, &fence, failure);
     }
-    window_barrier(window, failure);
+    complete_accesses(window, MPI_ANY_SOURCE, AT_TARGET, failure);
+    exposed_await_fence(&fence, failure);
+    await_all_fences(window, failure);
     pthread_mutex_lock(&window->lock);
     window->is_fenced = !(assertions & MPI_MODE_NOSUCCEED);
     pthread_mutex_unlock(&window->lock);

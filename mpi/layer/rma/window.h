@@ -11,6 +11,7 @@
 #define AGATE_MPI_RMA_WINDOW_H
 
 #include "base/backoff.h"
+#include "base/barrier.h"
 #include "base/seqlock.h"
 #include "boot/node.h"
 #include "core/progress.h"
@@ -46,7 +47,8 @@ struct packet_queue {
 /* What a rank shows the others of its node. Its exposed ranges and its queues follow. */
 struct rma_control {
     _Atomic uint32_t lock; /* for passive epochs: a count of shared holders, or LOCK_IS_EXCLUSIVE */
-    _Atomic uint32_t mutex;          /* for atomic accesses */
+    _Atomic uint32_t mutex; /* for atomic accesses */
+    struct barrier fences;
     _Atomic uint32_t has_exposed;    /* any range that is not the library's, ever */
     _Atomic uint32_t unlisted_count; /* of the library's ranges */
     _Atomic uint32_t exposed_count;

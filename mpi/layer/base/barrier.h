@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One rank's part of a barrier in shared memory, at which each rank also tells the others some
  * flags. Barriers are numbered from 1. */
-#ifndef AGATE_MPI_COLL_BARRIER_H
-#define AGATE_MPI_COLL_BARRIER_H
+#ifndef AGATE_MPI_BASE_BARRIER_H
+#define AGATE_MPI_BASE_BARRIER_H
 
 #include "base/flag.h"
 
