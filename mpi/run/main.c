@@ -25,7 +25,9 @@ static const char usage[] =
     "  --mpi=ABI         use the layer for 'openmpi', 'mpich' (and its derivatives)\n"
     "                    or 'abi' (the MPI 5 standard ABI); by default, the program's\n"
     "  --default-mpi=ABI the same, unless the program is linked to another MPI\n"
-    "  --report          at MPI_Finalize, print which routes the buffers took\n"
+    "  --report          at MPI_Finalize, print where the job's time in MPI went\n"
+    "  --report=FILE     write that to FILE.html, or every rank's figures to FILE.json\n"
+    "  --report=ranks    have each rank print which routes its buffers took\n"
     "  --openmpi-plugin[=alone]\n"
     "                    use the plugin for Open MPI 5 and 6 as well as the layer, or\n"
     "                    else alone\n"
@@ -193,11 +195,25 @@ static enum abi read_abi(const char *option, const char *name)
     return abi;
 }
 
+static void ask_for_report(const char *form)
+{
+    const char *suffix = form ? strrchr(form, '.') : NULL;
+    if (!form || strcmp(form, "ranks") == 0) {
+        setenv(form ? "AGATE_MCA_mpi_report_ranks" : "AGATE_MCA_mpi_report", "true", 1);
+    } else if (suffix && strcasecmp(suffix, ".json") == 0) {
+        setenv("AGATE_MCA_mpi_report_json", form, 1);
+    } else if (suffix && strcasecmp(suffix, ".html") == 0) {
+        setenv("AGATE_MCA_mpi_report_html", form, 1);
+    } else {
+        quit(EXIT_REFUSED, "--report takes FILE.json, FILE.html or 'ranks', not '%s'", form);
+    }
+}
+
 static struct options read_options(int argc, char **argv)
 {
     static const struct option known[] = {{"mpi", required_argument, NULL, 'm'},
                                           {"default-mpi", required_argument, NULL, 'd'},
-                                          {"report", no_argument, NULL, 'r'},
+                                          {"report", optional_argument, NULL, 'r'},
                                           {"dry-run", no_argument, NULL, 'n'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'V'},
@@ -214,7 +230,7 @@ static struct options read_options(int argc, char **argv)
             break;
         case 'r':
             options.report = true;
-            setenv("AGATE_MCA_mpi_report", "true", 1);
+            ask_for_report(optarg);
             break;
         case 'n':
             options.dry_run = true;

@@ -22,7 +22,7 @@ faults() {
 
 # soak TRANSFERS: most of its messages are of under 1 KiB.
 soak() {
-    on_simulator AGATE_MCA_mpi_report=1 AGATE_MCA_mpi_pipeline_size=512 "$programs/soak-$mpi" "$1"
+    on_simulator AGATE_MCA_mpi_report_ranks=1 AGATE_MCA_mpi_pipeline_size=512 "$programs/soak-$mpi" "$1"
     expect ' pipelined ' "$report"
 }
 

@@ -82,7 +82,7 @@ run_case() {
     echo "== $* (at $SECONDS s)"
     (
         export CK_RUN_CASE=$2 "${@:4}"
-        launch "$1" "$3" "$agate_run" --report "$programs/behaviour-$1"
+        launch "$1" "$3" "$agate_run" --report=ranks "$programs/behaviour-$1"
     ) >"$report" 2>&1 || fail "$(cat "$report")"
 }
 

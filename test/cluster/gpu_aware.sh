@@ -9,7 +9,7 @@ export AGATE_TEST_RUN=$scratch/run-over-mock
 cat >"$AGATE_TEST_RUN" <<SCRIPT
 #!/bin/bash
 options=()
-[[ \$1 != --report ]] || { options=(--report) && shift; }
+[[ \$1 != --report=ranks ]] || { options=(--report=ranks) && shift; }
 exec $agate_run "\${options[@]}" ${after_layer[*]@Q} $scratch/mock.so "\$@"
 SCRIPT
 chmod +x "$AGATE_TEST_RUN"

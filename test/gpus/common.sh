@@ -18,7 +18,7 @@ exhaustive() {
 # run_suite MPI RANKS PROGRAM [NAME=VALUE]...: one of the programs in test/mpi.
 run_suite() {
     echo "$*"
-    launch "$1" "$2" env "${@:4}" "$agate_run" --report "$programs/$3-$1" >"$report" 2>&1 ||
+    launch "$1" "$2" env "${@:4}" "$agate_run" --report=ranks "$programs/$3-$1" >"$report" 2>&1 ||
         fail "$(cat "$report")"
 }
 
@@ -26,7 +26,7 @@ run_suite() {
 run_case() {
     echo "$*"
     CK_RUN_CASE=$1 launch "${built_mpis%% *}" 2 env -u AGATE_MCA_accelerator "${@:2}" \
-        "$agate_run" --report "$top_builddir/test/gpus/application" >"$report" 2>&1 ||
+        "$agate_run" --report=ranks "$top_builddir/test/gpus/application" >"$report" 2>&1 ||
         fail "$(cat "$report")"
     reject '^agate\[rank .\] +failed' "$report"
 }

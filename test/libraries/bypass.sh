@@ -80,7 +80,7 @@ source_of() {
 
 # reports COMMAND...: the layer has seen MPI start and end.
 reports() {
-    succeeds launch "$mpi" 1 env AGATE_MCA_mpi_report=true "$@"
+    succeeds launch "$mpi" 1 env AGATE_MCA_mpi_report_ranks=true "$@"
     expect 'MPI routes' "$out"
 }
 

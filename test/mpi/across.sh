@@ -21,7 +21,7 @@ nodes_of() {
 # run_case CASE RANKS RANKS-OF-A-NODE [NAME=VALUE]...
 run_case() {
     echo "$mpi: $*"
-    nodes_of "$3" launch "$mpi" "$2" env ${1:+"CK_RUN_CASE=$1"} "${@:4}" "$agate_run" --report \
+    nodes_of "$3" launch "$mpi" "$2" env ${1:+"CK_RUN_CASE=$1"} "${@:4}" "$agate_run" --report=ranks \
         "${spy[@]}" "$programs/behaviour-$mpi" >"$report" 2>&1
 }
 
@@ -81,7 +81,7 @@ fi
 
 queued() {
     echo "$mpi: queued $*"
-    nodes_of 1 launch "$mpi" 2 env AGATE_MCA_mpi_report=1 $wider "$@" "$programs/streams-$mpi" \
+    nodes_of 1 launch "$mpi" 2 env AGATE_MCA_mpi_report_ranks=1 $wider "$@" "$programs/streams-$mpi" \
         >"$report" 2>&1 || fail "$(cat "$report")"
 }
 queued

@@ -10,7 +10,7 @@ report=$scratch/report
 # The ranks after the colon have those parameters as well, or run without the layer.
 run_case() {
     echo "$mpi: $*"
-    local program=$programs/behaviour-$mpi layered=("$agate_run" --report) command=("$2" env)
+    local program=$programs/behaviour-$mpi layered=("$agate_run" --report=ranks) command=("$2" env)
     local shared=() word previous=
     for word in "${@:3}"; do
         if [[ $word == : ]]; then
@@ -284,7 +284,7 @@ if [[ -x $programs/lifecycle-$mpi && $AGATE_MCA_accelerator =~ sim|cuda ]]; then
     unset AGATE_MCA_accelerator
     for case in host-rank reset; do
         echo "$mpi: $case"
-        CK_RUN_CASE=$case launch "$mpi" 2 "$agate_run" --report "$programs/lifecycle-$mpi" \
+        CK_RUN_CASE=$case launch "$mpi" 2 "$agate_run" --report=ranks "$programs/lifecycle-$mpi" \
             >"$report" 2>&1 || fail "$(cat "$report")"
     done
     # Without kernels the CPUs reduce.

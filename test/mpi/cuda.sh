@@ -22,7 +22,7 @@ unset AGATE_MCA_accelerator
 # run_case CASE
 run_case() {
     echo "$mpi: $1"
-    CK_RUN_CASE=$1 launch "$mpi" 2 "$agate_run" --report "$program" >"$scratch/out" 2>&1 ||
+    CK_RUN_CASE=$1 launch "$mpi" 2 "$agate_run" --report=ranks "$program" >"$scratch/out" 2>&1 ||
         fail "$(cat "$scratch/out")"
 }
 

@@ -29,7 +29,7 @@ compare() {
     fi
     launch "$mpi" "$ranks" "$program" host "$seed" "$count" "$scratch/host" "${@:5}" ||
         fail "the library alone failed at: $(last_step host)"
-    launch "$mpi" $((ranks - bare)) "$agate_run" ${5:+--report} "$program" device "$seed" "$count" \
+    launch "$mpi" $((ranks - bare)) "$agate_run" ${5:+--report=ranks} "$program" device "$seed" "$count" \
         "$scratch/device" "${@:5}" "${others[@]}" 2>"$scratch/report" ||
         fail "$(cat "$scratch/report")"$'\n'"failed at: $(last_step device)"
     expect '^finished$' "$scratch/host/0.log"

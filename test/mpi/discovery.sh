@@ -12,7 +12,7 @@ report=$scratch/report
 # run_with FAULT-OF-RANK-0 FAULT-OF-RANK-1 [COMMAND-OF-RANK-2...]
 run_with() {
     echo "$mpi: $*"
-    local faulty=("$agate_run" --report "${after_layer[@]}" "$scratch/faults.so" "$program")
+    local faulty=("$agate_run" --report=ranks "${after_layer[@]}" "$scratch/faults.so" "$program")
     launch "$mpi" 1 env NAME_SERVICE_FAULT="$1" "${faulty[@]}" \
         : -n 1 env NAME_SERVICE_FAULT="$2" "${faulty[@]}" ${3:+: -n 1 "${@:3}"} >"$report" 2>&1
 }
@@ -21,7 +21,7 @@ run_with() {
 check_absent() {
     echo "$mpi: $1 ranks, $2 to a node, without rank $3"
     # shellcheck disable=SC2016 # for that shell
-    AGATE_MCA_mpi_node_size=$2 AGATE_MCA_mpi_pipeline_size=1 AGATE_MCA_mpi_report=1 launch "$mpi" "$1" \
+    AGATE_MCA_mpi_node_size=$2 AGATE_MCA_mpi_pipeline_size=1 AGATE_MCA_mpi_report_ranks=1 launch "$mpi" "$1" \
         bash -c '((${PMIX_RANK:-$PMI_RANK} == $0)) && export WITHOUT_LAYER=1 && shift; exec "$@"' \
         "$3" "$agate_run" "$program" >"$report" 2>&1 || fail "$(cat "$report")"
     local found

@@ -22,7 +22,7 @@ sweep() {
     local scenarios route
     read -ra scenarios <<<"$2"
     echo "$mpi: ${2:-all} ${*:4}"
-    launch "$mpi" "$1" env AGATE_MCA_mpi_report=1 "${@:4}" "$programs/faults-$mpi" \
+    launch "$mpi" "$1" env AGATE_MCA_mpi_report_ranks=1 "${@:4}" "$programs/faults-$mpi" \
         "${scenarios[@]}" >"$scratch/out" 2>&1 || fail "$(cat "$scratch/out")"
     grep ' faults, ' "$scratch/out"
     for route in $3; do

@@ -20,7 +20,7 @@ mpi=${mpis[0]}
 # run RANKS RANKS-OF-A-NODE [NAME=VALUE]...: the last rank has those variables.
 run() {
     echo "$mpi: $*"
-    local program=("$agate_run" --report "$programs/behaviour-$mpi")
+    local program=("$agate_run" --report=ranks "$programs/behaviour-$mpi")
     AGATE_MCA_mpi_node_size=$2 LD_LIBRARY_PATH=$scratch/good:$standin launch "$mpi" $(($1 - 1)) \
         "${program[@]}" : -n 1 env "${@:3}" "${program[@]}" >"$report" 2>&1 || fail "$(cat "$report")"
 }

@@ -12,7 +12,7 @@ ranks=2
 run_case() {
     echo "$mpi: $*"
     local parameters=("${@:2}")
-    CK_RUN_CASE=$1 launch "$mpi" "$ranks" env "${parameters[@]/#/AGATE_MCA_}" "$agate_run" --report \
+    CK_RUN_CASE=$1 launch "$mpi" "$ranks" env "${parameters[@]/#/AGATE_MCA_}" "$agate_run" --report=ranks \
         "$programs/behaviour-$mpi" >"$report" 2>&1 || fail "$(cat "$report")"
 }
 

@@ -12,7 +12,7 @@ apart=AGATE_MCA_mpi_node_size=1
 # run_case CASE [VARIABLE=VALUE]...
 run_case() {
     echo "$mpi: $*"
-    CK_RUN_CASE=$1 launch "$mpi" 2 env "${@:2}" "$agate_run" --report "$programs/behaviour-$mpi" \
+    CK_RUN_CASE=$1 launch "$mpi" 2 env "${@:2}" "$agate_run" --report=ranks "$programs/behaviour-$mpi" \
         >"$report" 2>&1 || fail "$(cat "$report")"
 }
 

@@ -17,7 +17,7 @@ out=$scratch/out
 # Small, so that the caches fill and the fallbacks run.
 export AGATE_MCA_mpi_pinned_limit=8m AGATE_MCA_mpi_device_limit=4m AGATE_MCA_mpi_ring_size=256k
 export AGATE_MCA_mpi_peer_min_size=16k AGATE_MCA_mpi_node_messages=5
-export AGATE_MCA_mpi_report=true
+export AGATE_MCA_mpi_report_ranks=true
 export AGATE_MCA_accelerator_sim_max_delay_ms=1
 
 for mpi in "${mpis[@]}"; do

@@ -17,7 +17,7 @@ refuses() {
 }
 
 # The laps bound the sweep, and not the clock, which a busy machine would run out.
-launch "$mpi" 2 "$agate_run" --report "$tune" --allocators --largest=4096 --laps=4 --seconds=3600 \
+launch "$mpi" 2 "$agate_run" --report=ranks "$tune" --allocators --largest=4096 --laps=4 --seconds=3600 \
     "$file" >"$out" 2>&1 || fail "$(cat "$out")"
 expect '^ *32/32 +managed +allreduce +4096( +[0-9.]+){6}$' "$out"
 for route in node-{peer,pool,ring} coll-{peer,pool,ring} staged; do

@@ -10,7 +10,7 @@ report=$scratch/report
 # run_case CASE RANKS [NAME=VALUE]...
 run_case() {
     echo "$mpi: $*"
-    launch "$mpi" "$2" env CK_RUN_CASE="$1" "${@:3}" "$agate_run" --report "$programs/behaviour-$mpi" \
+    launch "$mpi" "$2" env CK_RUN_CASE="$1" "${@:3}" "$agate_run" --report=ranks "$programs/behaviour-$mpi" \
         >"$report" 2>&1 || fail "$(cat "$report")"
 }
 

@@ -52,7 +52,7 @@ on_rocm() {
         run "$mpi" CK_RUN_CASE=$case
     done
     for suite in behaviour differential; do
-        AGATE_TEST_MPIS=$mpi AGATE_TEST_STEPS=${AGATE_TEST_STEPS:-150} AGATE_MCA_mpi_report=0 \
+        AGATE_TEST_MPIS=$mpi AGATE_TEST_STEPS=${AGATE_TEST_STEPS:-150} AGATE_MCA_mpi_report_ranks=0 \
             bash "$top_srcdir/test/mpi/$suite.sh"
     done
 }

@@ -22,7 +22,7 @@ agate_status_t layer_configure(void)
     if (status != AGATE_SUCCESS) {
         return status;
     }
-    layer.report = parameter("mpi_report");
+    layer.report = parameter("mpi_report") || parameter("mpi_report_ranks");
     layer.direct = (enum setting) parameter("mpi_direct");
     layer.pinned_limit = (size_t) parameter("mpi_pinned_limit");
     layer.node_route = (enum node_route) parameter("mpi_node_route");

@@ -200,7 +200,19 @@ static const agate_param_spec_t specs[] = {
     {.name = "mpi_report",
      .type = AGATE_PARAM_BOOL,
      .default_text = "false",
-     .help = "At MPI_Finalize, print which routes the buffers took."},
+     .help = "At MPI_Finalize, print a summary of the job's calls, their routes and their times."},
+    {.name = "mpi_report_ranks",
+     .type = AGATE_PARAM_BOOL,
+     .default_text = "false",
+     .help = "At MPI_Finalize, have each rank print which routes its buffers took."},
+    {.name = "mpi_report_json",
+     .type = AGATE_PARAM_STRING,
+     .default_text = "",
+     .help = "At MPI_Finalize, write every rank's figures to this file."},
+    {.name = "mpi_report_html",
+     .type = AGATE_PARAM_STRING,
+     .default_text = "",
+     .help = "At MPI_Finalize, write the summary, a traffic map and a histogram to this file."},
 };
 
 agate_status_t layer_params_declare(void)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash disable=SC2154 # common.sh comes first
 # Runs the Check cases in this folder, on $ranks ranks or on two.
-export AGATE_MCA_mpi_report=1
+export AGATE_MCA_mpi_report_ranks=1
 
 # run MPI [NAME=VALUE]...
 run() {
