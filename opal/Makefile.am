@@ -228,6 +228,8 @@ bin_PROGRAMS += %D%/tools/agate-info
 	%D%/tools/check/trial.h \
 	%D%/tools/json.c \
 	%D%/tools/json.h \
+	%D%/util/json.c \
+	%D%/util/json.h \
 	%D%/tools/report.c \
 	%D%/tools/report.h \
 	%D%/tools/report_json.c \

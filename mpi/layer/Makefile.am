@@ -22,11 +22,14 @@ mpi_layer_sources = \
 	%D%/api/point_to_point.c \
 	%D%/api/requests.c \
 	%D%/api/spawn.c \
+	%D%/api/statistics.c \
 	%D%/api/streams.c \
 	%D%/api/support.c \
 	%D%/api/thread_level.c \
 	%D%/api/thread_level.h \
 	%D%/api/windows.c \
+	%D%/base/activity.c \
+	%D%/base/activity.h \
 	%D%/base/backoff.c \
 	%D%/base/backoff.h \
 	%D%/base/barrier.h \
@@ -44,8 +47,12 @@ mpi_layer_sources = \
 	%D%/base/layer.h \
 	%D%/base/params.c \
 	%D%/base/params.h \
+	%D%/base/range.c \
+	%D%/base/range.h \
 	%D%/base/report.c \
 	%D%/base/report.h \
+	%D%/base/route.c \
+	%D%/base/route.h \
 	%D%/base/seqlock.h \
 	%D%/boot/bootstrap.c \
 	%D%/boot/bootstrap.h \
@@ -206,6 +213,22 @@ mpi_layer_sources = \
 	%D%/p2p/probe.h \
 	%D%/p2p/sendrecv.c \
 	%D%/p2p/sendrecv.h \
+	%D%/report/figures.c \
+	%D%/report/figures.h \
+	%D%/report/html.c \
+	%D%/report/job.c \
+	%D%/report/job.h \
+	%D%/report/json.c \
+	%D%/report/pending.c \
+	%D%/report/pending.h \
+	%D%/report/print.h \
+	%D%/report/span.c \
+	%D%/report/span.h \
+	%D%/report/summary.c \
+	%D%/report/summary.h \
+	%D%/report/text.c \
+	%D%/report/traffic.c \
+	%D%/report/traffic.h \
 	%D%/rma/call.c \
 	%D%/rma/call.h \
 	%D%/rma/create.c \
@@ -357,8 +380,9 @@ mpi_layer_sources = \
 	%D%/transport/transport.h \
 	%D%/transport/ucx.c \
 	%D%/transport/ucx.h \
-	opal/util/hash.c
-# For util/hash and util/quiet_thread, which stand alone. All else of libagate's is <agate.h>.
+	opal/util/hash.c \
+	opal/util/json.c
+# For the helpers in util/ that stand alone. All else of libagate's is <agate.h>.
 mpi_layer_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/%D% -I$(top_srcdir)/opal
 # MPI_X must reach the layer's own PMPI_X, whatever else in the process defines one.
 mpi_layer_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions $(call rpath_from,$(libdir))

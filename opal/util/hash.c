@@ -20,6 +20,22 @@ static void link_node(struct hash_table *table, struct hash_node *node)
     table->count++;
 }
 
+struct hash_node *hash_next(struct hash_table *table, const struct hash_node *node)
+{
+    if (node != NULL && node->next != NULL) {
+        return node->next;
+    }
+    if (table->buckets == NULL) {
+        return node == NULL ? table->first_bucket : NULL;
+    }
+    struct hash_node **end = table->buckets + ((size_t) 1 << table->bits);
+    struct hash_node **bucket = node != NULL ? bucket_of(table, node->key) + 1 : table->buckets;
+    while (bucket < end && *bucket == NULL) {
+        bucket++;
+    }
+    return bucket < end ? *bucket : NULL;
+}
+
 struct hash_node *hash_take_all(struct hash_table *table)
 {
     struct hash_node *all = table->first_bucket;

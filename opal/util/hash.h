@@ -25,6 +25,9 @@ void hash_remove(struct hash_table *table, struct hash_node *node);
 struct hash_node *hash_find(struct hash_table *table, uintptr_t key);
 struct hash_node *hash_find_next(const struct hash_node *node);
 
+/* Every node in turn, in no order: the first after NULL, and NULL after the last. */
+struct hash_node *hash_next(struct hash_table *table, const struct hash_node *node);
+
 /* Empties the table, and returns its nodes as a list linked by `next`. */
 struct hash_node *hash_take_all(struct hash_table *table);
 

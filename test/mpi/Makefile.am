@@ -78,6 +78,7 @@ mpi_test_scripts = \
 	%D%/ending.sh \
 	%D%/faults.sh \
 	%D%/node.sh \
+	%D%/report.sh \
 	%D%/soak.sh \
 	%D%/streams.sh \
 	%D%/threads.sh \
@@ -89,7 +90,7 @@ EXTRA_DIST += $(mpi_further_scripts)
 EXTRA_DIST += $(mpi_test_scripts) %D%/bindings.F90 %D%/common.sh %D%/cuda.sh %D%/interpreter.py \
 	%D%/faults/one_run.sh %D%/name_service.c %D%/one_case.h %D%/profiler.c %D%/spy.c \
 	%D%/graphs.sh %D%/mpix_lookup.h %D%/streams/run.sh %D%/streams/unmodified.c test/capture.h \
-	test/drivers/nccl/nccl.c
+	%D%/report/check.py %D%/report/profiler.c test/drivers/nccl/nccl.c
 mpi_built =
 mpi_settings =
 # Linked by its soname alone, so that the environment chooses between it and the real driver.

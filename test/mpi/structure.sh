@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "${top_srcdir:?run this through make check}/mpi"
 
-declare -A level=([api]=9 [stream]=8 [p2p]=7 [coll]=7 [rma]=7 [io]=7 [transport]=6 [sched]=5
+declare -A level=([api]=9 [report]=8 [stream]=8 [p2p]=7 [coll]=7 [rma]=7 [io]=7 [transport]=6 [sched]=5
     [core]=4 [boot]=3 [mem]=2 [base]=1 [pmpi]=0)
 
 fail() {

@@ -23,11 +23,24 @@ static struct coll_args as_queued(struct coll_args args, struct library_form non
     return args;
 }
 
+static inline void describe(const struct coll_args *args, MPI_Request *made)
+{
+    static const enum action_on_operation actions[] = {[COLL_BLOCKING] = AWAITS_IT,
+                                                       [COLL_NONBLOCKING] = STARTS_IT,
+                                                       [COLL_PERSISTENT] = PREPARES_IT};
+    describe_operation((struct counterpart){ROLE_COLLECTIVE, .comm = args->comm},
+                       actions[args->mode], made);
+    if (traffic_is_counted()) {
+        traffic_list_collective(args);
+    }
+}
+
 static int enqueue(const char *name, struct coll_args args, struct library_form nonblocking)
 {
     struct call call = {.name = name};
     call.subject = args.comm && args.comm != MPI_COMM_NULL ? ON_COMM(args.comm) : ON_NOTHING;
     args = as_queued(args, nonblocking);
+    describe(&args, NULL);
     if (layer.active || call_fail(&call, MPI_ERR_OTHER, "MPI is not initialised")) {
         start_collective(&call, &args);
     }
@@ -112,6 +125,7 @@ static int init(struct call *call, struct coll_args *args, struct library_form n
 #define PERSISTENT_STORED , args->info, request
 #define PERSISTENT_RUN(name) init(&call, &args, nonblocking_of_##name(), request)
 #define PERSISTENT_INFO info
+#define PERSISTENT_REQUEST request
 
 #define DEFINE(name, mode, ...) mode##_DEFINE(name, mode, __VA_ARGS__)
 #define BLOCKING_DEFINE DEFINE_STANDARD
@@ -134,6 +148,7 @@ static int init(struct call *call, struct coll_args *args, struct library_form n
         REQUIRE(name, ON_COMM(comm))                                                               \
         struct coll_args args = {kind, __VA_ARGS__, comm, mode##_INFO, COLL_##mode,                \
                                  IS_LARGE(name), false, call_##name};                              \
+        describe(&args, mode##_REQUEST);                                                           \
         if (!layer.inspects_buffers && !node.is_open &&                                            \
             (kind < COLL_REDUCE || datatype_is_known_plain(args.send.type))) {                     \
             return REAL(name)(LIST arguments comm mode##_ARGUMENTS);                               \

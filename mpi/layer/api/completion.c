@@ -4,11 +4,17 @@
 #include "coll/pattern.h"
 #include "core/wait.h"
 
+static inline int complete(const struct completion *completion)
+{
+    activity_describe_requests(completion->count, completion->requests, completion->waits);
+    return wait_or_test(completion);
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists. */
 /* clang-format off */
 
 #define REPORT(name, ...)                                                                          \
-    wait_or_test(&(struct completion){.call = #name, .statuses = status, __VA_ARGS__})
+    complete(&(struct completion){.call = #name, .statuses = status, __VA_ARGS__})
 
 #define COMPLETION(name, parameters, arguments, ...)                                               \
     INTERPOSE(name, parameters, arguments)                                                         \

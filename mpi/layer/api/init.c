@@ -12,6 +12,9 @@
 #include "mem/hold.h"
 #include "p2p/finalize.h"
 #include "pmpi/rebind.h"
+#include "report/figures.h"
+#include "report/job.h"
+#include "report/pending.h"
 #include "rma/create.h"
 #include "stream/lifetime.h"
 #include "transport/epoch.h"
@@ -35,6 +38,8 @@ static void in_child(void)
     layer.is_forked |= layer.active;
     bootstrap_disown();
     segment_disown();
+    activities_disown();
+    pending_disown();
 }
 
 /* Returns false if memory ran out. */
@@ -61,6 +66,8 @@ static agate_status_t start(void)
     progress_register(rndv_sends_progress);
     progress_register(rndv_recvs_progress);
     orphans_may_get_device_data = match_has_device_messages;
+    job_report_start();
+    pending_start();
     bool devices_possible = true;
     agate_device_memory_possible(&devices_possible);
     layer.inspects_buffers = devices_possible || layer.report;
@@ -110,13 +117,13 @@ static void close_network(void)
 static void stop(void)
 {
     rndv_sends_drain();
+    pending_stop();
     progress_stop();
     asyncs_stop();
     layer.active = layer.inspects_buffers = false;
     chunkeds_stop();
     messages_stop();
-    report_print(&(struct report_memory){pool_peak(POOL_PINNED), pool_size(POOL_DEVICE),
-                                         segment_resident(), node_count()});
+    job_report_stop();
     streams_release_all();
     epochs_stop();
     attached_buffers_stop();
@@ -187,7 +194,7 @@ static bool open_world(void)
     int rank, size, keyval;
     REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
     REAL(MPI_Comm_size)(MPI_COMM_WORLD, &size);
-    report_set_rank(rank);
+    figures_set_rank(rank, size);
     layer.has_world = had_world = true;
     engine_join_world();
     REAL(MPI_Comm_create_keyval)(comm_attribute_stays, on_finalize, &keyval, NULL);
@@ -215,6 +222,7 @@ static int open_session(MPI_Session session)
         REAL(MPI_Group_rank)(engine_world_group(), &rank);
         REAL(MPI_Group_size)(engine_world_group(), &size);
     }
+    figures_set_rank(rank, size);
     node_publish(rank, size);
     return error;
 }
@@ -239,6 +247,7 @@ static int join(const char *name, const MPI_Session *session)
             failure_set_no_memory(&failure);
         }
         call.error = everywhere_agree(name);
+        job_report_agree(&failure);
     }
     if (!forks_watch()) {
         failure_set_no_memory(&failure);
@@ -253,6 +262,7 @@ static void arrive(void)
     pthread_mutex_lock(&life_lock);
     node_join();
     pmix_announce();
+    pending_prepare();
     pthread_mutex_unlock(&life_lock);
 }
 
@@ -285,17 +295,14 @@ INTERPOSE(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided
     return join_world("MPI_Init_thread", REAL(MPI_Init_thread)(argc, argv, required, provided));
 }
 
-/* A forked child may come here from an exit handler that it has inherited, as mpi4py's does. */
-INTERPOSE_EVEN_IF_FORKED(MPI_Finalize, (void), ())
+static int finalize(void)
 {
-    if (layer.is_forked) {
-        return MPI_SUCCESS;
-    }
     if (!layer.has_world) {
         return REAL(MPI_Finalize)();
     }
     is_ending_last = begin_leaving();
     streams_conclude();
+    job_report_gather();
 
     /* MPICH deletes the attributes of MPI_COMM_SELF only with its last session, the layer's
      * included. */
@@ -311,6 +318,16 @@ INTERPOSE_EVEN_IF_FORKED(MPI_Finalize, (void), ())
     is_ending_last = false;
     layer.has_world &= error != MPI_SUCCESS;
     return leave(error);
+}
+
+/* A forked child may come here from an exit handler that it has inherited, as mpi4py's does. */
+INTERPOSE_EVEN_IF_FORKED(MPI_Finalize, (void), ())
+{
+    if (layer.is_forked) {
+        return MPI_SUCCESS;
+    }
+    span_begin("MPI_Finalize");
+    return span_end(finalize());
 }
 
 INTERPOSE(MPI_Session_init, (MPI_Info info, MPI_Errhandler handler, MPI_Session *session),

@@ -9,6 +9,9 @@
 
 #include "base/fork.h"
 #include "pmpi/entry.h"
+#include "report/span.h"
+#include "report/traffic.h"
+#include "transport/message.h"
 #include "transport/net.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -34,7 +37,11 @@
     __attribute__((always_inline)) static inline int body_of_##name parameters;                    \
     INTERPOSE_EVEN_IF_FORKED(name, parameters, arguments)                                          \
     {                                                                                              \
-        return layer.is_forked ? fork_refuse(#name) : body_of_##name arguments;                    \
+        if (layer.is_forked) {                                                                     \
+            return fork_refuse(#name);                                                             \
+        }                                                                                          \
+        span_begin(#name);                                                                         \
+        return span_end(body_of_##name arguments);                                                 \
     }                                                                                              \
     static inline int body_of_##name parameters
 
@@ -45,7 +52,8 @@
     INTERPOSE_EVEN_IF_FORKED(name, (Handle * handle), (handle))                                    \
     {                                                                                              \
         if (!layer.is_forked) {                                                                    \
-            return body_of_##name(handle);                                                         \
+            span_begin(#name);                                                                     \
+            return span_end(body_of_##name(handle));                                               \
         }                                                                                          \
         if (handle) {                                                                              \
             *handle = null;                                                                        \
@@ -90,8 +98,41 @@
         return call_end(&call, mode##_REQUEST);                                                    \
     }
 
-#define BLOCKING_PRELUDE                                                                           \
-    deferred_before_blocking(call.subject.kind == SUBJECT_COMM ? call.subject.comm : MPI_COMM_NULL)
+static inline void begin_blocking(struct subject subject)
+{
+    MPI_Comm comm = subject.kind == SUBJECT_COMM ? subject.comm : MPI_COMM_NULL;
+    if (subject.kind == SUBJECT_COMM || subject.kind == SUBJECT_WINDOW) {
+        enum role role = subject.kind == SUBJECT_COMM ? ROLE_COLLECTIVE : ROLE_WINDOW;
+        activity_describe((struct counterpart){role, .comm = comm}, true, NULL);
+    }
+    deferred_before_blocking(comm);
+}
+
+/* What a call does with its operation. */
+enum action_on_operation { AWAITS_IT, STARTS_IT, PREPARES_IT };
+
+/* `made` is where the call returns a request, or NULL. */
+static inline void describe_operation(struct counterpart with, enum action_on_operation action,
+                                      MPI_Request *made)
+{
+    activity_describe(with, action == AWAITS_IT, made);
+    if (action == PREPARES_IT && activity.depth == 1) {
+        activity.is_persistent = true;
+    }
+}
+
+static inline void describe_message(const struct message *message, bool is_send,
+                                    enum action_on_operation action, MPI_Request *made)
+{
+    describe_operation((struct counterpart){is_send ? ROLE_SEND : ROLE_RECEIVE, message->peer,
+                                            message->tag, message->comm},
+                       action, made);
+    if (is_send && traffic_is_counted()) {
+        traffic_list_send(message->comm, message->peer, message->count, message->type);
+    }
+}
+
+#define BLOCKING_PRELUDE begin_blocking(call.subject)
 #define BLOCKING_MAKES_REQUEST false
 #define BLOCKING_REQUEST NULL
 #define LOCAL_PRELUDE

@@ -5,6 +5,18 @@
 #include "rma/origin.h"
 #include "transport/epoch.h"
 
+/* Returns false if the call is the library's. */
+static inline bool try_layer(struct call *call, MPI_Win window, struct rma_args args,
+                             MPI_Request *request)
+{
+    activity_describe((struct counterpart){.role = ROLE_WINDOW}, false, request);
+    if (traffic_is_counted()) {
+        traffic_list_access(window, args.target, args.count, args.type, args.kind == RMA_GET);
+    }
+    struct rma_window *own = window_find(window);
+    return own && rma_try(call, own, args, request);
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, types and lists. */
 /* clang-format off */
 #define ONE_SIDED(name, mode, parameters, arguments, ...)                                          \
@@ -12,8 +24,7 @@
               (LIST arguments, window mode##_ARGUMENTS), epoch_add(&call, target), __VA_ARGS__)
 
 #define TRY_LAYER(mode, ...)                                                                       \
-    struct rma_window *own = window_find(window);                                                      \
-    if (own && rma_try(&call, own, (struct rma_args){__VA_ARGS__}, mode##_REQUEST)) {              \
+    if (try_layer(&call, window, (struct rma_args){__VA_ARGS__}, mode##_REQUEST)) {                \
         return call.error;                                                                         \
     }
 

@@ -3,6 +3,15 @@
 #include "api/interpose.h"
 #include "core/progress.h"
 
+static void describe_partitions(struct message message, int partitions, bool is_send,
+                                MPI_Request *made)
+{
+    if (__builtin_mul_overflow(message.count, partitions, &message.count)) {
+        message.count = 0;
+    }
+    describe_message(&message, is_send, PREPARES_IT, made);
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types. */
 /* clang-format off */
 #define PARTITIONED_INIT(name, Buffer, is_send)                                                    \
@@ -14,6 +23,7 @@
         REQUIRE(name, ON_COMM(comm))                                                               \
         struct call call = CALL(name, ON_COMM(comm));                                              \
         struct message message = {buf, count, type, peer, tag, comm, SEND_STANDARD};               \
+        describe_partitions(message, partitions, is_send, request);                                \
         partitioned_init(&call, (partitioned_init_function *) REAL(name), &message, partitions,    \
                          is_send, info, request);                                                  \
         return call.error;                                                                         \

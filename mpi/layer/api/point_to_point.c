@@ -48,6 +48,14 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
     return true;
 }
 
+/* It is its receive that waits, as a rule. */
+static inline void describe_exchange(const struct sendrecv *both, enum action_on_operation action,
+                                     MPI_Request *made)
+{
+    describe_message(&both->send, true, action, made);
+    describe_message(&both->receive, false, action, made);
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types. */
 /* clang-format off */
 #define MESSAGE(name, Count, Buffer, mode, parameters, arguments)                                  \
@@ -63,6 +71,7 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
 
 #define SEND(name, Count, Displacement, mode)                                                      \
     MESSAGE(name, Count, const void *, mode, (), ())                                               \
+        describe_message(&message, true, AWAITS_IT, NULL);                                         \
         if (has_no_devices() || !p2p_send(&call, &message, NULL)) {                                \
             call.error = REAL(name)(buf, count, type, peer, tag, comm);                            \
         }                                                                                          \
@@ -74,6 +83,7 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
 
 #define RECV(name, Count, ...)                                                                     \
     MESSAGE(name, Count, void *, SEND_STANDARD, (, MPI_Status *status), (, status))                \
+        describe_message(&message, false, AWAITS_IT, NULL);                                        \
         if (has_no_devices() || !is_status(status)) {                                              \
             return REAL(name)(buf, count, type, peer, tag, comm, status);                          \
         }                                                                                          \
@@ -87,19 +97,22 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
     }
 
 /* `make` returns false if the request can be the library's own. */
-#define POST(name, Count, Displacement, Buffer, mode, make)                                        \
+#define POST(name, Count, Buffer, mode, is_send, action, make)                                     \
     MESSAGE(name, Count, Buffer, mode, (, MPI_Request *request), (, request))                      \
+        describe_message(&message, is_send, action, request);                                      \
         return request && make ? call.error                                                        \
                                : REAL(name)(buf, count, type, peer, tag, comm, request);           \
     }
 
 #define ISEND(name, Count, Displacement, mode)                                                     \
-    POST(name, Count, , const void *, mode, !has_no_devices() && p2p_send(&call, &message, request))
+    POST(name, Count, const void *, mode, true, STARTS_IT,                                         \
+         !has_no_devices() && p2p_send(&call, &message, request))
 #define IRECV(name, Count, ...)                                                                    \
-    POST(name, Count, , void *, SEND_STANDARD,                                                     \
+    POST(name, Count, void *, SEND_STANDARD, false, STARTS_IT,                                     \
          !has_no_devices() && p2p_irecv(&call, &message, request))
 #define SEND_INIT(name, Count, Displacement, mode)                                                 \
     MESSAGE(name, Count, const void *, mode, (, MPI_Request *request), (, request))                \
+        describe_message(&message, true, PREPARES_IT, request);                                    \
         if (request && make_persistent(&call, &message, true, request)) {                          \
             return call.error;                                                                     \
         }                                                                                          \
@@ -110,7 +123,8 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
         return call.error;                                                                         \
     }
 #define RECV_INIT(name, Count, ...)                                                                \
-    POST(name, Count, , void *, SEND_STANDARD, make_persistent(&call, &message, false, request))
+    POST(name, Count, void *, SEND_STANDARD, false, PREPARES_IT,                                   \
+         make_persistent(&call, &message, false, request))
 
 #define MATCHED(name, Count, Displacement, Output, is_output, status, request)                     \
     INTERPOSE(name,                                                                                \
@@ -146,12 +160,13 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
 #define SENDRECV(name, Count, Displacement, Form)                                                  \
     INTERPOSE(name, (Form##_PARAMETERS(Count), MPI_Status *status), (Form##_ARGUMENTS, status))    \
     {                                                                                              \
+        struct sendrecv both = {Form##_HALVES};                                                    \
+        describe_exchange(&both, AWAITS_IT, NULL);                                                 \
         REQUIRE_IF_LARGE(name, ON_COMM(comm))                                                      \
         if (has_no_devices() || !is_status(status)) {                                              \
             return REAL(name)(Form##_ARGUMENTS, status);                                           \
         }                                                                                          \
         struct call call = CALL(name, ON_COMM(comm));                                              \
-        struct sendrecv both = {Form##_HALVES};                                                    \
         if (p2p_sendrecv(&call, &both, status, NULL)) {                                            \
             return call.error;                                                                     \
         }                                                                                          \
@@ -167,6 +182,7 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
         REQUIRE(name, ON_COMM(comm))                                                               \
         struct call call = CALL(name, ON_COMM(comm));                                              \
         struct sendrecv both = {Form##_HALVES};                                                    \
+        describe_exchange(&both, STARTS_IT, request);                                              \
         return request && p2p_sendrecv(&call, &both, MPI_STATUS_IGNORE, request)                   \
                    ? call.error                                                                    \
                    : REAL(name)(Form##_ARGUMENTS, request);                                        \
@@ -201,6 +217,7 @@ EACH_WIDTH(ISENDRECV, MPI_Isendrecv_replace, REPLACE)
     {                                                                                              \
         struct call call = CALL(name, ON_COMM(comm));                                              \
         struct probe probe = {source, tag, comm, LIST outputs, status};                            \
+        activity_describe((struct counterpart){ROLE_RECEIVE, source, tag, comm}, !probe.flag, NULL);\
         if (!(given) || !p2p_probe(&call, &probe)) {                                               \
             call.error = REAL(name)(source, tag, comm, LIST arguments status);                     \
         }                                                                                          \

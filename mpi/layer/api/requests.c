@@ -10,6 +10,9 @@ static int start_in_library(MPI_Request *handle)
     int error = REAL(MPI_Start)(handle);
     if (handle && *handle != given) {
         deferred_move_persistent(given, *handle);
+        if (layer.report) {
+            traffic_move_request(given, *handle);
+        }
     }
     return error;
 }
@@ -17,6 +20,9 @@ static int start_in_library(MPI_Request *handle)
 static int start(const char *name, MPI_Request *handle)
 {
     struct request *request = handle ? handle_find(*handle) : NULL;
+    if (handle && traffic_is_counted()) {
+        traffic_list_start(*handle);
+    }
     if (!request) {
         return start_in_library(handle);
     }
@@ -26,7 +32,12 @@ static int start(const char *name, MPI_Request *handle)
                   !request->is_persistent ? "the request is not persistent"
                                           : "the request is active already");
     } else {
+        if (layer.report) {
+            request->account = report_renew_account(request->account);
+        }
+        struct account outer = report_enter(request->account);
         request->active = request->ops->start(request, &call);
+        report_leave(outer);
     }
     return call.error;
 }
@@ -53,6 +64,9 @@ INTERPOSE(MPI_Startall, (int count, MPI_Request requests[]), (count, requests))
 INTERPOSE_FREE(MPI_Request_free, MPI_Request, handle, MPI_REQUEST_NULL)
 {
     struct request *request = handle ? handle_find(*handle) : NULL;
+    if (handle && layer.report && !(request && request->free_refusal)) {
+        traffic_move_request(*handle, MPI_REQUEST_NULL);
+    }
     if (!request) {
         deferred_move_persistent(handle ? *handle : MPI_REQUEST_NULL, MPI_REQUEST_NULL);
         return handle && (handles_any() || orphans_any()) && orphan_adopt(handle)

@@ -163,6 +163,7 @@ static int enqueue_and_wait(const char *name, struct message message, bool is_se
                             MPI_Status *status)
 {
     struct call call = begin(name, message.comm);
+    describe_message(&message, is_send, STARTS_IT, NULL);
     if (is_status(&call, status)) {
         start_message(&call, &message, is_send, NULL, status);
     }
@@ -182,10 +183,19 @@ static void match(struct call *call, int count, const MPI_Request *requests)
     match_requests(call, count, requests);
 }
 
+static void start(struct call *call, int count, const MPI_Request *requests)
+{
+    for (int i = 0; i < count && traffic_is_counted(); i++) {
+        traffic_list_start(requests[i]);
+    }
+    start_persistent(call, count, requests);
+}
+
 static int enqueue_for_request(const char *name, struct message message, bool is_send,
                                MPI_Request *request)
 {
     struct call call = begin(name, message.comm);
+    describe_message(&message, is_send, STARTS_IT, request);
     if (is_given(&call, request)) {
         *request = MPI_REQUEST_NULL;
         start_message(&call, &message, is_send, request, MPI_STATUS_IGNORE);
@@ -231,9 +241,9 @@ ON_REQUESTS(MPIX_Match, (MPI_Request *requests), (requests), 1, match(&call, 1, 
 ON_REQUESTS(MPIX_Matchall, (int count, MPI_Request requests[]), (count, requests), count,
             match(&call, count, requests))
 ON_REQUESTS(MPIX_Start_enqueue, (MPI_Request *requests), (requests), 1,
-            start_persistent(&call, 1, requests))
+            start(&call, 1, requests))
 ON_REQUESTS(MPIX_Startall_enqueue, (int count, MPI_Request requests[]), (count, requests), count,
-            start_persistent(&call, count, requests))
+            start(&call, count, requests))
 
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */

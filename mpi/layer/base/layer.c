@@ -3,12 +3,20 @@
 
 #include "base/params.h"
 
+#include <signal.h>
+
 struct layer layer;
 
 static int64_t parameter(const char *name)
 {
     agate_param_info_t info = AGATE_SIZED(agate_param_info_t);
     return agate_param_find(name, &info) == AGATE_SUCCESS ? info.number : 0;
+}
+
+static const char *text_of(const char *name)
+{
+    agate_param_info_t info = AGATE_SIZED(agate_param_info_t);
+    return agate_param_find(name, &info) == AGATE_SUCCESS ? info.text : "";
 }
 
 static struct thresholds thresholds(const char *ring_max, const char *peer_min)
@@ -22,7 +30,12 @@ agate_status_t layer_configure(void)
     if (status != AGATE_SUCCESS) {
         return status;
     }
-    layer.report = parameter("mpi_report") || parameter("mpi_report_ranks");
+    layer.reports_routes = parameter("mpi_report_ranks");
+    layer.reports_summary = parameter("mpi_report");
+    layer.report_json = text_of("mpi_report_json");
+    layer.report_html = text_of("mpi_report_html");
+    layer.reports_on_job = layer.reports_summary || layer.report_json[0] || layer.report_html[0];
+    layer.pending_signal = (const int[]){0, SIGUSR1, SIGUSR2}[parameter("mpi_pending_signal")];
     layer.direct = (enum setting) parameter("mpi_direct");
     layer.pinned_limit = (size_t) parameter("mpi_pinned_limit");
     layer.node_route = (enum node_route) parameter("mpi_node_route");

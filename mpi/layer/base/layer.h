@@ -4,6 +4,7 @@
 #define AGATE_MPI_BASE_LAYER_H
 
 #include <agate/agate.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -32,7 +33,13 @@ struct layer {
     bool has_world;         /* MPI_COMM_WORLD exists, which with only sessions it does not */
     bool is_forked;         /* see fork.h */
     bool is_oversubscribed; /* the node has more ranks than cores */
-    bool report;
+    atomic_bool report;     /* operations are counted; the program may set this later */
+    bool reports_routes, reports_summary;
+    bool reports_on_job; /* in any form */
+    bool all_report;     /* as the ranks of several nodes have agreed */
+    bool has_ranges;
+    const char *report_json, *report_html; /* empty if they are not wanted */
+    int pending_signal;
     enum setting direct;
     size_t pinned_limit;
     enum node_route node_route;

@@ -213,6 +213,12 @@ static const agate_param_spec_t specs[] = {
      .type = AGATE_PARAM_STRING,
      .default_text = "",
      .help = "At MPI_Finalize, write the summary, a traffic map and a histogram to this file."},
+    {.name = "mpi_pending_signal",
+     .type = AGATE_PARAM_CHOICE,
+     .default_text = "usr1",
+     .choices = "none,usr1,usr2",
+     .help = "The signal on which each rank prints its pending operations, unless the program "
+             "handles that signal."},
 };
 
 agate_status_t layer_params_declare(void)

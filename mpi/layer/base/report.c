@@ -1,190 +1,302 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/report.h"
 
-#include <inttypes.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "base/backoff.h"
+#include "base/digest.h"
+#include "base/range.h"
 
-static struct {
-    const char *name;
-    const char *description;
-    _Atomic uint64_t buffers;
-    _Atomic uint64_t bytes;
-} routes[ROUTE_COUNT] = {
-    [ROUTE_HOST] = {.name = "host", .description = "host memory, which needs no staging"},
-    [ROUTE_STAGED] = {.name = "staged", .description = "contiguous, copied through host memory"},
-    [ROUTE_PACKED] = {.name = "staged-packed", .description = "strided, packed into host memory"},
-    [ROUTE_MIRRORED] = {.name = "staged-mirrored",
-                        .description = "strided, copied to host memory of the same layout"},
-    [ROUTE_NODE_PEER] = {.name = "node-peer", .description = "one copy, from buffer to buffer"},
-    [ROUTE_NODE_POOL] = {.name = "node-pool", .description = "through the sender's device pool"},
-    [ROUTE_NODE_RING] = {.name = "node-ring", .description = "through pinned shared memory"},
-    [ROUTE_NODE_SPILL] = {.name = "node-spill", .description = "through pageable shared memory"},
-    [ROUTE_PIPELINED] = {.name = "pipelined", .description = "through host memory, in chunks"},
-    [ROUTE_DIRECT_PACKED] = {.name = "direct-packed",
-                             .description =
-                                 "handed to a GPU-aware library as a copy on the device"},
-    [ROUTE_DIRECT] = {.name = "direct", .description = "handed to a GPU-aware library as it is"},
-    [ROUTE_DEVICE_PACK] = {.name = "device-pack",
-                           .description = "MPI_Pack or MPI_Unpack without staging"},
-    [ROUTE_COLL_PEER] = {.name = "coll-peer",
-                         .description = "a collective, on the device and in place"},
-    [ROUTE_COLL_POOL] = {.name = "coll-pool",
-                         .description = "a collective, through the device pool"},
-    [ROUTE_COLL_RING] = {.name = "coll-ring",
-                         .description = "a collective, through pinned shared memory"},
-    [ROUTE_COLL_FLAGGED] = {.name = "coll-flagged",
-                            .description = "a small reduction, in one launch on each rank"},
-    [ROUTE_COLL_LOCAL] = {.name = "coll-local",
-                          .description = "a collective of one rank, on the device"},
-    [ROUTE_COLL_ACROSS] = {.name = "coll-across",
-                           .description = "a collective, node-first; counted above too"},
-    [ROUTE_COLL_PIPELINED] = {.name = "coll-pipelined",
-                              .description = "a collective between nodes, in chunks"},
-    [ROUTE_COLL_NCCL] = {.name = "coll-nccl", .description = "a collective between nodes, by NCCL"},
-    [ROUTE_RMA_PEER] = {.name = "rma-peer", .description = "one-sided, on the target's own memory"},
-    [ROUTE_RMA_SERVED] = {.name = "rma-served",
-                          .description = "one-sided, through host memory and the target's thread"},
-    [ROUTE_STREAM_NODE] = {.name = "stream-node",
-                           .description = "on a stream, with no CPU in the path"},
-    [ROUTE_STREAM_COLL] = {.name = "stream-coll",
-                           .description = "a collective on a stream, with no CPU in the path"},
-    [ROUTE_STREAM_DEVICE] = {.name = "stream-device",
-                             .description = "on a stream and the device, matched by a thread"},
-    [ROUTE_STREAM_PROXY] = {.name = "stream-helper",
-                            .description = "on a stream, through host memory and a thread"},
-    [ROUTE_OVER_LIMIT] = {.name = "fallback-limit",
-                          .description = "pageable staging: mpi_pinned_limit was reached"},
-    [ROUTE_PIN_FAILED] = {.name = "fallback-unpinned",
-                          .description = "pageable staging: the driver would not pin memory"},
-    [ROUTE_HANDED_OVER] =
-        {.name = "fallback-whole",
-         .description =
-             "all chunks at once: a rank was late, or in a call that the layer cannot poll in"},
-    [ROUTE_NOT_DIRECT] = {.name = "fallback-direct-pool",
-                          .description =
-                              "staged, not direct: no room to pack it; see mpi_device_limit"},
-    [ROUTE_COLL_UNMAPPED] = {.name = "fallback-coll-unmapped",
-                             .description = "ring: a rank could not map another's memory"},
-    [ROUTE_COLL_POOL_FULL] = {.name = "fallback-coll-pool",
-                              .description =
-                                  "ring: no room in a device pool; see mpi_device_limit"},
-    [ROUTE_COLL_NO_SHARED] = {.name = "fallback-coll-shared",
-                              .description = "staged: no shared memory; see mpi_shared_limit"},
-    [ROUTE_COLL_MIXED] = {.name = "fallback-coll-mixed",
-                          .description =
-                              "staged: another rank had host buffers, or other arguments"},
-    [ROUTE_COLL_UNSUITED] = {.name = "fallback-coll-unsuited",
-                             .description =
-                                 "staged: the operator, type or buffers are not for the device"},
-    [ROUTE_COLL_STRANGERS] =
-        {.name = "fallback-coll-strangers",
-         .description = "staged: not all ranks are known to take part; see mpi_everywhere"},
-    [ROUTE_COLL_UNAGREED] =
-        {.name = "fallback-coll-unagreed",
-         .description =
-             "staged: the ranks have yet to agree on chunks, or have no communicator to spare"},
-    [ROUTE_COLL_NO_NCCL] = {.name = "fallback-coll-nccl",
-                            .description =
-                                "by the library: NCCL could not be started; see mpi_coll_backend"},
-    [ROUTE_LATE] = {.name = "fallback-late",
-                    .description = "two copies: the receiver was not there to take it"},
-    [ROUTE_UNMAPPED] = {.name = "fallback-unmapped",
-                        .description =
-                            "through the host: the receiver cannot map the sender's memory"},
-    [ROUTE_MAP_NEW] = {.name = "fallback-map-new",
-                       .description =
-                           "copied, not mapped: the allocation is new; see mpi_node_route"},
-    [ROUTE_MAP_LIMIT] = {.name = "fallback-map-limit",
-                         .description = "copied, not mapped: see mpi_map_percent"},
-    [ROUTE_MAP_NO_ROOM] = {.name = "fallback-map-memory",
-                           .description =
-                               "copied, not mapped: the GPU is nearly full; see mpi_node_route"},
-    [ROUTE_MAP_STALE] = {.name = "fallback-map-stale",
-                         .description =
-                             "copied, not mapped: a rank cannot yet unmap memory that was freed"},
-    [ROUTE_POOL_FULL] = {.name = "fallback-pool",
-                         .description = "no room in the device pool: see mpi_device_limit"},
-    [ROUTE_RING_FULL] = {.name = "fallback-ring",
-                         .description = "no room in the ring: see mpi_ring_size"},
-    [ROUTE_NO_SLOT] = {.name = "fallback-messages",
-                       .description = "staged: mpi_node_messages were under way"},
-    [ROUTE_NO_SHARED] = {.name = "fallback-shared",
-                         .description = "staged: no shared memory; see mpi_shared_limit"},
-    [ROUTE_STREAM_NO_CHANNEL] = {.name = "fallback-stream-pair",
-                                 .description = "matched on this node, but left to the thread"},
-    [ROUTE_STREAM_BLOCKING] = {.name = "fallback-stream-blocking",
-                               .description = "the call waited for the stream"},
-    [ROUTE_FAILED] = {.name = "failed", .description = "the layer raised an error"},
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    OPEN_ACCOUNTS = 16384,
+    SAMPLE_NS = 50000,         /* a sample asks the driver, so a short wait takes none */
+    LONGEST_POLL_NS = 5000000, /* a longer gap between two samples was some other work */
 };
 
-static int world_rank = -1;
+/* What is known of one operation. */
+struct tally {
+    struct account account;
+    enum route route, fallback, staging_cause;
+    uint64_t bytes, largest; /* of its buffers on that route */
+    uint64_t matched_at;
+    struct times times;
+};
+
+THREAD_LOCAL struct account report_account;
+
+/* The thread's outermost call, and its time that no operation has been given yet. */
+static THREAD_LOCAL struct {
+    struct tally tally; /* until it has a number */
+    uint64_t since, sampled_at, in_kernels, polled;
+    int ranges;
+} own;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct report_counts closed;
+static struct tally open[OPEN_ACCOUNTS]; /* each stays until a later one takes its place */
+static uint64_t last_number;
+
+/* NULL if the table is full. */
+static struct report_row *row_of(struct report_counts *counts, const char *call, enum route route,
+                                 enum route cause)
+{
+    uint64_t first = digest_add((uintptr_t) call, route * ROUTE_COUNT + cause);
+    for (int i = 0; i < REPORT_ROWS; i++) {
+        struct report_row *row = &counts->rows[(first + i) % REPORT_ROWS];
+        if (!row->call) {
+            *row = (struct report_row){.call = call, .route = route, .cause = cause};
+        }
+        if (row->call == call && row->route == route && row->cause == cause) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+static void add_to_rows(struct report_counts *counts, const struct tally *tally, uint64_t count)
+{
+    enum route cause = tally->fallback == ROUTE_NONE && route_is_staged(tally->route)
+                           ? tally->staging_cause
+                           : tally->fallback;
+    struct report_row *row =
+        tally->account.call ? row_of(counts, tally->account.call, tally->route, cause) : NULL;
+    if (!row) {
+        return;
+    }
+    row->amount.count += count;
+    row->amount.bytes += tally->bytes;
+    row->times.all += tally->times.all;
+    row->times.kernels += tally->times.kernels;
+    row->times.ranks += tally->times.ranks;
+    if (tally->route != ROUTE_NONE) {
+        int bits = tally->largest > 1 ? 64 - __builtin_clzll(tally->largest - 1) : 0;
+        counts->sizes[MIN(bits, REPORT_SIZES - 1)] += count;
+    }
+}
+
+/* Takes the lock. One that has lost its place goes on in `late`, for end_update() to add. */
+static struct tally *begin_update(struct account account, struct tally *late)
+{
+    struct tally *kept = &open[account.number % OPEN_ACCOUNTS];
+    *late = (struct tally){0};
+    pthread_mutex_lock(&lock);
+    if (account.number == 0 && account.call) {
+        return &own.tally;
+    }
+    if (account.number != 0 && kept->account.number == account.number) {
+        return kept;
+    }
+    late->account = account;
+    return late;
+}
+
+/* An operation that lost its place before it had a route was counted without one. */
+static void end_update(const struct tally *late)
+{
+    struct report_row *unrouted = late->account.call && late->route != ROUTE_NONE
+                                      ? row_of(&closed, late->account.call, ROUTE_NONE, ROUTE_NONE)
+                                      : NULL;
+    bool moves = unrouted && unrouted->amount.count > 0;
+    if (moves) {
+        unrouted->amount.count--;
+    }
+    add_to_rows(&closed, late, moves);
+    pthread_mutex_unlock(&lock);
+}
+
+static struct account open_with(struct tally tally)
+{
+    pthread_mutex_lock(&lock);
+    tally.account.number = ++last_number;
+    struct tally *place = &open[last_number % OPEN_ACCOUNTS];
+    add_to_rows(&closed, place, 1);
+    *place = tally;
+    pthread_mutex_unlock(&lock);
+    return tally.account;
+}
+
+struct account report_renew_account(struct account previous)
+{
+    struct tally late;
+    enum route staging_cause = ROUTE_NONE;
+    if (previous.number != 0) {
+        staging_cause = begin_update(previous, &late)->staging_cause;
+        end_update(&late);
+    }
+    return open_with((struct tally){.account.call = previous.call, .staging_cause = staging_cause});
+}
+
+void report_number_account(void)
+{
+    if (report_account.call && report_account.number == 0) {
+        report_account = own.tally.account = open_with(own.tally);
+    }
+}
+
+/* The call's account may have been given its number meanwhile. */
+void report_return_to(struct account outer)
+{
+    report_account = outer.call && outer.number == 0 ? own.tally.account : outer;
+}
+
+static bool is_own(struct account account)
+{
+    return account.call && account.call == own.tally.account.call &&
+           account.number == own.tally.account.number;
+}
+
+/* A route that is chosen within its call is a range until that returns, and any other a mark. */
+static void show_route(enum route route)
+{
+    char name[128];
+    snprintf(name, sizeof name, "%s: %s", report_account.call, route_texts[route].name);
+    if (own.ranges == 0 || !is_own(report_account) || route_is_fallback(route)) {
+        range_mark(name);
+        return;
+    }
+    if (own.ranges > 1) {
+        range_pop();
+    }
+    range_push(name);
+    own.ranges = 2;
+}
 
 void report_add(enum route route, size_t bytes)
 {
-    atomic_fetch_add_explicit(&routes[route].buffers, 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&routes[route].bytes, bytes, memory_order_relaxed);
-}
-
-void report_set_rank(int rank)
-{
-    world_rank = rank;
-}
-
-static void print_row(FILE *out, const char *who, const char *name, uint64_t count, uint64_t bytes,
-                      const char *description)
-{
-    if (count > 0) {
-        fprintf(out, "%s   %-24s %10" PRIu64 " %15" PRIu64 "  %s\n", who, name, count, bytes,
-                description);
+    struct tally late, *tally = begin_update(report_account, &late);
+    bool is_new = false;
+    closed.routes[route].count++;
+    closed.routes[route].bytes += bytes;
+    if (route_is_fallback(route)) {
+        is_new = tally->fallback != route;
+        tally->fallback = route;
+    } else if (route != ROUTE_FAILED && route >= tally->route) {
+        is_new = route > tally->route;
+        tally->route = route;
+        tally->bytes = bytes + (is_new ? 0 : tally->bytes);
+        tally->largest = MAX(bytes, is_new ? 0 : tally->largest);
+    }
+    end_update(&late);
+    if (is_new && layer.has_ranges && report_account.call) {
+        show_route(route);
     }
 }
 
-static void print_tables(FILE *out, const char *who, const struct report_memory *memory)
+void report_add_match(void)
 {
-    fprintf(out, "%s %-26s %10s %15s\n", who, "MPI routes", "buffers", "bytes");
-    for (int i = 0; i < ROUTE_COUNT; i++) {
-        print_row(out, who, routes[i].name, routes[i].buffers, routes[i].bytes,
-                  routes[i].description);
-    }
+    uint64_t now = clock_ns();
+    struct tally late;
+    begin_update(report_account, &late)->matched_at = now;
+    end_update(&late);
+}
 
-    fprintf(out, "%s %-26s %10s %15s\n", who, "libagate routes", "calls", "bytes");
-    int count = 0;
-    agate_route_count(&count);
-    for (int i = 0; i < count; i++) {
-        agate_route_info_t info = AGATE_SIZED(agate_route_info_t);
-        if (agate_route_get_info(i, &info) == AGATE_SUCCESS) {
-            print_row(out, who, info.name, info.calls, info.bytes, info.description);
-        }
-    }
-    fprintf(out, "%s pinned-peak %zu of at most %zu bytes\n", who, memory->pinned_peak,
-            layer.pinned_limit);
-    if (memory->ranks > 0) {
-        fprintf(out, "%s device-pool %zu of at most %zu bytes\n", who, memory->device_pool,
-                layer.device_limit);
-        fprintf(out, "%s node-shared %zu bytes among %d ranks\n", who, memory->shared,
-                memory->ranks);
+/* Far more than its data takes on any machine, so that the rest is surely a wait. */
+static uint64_t longest_transfer(const struct tally *tally)
+{
+    enum {
+        CALL_NS = 100000,
+        SWITCHES_NS = 400000,
+        NODE_BYTES_PER_NS = 2,
+        NETWORK_NS_PER_BYTE = 10
+    };
+    return CALL_NS + (tally->route > ROUTE_HOST ? SWITCHES_NS : 0) +
+           (route_is_within_node(tally->route) ? tally->bytes / NODE_BYTES_PER_NS
+                                               : tally->bytes * NETWORK_NS_PER_BYTE);
+}
+
+static uint64_t minus(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* Gives an operation the thread's time since the last one. Within a node, a long time that the
+ * thread did not spend polling is the layer's own, such as that of a first mapping. */
+static void charge(struct tally *tally, uint64_t now, bool is_size_known)
+{
+    uint64_t all = now - own.since, kernels = MIN(own.in_kernels, all);
+    uint64_t waits = MAX(kernels, MIN(minus(tally->matched_at, own.since), all));
+    uint64_t excess = is_size_known ? minus(all - waits, longest_transfer(tally)) : 0;
+    waits += route_is_within_node(tally->route) ? MIN(excess, minus(own.polled, waits)) : excess;
+    tally->times.all += all;
+    tally->times.kernels += kernels;
+    tally->times.ranks += activity.blocks ? waits - kernels : 0;
+    own.since = own.sampled_at = now;
+    own.in_kernels = own.polled = 0;
+}
+
+void report_note_completion(struct account account)
+{
+    if (account.number != 0 && activity.with.role == ROLE_WAIT && is_own(report_account)) {
+        uint64_t now = clock_ns();
+        struct tally late, *tally = begin_update(account, &late);
+        charge(tally, now, tally != &late);
+        end_update(&late);
     }
 }
 
-void report_print(const struct report_memory *memory)
+bool report_wants_sample(uint64_t now)
 {
-    if (!layer.report) {
-        return;
-    }
-    char who[32];
-    snprintf(who, sizeof who, world_rank >= 0 ? "agate[rank %d]" : "agate[pid %d]",
-             world_rank >= 0 ? world_rank : (int) getpid());
+    return own.tally.account.call && minus(now, own.sampled_at) >= SAMPLE_NS;
+}
 
-    /* One write, so that the ranks' reports do not interleave. */
-    char *text = NULL;
-    size_t size = 0;
-    FILE *buffer = open_memstream(&text, &size);
-    print_tables(buffer ? buffer : stderr, who, memory);
-    if (buffer && fclose(buffer) == 0) {
-        fwrite(text, 1, size, stderr);
+void report_sample(uint64_t now, bool awaits_kernel)
+{
+    uint64_t gap = now - own.sampled_at;
+    own.in_kernels += awaits_kernel ? gap : 0;
+    own.polled += awaits_kernel || gap < LONGEST_POLL_NS ? gap : 0;
+    own.sampled_at = now;
+}
+
+/* A loop of these would drown a profile. */
+static bool only_polls(const char *call)
+{
+    return strstr(call, "MPI_Test") || strstr(call, "Iprobe") || strstr(call, "Improbe") ||
+           strstr(call, "_get_status");
+}
+
+void report_begin_call(void)
+{
+    report_account = (struct account){activity.call, 0};
+    own.tally = (struct tally){.account = report_account};
+    own.ranges = layer.has_ranges && !only_polls(activity.call);
+    if (own.ranges > 0) {
+        range_push(activity.call);
     }
-    free(text);
+    own.since = own.sampled_at = clock_ns();
+    own.in_kernels = own.polled = 0;
+}
+
+bool report_call_may_be_staged(void)
+{
+    return own.tally.account.number != 0 || route_is_staged(own.tally.route);
+}
+
+/* What is left of a wait's time belongs to the library's requests, whose sizes are not known. */
+void report_end_call(enum route staging_cause)
+{
+    uint64_t now = clock_ns();
+    struct tally late, *tally = begin_update(own.tally.account, &late);
+    tally->staging_cause = staging_cause;
+    charge(tally, now, activity.with.role != ROLE_WAIT && tally != &late);
+    if (tally == &own.tally) {
+        add_to_rows(&closed, tally, 1);
+    }
+    end_update(&late);
+    report_account = own.tally.account = (struct account){0};
+    for (; own.ranges > 0; own.ranges--) {
+        range_pop();
+    }
+}
+
+void report_get_counts(struct report_counts *counts)
+{
+    pthread_mutex_lock(&lock);
+    *counts = closed;
+    for (uint64_t i = 0; i < OPEN_ACCOUNTS && i <= last_number; i++) {
+        add_to_rows(counts, &open[i], 1);
+    }
+    pthread_mutex_unlock(&lock);
 }

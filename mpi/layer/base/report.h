@@ -1,66 +1,60 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Counts which routes ran, for `agate-run --report`. */
+/* Counts the routes and times of operations while `layer.report` is set; report/ presents them.
+ *
+ * An operation is one call of the program's, or one start of a persistent request. Its route may be
+ * chosen after that call, in another one or on another thread. So whatever carries it on keeps its
+ * `account`, and enters that while it works. */
 #ifndef AGATE_MPI_BASE_REPORT_H
 #define AGATE_MPI_BASE_REPORT_H
 
-#include "base/layer.h"
+#include "base/activity.h"
+#include "base/route.h"
 
-enum route {
-    ROUTE_HOST,
-    ROUTE_STAGED,
-    ROUTE_PACKED,
-    ROUTE_MIRRORED,
-    ROUTE_NODE_PEER,
-    ROUTE_NODE_POOL,
-    ROUTE_NODE_RING,
-    ROUTE_NODE_SPILL,
-    ROUTE_PIPELINED,
-    ROUTE_DIRECT,
-    ROUTE_DIRECT_PACKED,
-    ROUTE_DEVICE_PACK,
-    ROUTE_COLL_PEER,
-    ROUTE_COLL_POOL,
-    ROUTE_COLL_RING,
-    ROUTE_COLL_FLAGGED,
-    ROUTE_COLL_LOCAL,
-    ROUTE_COLL_ACROSS,
-    ROUTE_COLL_PIPELINED,
-    ROUTE_COLL_NCCL,
-    ROUTE_RMA_PEER,
-    ROUTE_RMA_SERVED,
-    ROUTE_STREAM_NODE,
-    ROUTE_STREAM_COLL,
-    ROUTE_STREAM_DEVICE,
-    ROUTE_STREAM_PROXY,
-    /* Fallbacks: these buffers are counted under one of the routes above as well. */
-    ROUTE_OVER_LIMIT,
-    ROUTE_PIN_FAILED,
-    ROUTE_HANDED_OVER,
-    ROUTE_NOT_DIRECT,
-    ROUTE_COLL_UNMAPPED,
-    ROUTE_COLL_POOL_FULL,
-    ROUTE_COLL_NO_SHARED,
-    ROUTE_COLL_MIXED,
-    ROUTE_COLL_UNSUITED,
-    ROUTE_COLL_STRANGERS,
-    ROUTE_COLL_UNAGREED,
-    ROUTE_COLL_NO_NCCL,
-    ROUTE_LATE,
-    ROUTE_UNMAPPED,
-    ROUTE_MAP_NEW,
-    ROUTE_MAP_LIMIT,
-    ROUTE_MAP_NO_ROOM,
-    ROUTE_MAP_STALE,
-    ROUTE_POOL_FULL,
-    ROUTE_RING_FULL,
-    ROUTE_NO_SLOT,
-    ROUTE_NO_SHARED,
-    ROUTE_STREAM_NO_CHANNEL,
-    ROUTE_STREAM_BLOCKING,
-    ROUTE_FAILED,
-    ROUTE_COUNT
+/* It refers to no memory, and so may outlive its operation. A zeroed one is no operation. */
+struct account {
+    const char *call;
+    uint64_t number; /* 0 until something has kept it */
 };
 
+extern THREAD_LOCAL struct account report_account;
+
+/* For the next start of a persistent request. */
+struct account report_renew_account(struct account previous);
+
+void report_number_account(void);
+
+/* The account that is entered now, for something that may outlast the call. */
+static inline struct account report_keep_account(void)
+{
+    if (!layer.report) {
+        return (struct account){activity.call, 0};
+    }
+    report_number_account();
+    return report_account;
+}
+
+/* Returns the one to enter again afterwards. */
+static inline struct account report_enter(struct account account)
+{
+    struct account outer = {0};
+    if (layer.report) {
+        outer = report_account;
+        report_account =
+            account.number != 0 || account.call == NULL ? account : (struct account){0};
+    }
+    return outer;
+}
+
+void report_return_to(struct account outer);
+
+static inline void report_leave(struct account outer)
+{
+    if (layer.report) {
+        report_return_to(outer);
+    }
+}
+
+/* A buffer has taken a route or a fallback. */
 void report_add(enum route route, size_t bytes);
 
 static inline void report_count(enum route route, size_t bytes)
@@ -70,14 +64,63 @@ static inline void report_count(enum route route, size_t bytes)
     }
 }
 
-void report_set_rank(int rank);
+static inline void report_count_for(struct account account, enum route route, size_t bytes)
+{
+    struct account outer = report_enter(account);
+    report_count(route, bytes);
+    report_leave(outer);
+}
 
-struct report_memory {
-    size_t pinned_peak, device_pool, shared;
-    int ranks; /* that share it */
+/* The other ranks have come, so the operation's time until now was spent waiting for them. */
+void report_add_match(void);
+
+static inline void report_note_match(void)
+{
+    if (layer.report) {
+        report_add_match();
+    }
+}
+
+/* A wait or a test has found this operation complete, and gives it the time that it has taken. */
+void report_note_completion(struct account account);
+
+/* For a polling loop: whether it is time for the second, which says what the thread waits for. */
+bool report_wants_sample(uint64_t now);
+void report_sample(uint64_t now, bool awaits_kernel);
+
+/* The ends of the thread's outermost call. `staging_cause` is for a buffer that turns out staged.
+ */
+void report_begin_call(void);
+void report_end_call(enum route staging_cause);
+
+/* Whether the present call has a device buffer, or may yet turn out to. */
+bool report_call_may_be_staged(void);
+
+struct amount {
+    uint64_t count, bytes;
 };
 
-/* Does nothing unless the report was asked for. */
-void report_print(const struct report_memory *memory);
+struct times {
+    uint64_t all, kernels, ranks; /* nanoseconds; the first includes the waits for the others */
+};
+
+/* The operations of one call that took one route, for one cause. */
+struct report_row {
+    const char *call;
+    enum route route, cause;
+    struct amount amount;
+    struct times times;
+};
+
+enum { REPORT_ROWS = 1024, REPORT_SIZES = 64 };
+
+struct report_counts {
+    struct amount routes[ROUTE_COUNT];   /* counts buffers */
+    uint64_t sizes[REPORT_SIZES];        /* class i counts operations of up to 2^i bytes */
+    struct report_row rows[REPORT_ROWS]; /* those with no call are unused */
+};
+
+/* All that has been counted so far. */
+void report_get_counts(struct report_counts *counts);
 
 #endif

@@ -94,6 +94,7 @@ void node_publish(int world_rank, int world_size)
         self->pretend_node = layer.pretend_node_size > 0 ? world_rank / layer.pretend_node_size : 0;
         self->wants_route = layer.active && layer.node_route != NODE_ROUTE_OFF;
         self->takes_part = layer.everywhere == SETTING_AUTO;
+        self->reports = layer.active && layer.reports_on_job;
         self->may_have_devices = true;
         if (layer.active) {
             agate_device_memory_possible(&self->may_have_devices);

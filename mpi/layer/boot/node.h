@@ -38,6 +38,7 @@ struct member {
     int pretend_node;
     bool wants_route;
     bool may_have_devices;
+    bool reports;                 /* on the whole job */
     bool takes_part;              /* in capability discovery */
     _Atomic enum verdict verdict; /* of that, from the lowest rank of a node */
     atomic_bool has_left;         /* for good, with MPI_Finalize */

@@ -108,12 +108,14 @@ static bool leave_barrier(void *argument)
         bool has_died = node_has_died(node_comm->locals[node_comm->arrived_count].member);
         if (!barrier_test(&other->barrier, node_comm->barriers, &node_comm->heard)) {
             if (!has_died) {
+                activity_await(node_comm->locals[node_comm->arrived_count].member);
                 return false;
             }
             note_death(node_comm);
             node_comm->heard |= FLAG_FAILURE;
         }
     }
+    activity_await(NO_MEMBER);
     order_threads_through_peers();
     if (node_comm->heard & FLAG_FAILURE) {
         node_comm_share_failure(node_comm);
@@ -236,6 +238,7 @@ static bool await_others(void *argument)
             if (has_died) {
                 note_death(node_comm);
             }
+            activity_await(node_comm->locals[node_comm->arrived_count].member);
             return has_died;
         }
         if (other->refusals != refusals) {
@@ -250,6 +253,8 @@ static bool await_others(void *argument)
             return true;
         }
     }
+    activity_await(NO_MEMBER);
+    report_note_match();
     inspect_blocks(node_comm);
     return true;
 }

@@ -268,6 +268,25 @@ int comm_world_rank(struct comm *comm, int rank)
     return found;
 }
 
+struct comm_facts comm_facts_of(MPI_Comm handle, int peer)
+{
+    struct comm_facts facts = {.peer_in_world = -1};
+    const struct comm *comm;
+    pthread_mutex_lock(&list_lock);
+    LIST_FOREACH (comm, &all, link) {
+        if (comm->handle == handle && comm->is_described) {
+            int member = comm_member(comm, peer);
+            bool is_cached = comm->world_ranks && peer >= 0 && peer < comm->peer_count;
+            facts = (struct comm_facts){comm->rank, comm->size,
+                                        member != NO_MEMBER ? node_member(member)->world_rank
+                                        : is_cached         ? comm->world_ranks[peer] - 1
+                                                            : -1};
+        }
+    }
+    pthread_mutex_unlock(&list_lock);
+    return facts;
+}
+
 uint64_t comm_derive_id(uint64_t parent, bool is_copy, uint64_t number)
 {
     uint64_t id = digest_add(digest_add(parent, is_copy), number);

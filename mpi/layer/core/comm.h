@@ -145,6 +145,13 @@ int group_find_members(MPI_Group group, int member_count, struct local_rank *loc
 void comm_world_ranks(const struct comm *comm, int count, const int *ranks, int *world_ranks);
 int comm_world_rank(struct comm *comm, int rank);
 
+/* What is known of a communicator without asking the library, which the calling thread may have no
+ * right to. `size` is 0 if nothing is, and `peer_in_world` is negative if that is not. */
+struct comm_facts {
+    int rank, size, peer_in_world;
+};
+struct comm_facts comm_facts_of(MPI_Comm handle, int peer);
+
 /* The id of the `number`th copy or child. Every rank knows that without being told. */
 uint64_t comm_derive_id(uint64_t parent, bool is_copy, uint64_t number);
 

@@ -157,6 +157,17 @@ int handles_find(int count, const MPI_Request *values, struct request **requests
     return found;
 }
 
+void handles_visit(void (*visit)(const struct request *request, void *argument), void *argument)
+{
+    engine_lock();
+    for (struct hash_node *each = NULL; (each = hash_next(&table, each));) {
+        if (((struct handle *) each)->request) {
+            visit(((struct handle *) each)->request, argument);
+        }
+    }
+    engine_unlock();
+}
+
 void handles_free_spares(void)
 {
     engine_lock();

@@ -42,6 +42,9 @@ struct request *handle_find(MPI_Request value);
 /* The same for an array. Returns how many are the layer's. */
 int handles_find(int count, const MPI_Request *values, struct request **requests);
 
+/* Passes each request that has a handle, under the engine's lock. */
+void handles_visit(void (*visit)(const struct request *request, void *argument), void *argument);
+
 /* While the library still works. */
 void handles_free_spares(void);
 

@@ -65,8 +65,8 @@ static bool test_first(struct queue *queue, bool waits, struct requests *over)
     }
     enum request_progress state = REQUEST_COMPLETE;
     for (struct backoff backoff = {0};
-         !request->is_complete &&
-         (state = request->ops->progress(request, true)) == REQUEST_FINISHING && waits;) {
+         !request->is_complete && (state = request_progress(request, true)) == REQUEST_FINISHING &&
+         waits;) {
         progress_step(&backoff);
     }
     engine_lock();

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "core/progress.h"
 
+#include "base/report.h"
 #include "boot/node.h"
 #include "core/engine.h"
+#include "mem/fence.h"
 #include "util/quiet_thread.h"
 
 #include <linux/futex.h>
@@ -48,7 +50,9 @@ void progress(void)
     if (++calls % CALLS_PER_WATCH == 0) {
         node_watch();
     }
+    struct account outer = report_enter((struct account){0});
     run_hooks(PROGRESS_IN_CALL);
+    report_leave(outer);
 }
 
 bool progress_step(struct backoff *backoff)
@@ -57,6 +61,9 @@ bool progress_step(struct backoff *backoff)
     bool is_slow_step = backoff_pause(backoff);
     if (is_slow_step) {
         engine_drive_library();
+    }
+    if (is_slow_step && layer.report && report_wants_sample(backoff->now)) {
+        report_sample(backoff->now, fence_latest_is_pending());
     }
     return is_slow_step;
 }
@@ -69,6 +76,7 @@ static atomic_uint *doorbell_of(int member)
 
 static void *run(void *unused)
 {
+    activity_ignore_thread();
     atomic_uint *doorbell = doorbell_of(NO_MEMBER);
     struct backoff backoff = {0};
     for (unsigned rings = *doorbell; !must_stop; rings = *doorbell) {

@@ -9,6 +9,8 @@ void request_init(struct request *request, const struct request_ops *ops, struct
     *request = (struct request){.ops = ops,
                                 .comm = comm_retain(comm),
                                 .active = request,
+                                .account = report_keep_account(),
+                                .with = activity.with,
                                 .inner = MPI_REQUEST_NULL,
                                 .status = EMPTY_STATUS};
 }
@@ -41,6 +43,17 @@ void request_destroy(struct request *request)
         request->handle = NULL;
         request->ops->destroy(request);
     }
+}
+
+enum request_progress request_progress_counted(struct request *request, bool is_urgent)
+{
+    struct account account = request->account, outer = report_enter(account);
+    enum request_progress state = request->ops->progress(request, is_urgent);
+    report_leave(outer);
+    if (state == REQUEST_COMPLETE) {
+        report_note_completion(account);
+    }
+    return state;
 }
 
 void request_wait(struct request *request)

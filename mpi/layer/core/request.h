@@ -8,6 +8,7 @@
 #define AGATE_MPI_CORE_REQUEST_H
 
 #include "base/call.h"
+#include "base/report.h"
 #include "core/comm.h"
 #include "core/handle.h"
 
@@ -69,6 +70,8 @@ struct request {
     const char *refusal;      /* why the ordinary request calls may not be used on it now */
     const char *free_refusal; /* why it may not be freed now */
     struct request_part *part;
+    struct account account;
+    struct counterpart with; /* of the call that made it */
     bool is_persistent;
     bool is_send;
     bool has_output; /* in memory that the layer writes */
@@ -107,10 +110,19 @@ void request_rewind(struct request *request);
 /* NULL is ignored. */
 void request_destroy(struct request *request);
 
+/* Calls `progress` on the request's account. */
+enum request_progress request_progress_counted(struct request *request, bool is_urgent);
+
+static inline enum request_progress request_progress(struct request *request, bool is_urgent)
+{
+    return layer.report ? request_progress_counted(request, is_urgent)
+                        : request->ops->progress(request, is_urgent);
+}
+
 static inline bool request_poll(struct request *request, bool is_urgent)
 {
     return request->is_complete ||
-           (request->is_complete = request->ops->progress(request, is_urgent) == REQUEST_COMPLETE);
+           (request->is_complete = request_progress(request, is_urgent) == REQUEST_COMPLETE);
 }
 
 /* Polls it, and all else, until it is complete. */

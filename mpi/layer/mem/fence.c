@@ -23,6 +23,7 @@ static THREAD_LOCAL struct series {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct fence_event *idle;
+static _Atomic uint64_t records, records_at_stop;
 
 static struct fence_event *take_event(struct failure *failure)
 {
@@ -62,7 +63,6 @@ bool fence_record(struct fence *fence, const struct context *context, struct fai
     if (!added) {
         return false;
     }
-    static _Atomic uint64_t records;
     added->next = fence->events;
     added->series = &series;
     added->number = ++records;
@@ -93,6 +93,14 @@ static bool has_passed_in_series(const struct fence_event *event)
         series.passed = series.last;
     }
     return event->number <= series.passed;
+}
+
+bool fence_latest_is_pending(void)
+{
+    bool done = true;
+    return series.last > records_at_stop && series.last > series.passed &&
+           series.last_event->number == series.last &&
+           agate_event_query(series.last_event->event, &done) == AGATE_SUCCESS && !done;
 }
 
 bool fence_query(struct fence *fence, struct failure *failure)
@@ -138,6 +146,7 @@ void fence_reset(struct fence *fence)
 
 void fences_stop(void)
 {
+    records_at_stop = records;
     for (struct fence_event *next; idle; idle = next) {
         next = idle->next;
         agate_event_destroy(idle->event);

@@ -42,6 +42,9 @@ static inline void fence_move(struct fence *to, struct fence *from)
 /* Makes it one that has passed. */
 void fence_reset(struct fence *fence);
 
+/* Whether work is left ahead of the last fence that this thread has recorded. */
+bool fence_latest_is_pending(void);
+
 void fences_stop(void);
 
 #endif

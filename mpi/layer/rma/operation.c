@@ -43,7 +43,7 @@ static enum rma_route map_target(struct operation *operation, const struct expos
             : attachment_open(&operation->attachment, &exposed->key, peer->member, &whole->context);
     if (result == ATTACH_FAILED) {
         peer->unmappable = exposed->number;
-        report_count(ROUTE_UNMAPPED, whole->size);
+        report_count_for(operation->base.account, ROUTE_UNMAPPED, whole->size);
     }
     whole->shift = (ptrdiff_t) ((uintptr_t) operation->attachment.memory - exposed->address);
     return result == ATTACH_DONE     ? RMA_MAPPED
@@ -88,7 +88,7 @@ static bool decide(struct operation *operation)
             (whole->route = choose_route(operation)) == RMA_UNDECIDED) {
             return false;
         }
-        report_count(rows[whole->route], whole->size);
+        report_count_for(operation->base.account, rows[whole->route], whole->size);
     }
     if (whole->action.kind >= RMA_ACCUMULATE && whole->route != peer->latest_route) {
         if (peer->latest_route != RMA_UNDECIDED && !TAILQ_EMPTY(&window->pieces)) {

@@ -59,6 +59,7 @@ static void await_all_fences(struct rma_window *window, struct failure *failure)
     struct backoff backoff = {0};
     barrier_arrive(own, number, 0);
     for (int rank = 0; rank < window->size; rank++) {
+        activity_await(window->peers[rank].member);
         while (!barrier_test(&window->peers[rank].control->fences, number, &(unsigned){0}) &&
                window_pause(window, &backoff, failure)) {
         }

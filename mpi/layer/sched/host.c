@@ -125,7 +125,7 @@ static bool run_step(struct sched *sched, const struct step *step)
     }
 }
 
-bool sched_poll(struct sched *sched)
+static bool run_steps(struct sched *sched)
 {
     for (splice(sched); collect_work(sched); splice(sched)) {
         if (sched->next == sched->capacity) {
@@ -143,6 +143,14 @@ bool sched_poll(struct sched *sched)
         }
     }
     return false;
+}
+
+bool sched_poll(struct sched *sched)
+{
+    struct account outer = report_enter(sched->account);
+    bool is_over = run_steps(sched);
+    report_leave(outer);
+    return is_over;
 }
 
 void sched_wait(struct sched *sched)

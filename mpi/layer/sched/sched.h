@@ -9,6 +9,7 @@
 #define AGATE_MPI_SCHED_SCHED_H
 
 #include "base/flag.h"
+#include "base/report.h"
 #include "boot/node.h"
 #include "mem/copy.h"
 
@@ -89,6 +90,7 @@ struct sched {
     struct fence *fence; /* which the device steps follow; may be NULL */
     bool is_blocking;    /* its call waits for it, so a stream may wait for the fence */
     struct failure failure;
+    struct account account;
 
     struct device_work work;
     bool work_follows_fence;
@@ -97,7 +99,11 @@ struct sched {
 static inline void sched_init(struct sched *sched, struct step *steps, int capacity,
                               struct fence *fence)
 {
-    *sched = (struct sched){.steps = steps, .capacity = capacity, .next = capacity, .fence = fence};
+    *sched = (struct sched){.steps = steps,
+                            .capacity = capacity,
+                            .next = capacity,
+                            .fence = fence,
+                            .account = report_keep_account()};
 }
 
 /* How many more steps may be added. */

@@ -122,7 +122,9 @@ static enum step_result take_new_work(void)
 
 static enum step_result step(struct queued *queued, enum step_result *most)
 {
+    struct account outer = report_enter(queued->base.account);
     enum step_result result = queued->ops->step(queued);
+    report_leave(outer);
     *most = MAX(*most, result);
     return result;
 }
@@ -260,6 +262,7 @@ static void leave_single_core(void)
 static void *run(void *unused)
 {
     progress_is_in_background = true;
+    activity_ignore_thread();
     leave_single_core();
     uint64_t alert_at = 0, watched_at = 0;
     while (!streams_are_stopping || mailbox.has_news || has_single_operations() ||

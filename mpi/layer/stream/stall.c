@@ -51,9 +51,13 @@ void stall_note(struct stream *stream, const struct comm *comm, const char *call
         return;
     }
     uint64_t waited = waited_ns(since, clock_ns());
-    if (layer.stream_stall_ms > 0 && waited / 1000000 >= (uint64_t) layer.stream_stall_ms &&
-        !stream->has_reported_stall) {
-        stream->has_reported_stall = true;
+    uint64_t asked_at = activity_asked_at;
+    bool is_overdue =
+        layer.stream_stall_ms > 0 && waited / 1000000 >= (uint64_t) layer.stream_stall_ms;
+    if ((is_overdue && !stream->has_reported_stall) ||
+        asked_at > MAX(*since, stream->answered_at)) {
+        stream->has_reported_stall |= is_overdue;
+        stream->answered_at = asked_at;
         print(comm, call, stall, waited);
     }
 }

@@ -57,6 +57,7 @@ struct stream {
     atomic_bool has_waits;  /* libagate may take it to be waiting for a flag */
     atomic_bool has_graphs; /* something was captured, whose launches the layer does not see */
     bool has_reported_stall;
+    uint64_t answered_at; /* the latest activity_asked_at that it has printed a stall for */
 
     /* Under streams_lock. */
     struct queued_list spent;

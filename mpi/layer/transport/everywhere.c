@@ -15,6 +15,7 @@ enum term {
     LACKS_DIRECT,
     LACKS_THREADS,
     LACKS_NCCL,
+    LACKS_REPORT,
     PIPELINE_SIZE,
     CHUNK_SIZE,
     COLLECTIVE_SIZE,
@@ -53,6 +54,7 @@ static void propose(int64_t terms[TERMS], bool is_able)
     terms[LACKS_DIRECT] = !is_direct;
     terms[LACKS_THREADS] = !engine.is_thread_multiple;
     terms[LACKS_NCCL] = layer.backend != BACKEND_NCCL;
+    terms[LACKS_REPORT] = !layer.active || !layer.reports_on_job;
     terms[PIPELINE_SIZE] = (int64_t) layer.pipeline_size;
     terms[CHUNK_SIZE] = (int64_t) layer.chunk_size;
     terms[COLLECTIVE_SIZE] = (int64_t) layer.node_first_size;
@@ -105,6 +107,7 @@ int everywhere_agree(const char *call)
                   "if the launcher's name service has failed, set mpi_everywhere to true or false");
     }
     discovery_end();
+    layer.all_report = error == MPI_SUCCESS && !terms[LACKS_REPORT];
     if (error == MPI_SUCCESS && !terms[IS_UNABLE]) {
         open_network(terms);
     }

@@ -55,12 +55,17 @@ void match_start(struct match *match, int member, struct rts rts)
     const struct rndv_recv *rndv = match->rndv;
     match->has_rndv = rts.slot;
     match->chunked = rts.chunked;
+    struct account outer = report_enter(match->request->account);
+    if (rts_has_data(rts)) {
+        report_note_match();
+    }
     if (rts.slot) {
         rndv_recv_start(match->rndv, member, rts.slot, match_posted_count() > 0);
     } else if (rts.chunked) {
         chunked_recv_start(rts.chunked, failure_is_set(&rndv->failure) ? NULL : rndv->buffer,
                            rndv->fence, match->copier, match->is_blocking);
     }
+    report_leave(outer);
 }
 
 static void resolve(struct match *match, int member, struct rts rts)

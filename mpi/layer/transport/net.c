@@ -76,7 +76,9 @@ static bool try_post(struct deferred *deferred, bool is_next)
     if ((net->staging && !sched_poll(&net->staging->sched)) || !is_next) {
         return false;
     }
+    struct account outer = report_enter(net->base.account);
     post_loaded(net);
+    report_leave(outer);
     return true;
 }
 

@@ -164,13 +164,14 @@ static void report_detour(const struct rndv_send *send)
         return;
     }
     if (send->was_asked && send->slot->cts.needs_host_memory) {
-        report_count(ROUTE_UNMAPPED, size);
+        report_count_for(send->account, ROUTE_UNMAPPED, size);
     } else if (send->protocol == PROTOCOL_PEER || (send->is_in_place && !send->was_asked)) {
-        report_count(ROUTE_LATE, size);
+        report_count_for(send->account, ROUTE_LATE, size);
     }
     if (send->fragment.protocol != best ||
         (send->was_asked && send->fragment.size < send->slot->cts.size)) {
-        report_count(best == PROTOCOL_RING ? ROUTE_RING_FULL : ROUTE_POOL_FULL, size);
+        report_count_for(send->account, best == PROTOCOL_RING ? ROUTE_RING_FULL : ROUTE_POOL_FULL,
+                         size);
     }
 }
 

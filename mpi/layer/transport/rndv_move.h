@@ -4,6 +4,7 @@
 #ifndef AGATE_MPI_TRANSPORT_RNDV_MOVE_H
 #define AGATE_MPI_TRANSPORT_RNDV_MOVE_H
 
+#include "base/report.h"
 #include "core/progress.h"
 #include "mem/copy.h"
 #include "transport/protocol.h"
@@ -17,6 +18,7 @@ struct rndv_send {
     TAILQ_ENTRY(rndv_send) link;
     struct slot *slot;
     uint64_t slot_offset;
+    struct account account;
     int peer;
     struct traits traits;
     enum protocol protocol; /* the last one that it took */

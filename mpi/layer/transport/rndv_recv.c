@@ -31,6 +31,7 @@ void rndv_recv_start(struct rndv_recv *recv, int sender, struct slot *slot, bool
                                .failure = recv->failure,
                                .size = slot->size < room ? slot->size : room,
                                .is_truncated = slot->size > room,
+                               .account = report_keep_account(),
                                .sender = sender,
                                .slot = slot,
                                .offset = slot->offset};
@@ -50,7 +51,7 @@ static void finish(struct rndv_recv *recv, bool has_slot)
     int sender = recv->sender;
     bool is_spill = recv->protocol == PROTOCOL_SPILL;
     if (!failure_is_set(&recv->failure) && recv->size > 0) {
-        report_count(route_of_protocol(recv->protocol), recv->size);
+        report_count_for(recv->account, route_of_protocol(recv->protocol), recv->size);
     }
     attachment_close(&recv->source);
     exposure_release(&recv->target);
@@ -162,7 +163,7 @@ static void attach(struct rndv_recv *recv, enum progress_caller caller)
     } else if (is_on_host) {
         fail(recv, MPI_ERR_NO_MEM, "cannot map the sender's shared memory");
     } else {
-        report_count(ROUTE_UNMAPPED, recv->size);
+        report_count_for(recv->account, ROUTE_UNMAPPED, recv->size);
         send_cts(recv, false, true, device != NULL);
     }
 }

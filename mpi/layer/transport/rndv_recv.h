@@ -4,6 +4,7 @@
 #ifndef AGATE_MPI_TRANSPORT_RNDV_RECV_H
 #define AGATE_MPI_TRANSPORT_RNDV_RECV_H
 
+#include "base/report.h"
 #include "core/progress.h"
 #include "core/request.h"
 #include "mem/copy.h"
@@ -34,6 +35,7 @@ struct rndv_recv {
     atomic_bool is_sent; /* the sender may have completed */
 
     TAILQ_ENTRY(rndv_recv) link;
+    struct account account;
     int sender;
     struct slot *slot;
     size_t offset; /* in the buffer */

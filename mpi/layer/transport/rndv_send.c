@@ -214,6 +214,7 @@ struct rndv_send *rndv_send_create_bare(size_t size, int member, struct gpu gpu)
 {
     struct rndv_send *send = take(false);
     if (send) {
+        send->account = report_keep_account();
         send->peer = member;
         send->traits = (struct traits){.size = size, .burst_size = size, .reach = REACH_VMM};
         describe(send->slot, send, gpu);
@@ -247,6 +248,7 @@ struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range ran
         report_count(is_allowed ? ROUTE_NO_SHARED : ROUTE_NO_SLOT, range.size);
         return NULL;
     }
+    send->account = report_keep_account();
     send->peer = member;
     send->traits = traits_of(buffer, range.size, member, gpu, route, flags);
     bool is_first_of_burst = send->traits.is_alone || count_in_burst(&send->traits);
@@ -375,7 +377,7 @@ bool rndv_send_poll(struct rndv_send *send, bool is_late)
 void rndv_send_detach(struct rndv_send *send)
 {
     if (is_released(send)) {
-        report_count(route_of_protocol(send->protocol), send->traits.size);
+        report_count_for(send->account, route_of_protocol(send->protocol), send->traits.size);
         exposure_release(&send->in_place);
     }
     atomic_store_explicit(&send->is_detached, true, memory_order_release);

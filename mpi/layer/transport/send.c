@@ -151,10 +151,19 @@ static bool is_header_sent(struct send *send)
     return done || error != MPI_SUCCESS;
 }
 
+static bool test_match(struct request *request)
+{
+    bool was_matched = request_inner_is_done(request), is_matched = request_test_inner(request);
+    if (is_matched && !was_matched) {
+        report_note_match();
+    }
+    return is_matched;
+}
+
 static enum request_progress progress_afar(struct send *send)
 {
     struct request *request = &send->net.base;
-    bool is_matched = request_test_inner(request);
+    bool is_matched = test_match(request);
     if (!is_matched && send->needs_no_receiver) {
         request_drop_inner(request);
         is_matched = true;
@@ -189,7 +198,7 @@ static enum request_progress progress_send(struct request *request, bool is_urge
     }
 
     bool has_died = node_has_died(send->member);
-    bool is_matched = request_test_inner(request);
+    bool is_matched = test_match(request);
     if (!is_matched && (has_died || send->needs_no_receiver)) {
         request_drop_inner(request);
         is_matched = true;

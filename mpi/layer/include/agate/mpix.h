@@ -42,6 +42,12 @@ extern "C" {
 MPI_Datatype MPIX_Type_float16(void);
 MPI_Datatype MPIX_Type_bfloat16(void);
 
+/* The first has this rank count its calls from now on, as `agate-run --report` does from the start.
+ * The second gives the figures so far, as the text of one JSON object that the caller passes to
+ * free(). Both are local. docs/report.md lists the fields. */
+int MPIX_Statistics_start(void);
+int MPIX_Statistics_get(char **json);
+
 /* Sets `key` to the bytes at `value`, in order, as two hexadecimal digits each. */
 int MPIX_Info_set_hex(MPI_Info info, const char *key, const void *value, int value_size);
 
