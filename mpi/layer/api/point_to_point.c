@@ -48,6 +48,17 @@ static bool make_persistent(struct call *call, struct message *message, bool is_
     return true;
 }
 
+/* Open MPI makes MPI_Sendrecv_replace of PMPI_Sendrecv, and only one of the two may take the header
+ * of an empty message. */
+static THREAD_LOCAL bool library_is_replacing;
+
+static inline bool is_part_of_replace(void)
+{
+    bool is_part = library_is_replacing;
+    library_is_replacing = false;
+    return is_part;
+}
+
 /* It is its receive that waits, as a rule. */
 static inline void describe_exchange(const struct sendrecv *both, enum action_on_operation action,
                                      MPI_Request *made)
@@ -163,7 +174,7 @@ static inline void describe_exchange(const struct sendrecv *both, enum action_on
         struct sendrecv both = {Form##_HALVES};                                                    \
         describe_exchange(&both, AWAITS_IT, NULL);                                                 \
         REQUIRE_IF_LARGE(name, ON_COMM(comm))                                                      \
-        if (has_no_devices() || !is_status(status)) {                                              \
+        if (has_no_devices() || !is_status(status) || is_part_of_replace()) {                      \
             return REAL(name)(Form##_ARGUMENTS, status);                                           \
         }                                                                                          \
         struct call call = CALL(name, ON_COMM(comm));                                              \
@@ -172,7 +183,9 @@ static inline void describe_exchange(const struct sendrecv *both, enum action_on
         }                                                                                          \
         MPI_Status own_status;                                                                     \
         status = status == MPI_STATUS_IGNORE ? &own_status : status;                               \
+        library_is_replacing = LAYER_ABI != ABI_MPICH && both.replaces;                            \
         call.error = REAL(name)(Form##_ARGUMENTS, status);                                         \
+        library_is_replacing = false;                                                              \
         return p2p_recv_conclude(&call, &both.receive, status);                                    \
     }
 

@@ -3,6 +3,8 @@
  * with the right status. */
 #include "behaviour.h"
 
+#include <unistd.h>
+
 #include <stdlib.h>
 
 enum { MESSAGES = 12, ROOM = 16 };
@@ -317,9 +319,28 @@ START_TEST(a_host_message_that_is_cut_to_nothing_takes_no_record)
 }
 END_TEST
 
+/* Open MPI makes that call of MPI_Sendrecv, which comes back to the layer. */
+START_TEST(an_empty_message_to_sendrecv_replace_is_received_once)
+{
+    int on_host = 0, *data = device_ramp(4, rank);
+    if (rank == 0) {
+        ASSERT_MPI(MPI_Send(NULL, 0, MPI_INT, peer, 0, WORLD));
+        ASSERT_MPI(MPI_Send(data, 4, MPI_INT, peer, 0, WORLD));
+    } else {
+        ASSERT_MPI(MPI_Probe(peer, 0, WORLD, MPI_STATUS_IGNORE));
+        usleep(20000); /* for the second to be there too */
+        ASSERT_MPI(MPI_Sendrecv_replace(&on_host, _i, MPI_INT, MPI_PROC_NULL, 0, peer, 0, WORLD,
+                                        MPI_STATUS_IGNORE));
+        ASSERT_MPI(MPI_Recv(data, 4, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    }
+    assert_ramp(data, 4, 0);
+}
+END_TEST
+
 void add_matching_cases(Suite *suite)
 {
     TCase *tests = case_create(suite, "matching");
+    tcase_add_loop_test(tests, an_empty_message_to_sendrecv_replace_is_received_once, 0, 2);
     tcase_add_loop_test(tests, receives_that_are_awaited_last_first_get_their_own_messages, 0, 2);
     tcase_add_test(tests, a_probe_passes_over_the_messages_of_posted_receives);
     tcase_add_test(tests, a_device_message_keeps_its_place_among_many_empty_ones);
