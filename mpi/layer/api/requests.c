@@ -17,6 +17,16 @@ static int start_in_library(MPI_Request *handle)
     return error;
 }
 
+static struct request *start_counted(struct request *request, struct call *call)
+{
+    request->account = report_renew_account(request->account);
+    struct account outer = report_enter(request->account);
+    struct request *round = request->ops->start(request, call);
+    report_leave(outer);
+    report_give_time(request->account);
+    return round;
+}
+
 static int start(const char *name, MPI_Request *handle)
 {
     struct request *request = handle ? handle_find(*handle) : NULL;
@@ -32,12 +42,7 @@ static int start(const char *name, MPI_Request *handle)
                   !request->is_persistent ? "the request is not persistent"
                                           : "the request is active already");
     } else {
-        if (layer.report) {
-            request->account = report_renew_account(request->account);
-        }
-        struct account outer = report_enter(request->account);
-        request->active = request->ops->start(request, &call);
-        report_leave(outer);
+        request->active = (layer.report ? start_counted : request->ops->start)(request, &call);
     }
     return call.error;
 }

@@ -227,9 +227,9 @@ static void charge(struct tally *tally, uint64_t now, bool is_size_known)
     own.in_kernels = own.polled = 0;
 }
 
-void report_note_completion(struct account account)
+void report_give_time(struct account account)
 {
-    if (account.number != 0 && activity.with.role == ROLE_WAIT && is_own(report_account)) {
+    if (account.number != 0 && is_own(report_account)) {
         uint64_t now = clock_ns();
         struct tally late, *tally = begin_update(account, &late);
         charge(tally, now, tally != &late);

@@ -81,8 +81,9 @@ static inline void report_note_match(void)
     }
 }
 
-/* A wait or a test has found this operation complete, and gives it the time that it has taken. */
-void report_note_completion(struct account account);
+/* Gives an operation the time of the present call so far: one that has started it, or a wait or a
+ * test that has found it complete. */
+void report_give_time(struct account account);
 
 /* For a polling loop: whether it is time for the second, which says what the thread waits for. */
 bool report_wants_sample(uint64_t now);

@@ -4,9 +4,10 @@
 #include <stddef.h>
 
 const struct route_text route_texts[ROUTE_COUNT] = {
-    [ROUTE_NONE] = {"none", "no buffer was moved",
-                    "The MPI library spent this, in calls that have no buffer or in waits for its "
-                    "own requests on host memory. It includes any waiting for other ranks."},
+    [ROUTE_NONE] =
+        {"none", "no buffer was moved",
+         "This went to calls that move no data, such as tests and constructors, or to waits for "
+         "the library's own requests on host memory. It includes any waiting for other ranks."},
     [ROUTE_HOST] = {"host", "host memory, which needs no staging",
                     "The MPI library moved host buffers. If the program copies those from a GPU, "
                     "pass the device buffers instead."},

@@ -50,8 +50,8 @@ enum request_progress request_progress_counted(struct request *request, bool is_
     struct account account = request->account, outer = report_enter(account);
     enum request_progress state = request->ops->progress(request, is_urgent);
     report_leave(outer);
-    if (state == REQUEST_COMPLETE) {
-        report_note_completion(account);
+    if (state == REQUEST_COMPLETE && activity.with.role == ROLE_WAIT) {
+        report_give_time(account);
     }
     return state;
 }
