@@ -12,7 +12,10 @@ enum peers { ALL_PEERS, LEGACY_PEERS, NO_PEERS };
 
 static enum per_rank per_rank;
 static enum peers peers;
-static int gpus, own_gpu, first_gpu;
+static int gpus, own_gpu;
+
+enum { MOST_GPUS = 64 };
+static int visible[MOST_GPUS], visible_count; /* the GPU of each ordinal */
 
 /* The index of the variable's value among `words`, which end with NULL; 0 if it has none. */
 static int choice(const char *name, const char *const *words)
@@ -43,19 +46,44 @@ int placement_start(int gpu_count)
     peers = choice("STANDIN_PEERS", (const char *[]){"all", "legacy", "none", NULL});
     gpus = gpu_count;
     own_gpu = gpus > 0 ? local_rank() % gpus : 0;
-    first_gpu = per_rank == FIRST || per_rank == ONLY ? own_gpu : 0;
-    return per_rank == ONLY && gpus > 0 ? 1 : gpus;
+    int first = per_rank == FIRST || per_rank == ONLY ? own_gpu : 0;
+    visible_count = per_rank == ONLY && gpus > 0 ? 1 : gpus < MOST_GPUS ? gpus : MOST_GPUS;
+    for (int ordinal = 0; ordinal < visible_count; ordinal++) {
+        visible[ordinal] = (first + ordinal) % gpus;
+    }
+    return visible_count;
+}
+
+int placement_restrict(const char *variable)
+{
+    const char *list = standin_setting("STANDIN_HEEDS_VISIBLE", 0) ? getenv(variable) : NULL;
+    if (list != NULL) {
+        visible_count = 0;
+    }
+    for (char *end; list != NULL && visible_count < MOST_GPUS;
+         list = *end == ',' ? end + 1 : NULL) {
+        long gpu = strtol(list, &end, 10);
+        if (end == list || gpu < 0 || gpu >= gpus) {
+            break;
+        }
+        visible[visible_count++] = (int) gpu;
+    }
+    return visible_count;
 }
 
 int placement_gpu(int ordinal)
 {
-    return (first_gpu + ordinal) % gpus;
+    return ordinal >= 0 && ordinal < visible_count ? visible[ordinal] : PLACEMENT_HIDDEN;
 }
 
 int placement_ordinal(int gpu)
 {
-    return gpu >= gpus || (per_rank == ONLY && gpu != own_gpu) ? PLACEMENT_HIDDEN
-                                                               : (gpu + gpus - first_gpu) % gpus;
+    for (int ordinal = 0; ordinal < visible_count; ordinal++) {
+        if (visible[ordinal] == gpu) {
+            return ordinal;
+        }
+    }
+    return PLACEMENT_HIDDEN;
 }
 
 uint64_t placement_serial(int ordinal)

@@ -21,6 +21,11 @@ enum { PLACEMENT_HIDDEN = -1 };
 /* Returns how many of the GPUs this process sees. */
 int placement_start(int gpu_count);
 
+/* After that, narrows them to the list in a variable such as CUDA_VISIBLE_DEVICES, which ends at
+ * its first bad entry. It takes STANDIN_HEEDS_VISIBLE=1, since an inherited list is for real GPUs.
+ */
+int placement_restrict(const char *variable);
+
 int placement_gpu(int ordinal);
 
 /* PLACEMENT_HIDDEN for a GPU that this process does not see. */

@@ -48,7 +48,8 @@ __attribute__((destructor)) static void destroy_per_thread_streams(void)
 static void start(void)
 {
     started_in = getpid();
-    device_count = placement_start((int) standin_setting("STANDIN_CUDA_DEVICES", 2));
+    placement_start((int) standin_setting("STANDIN_CUDA_DEVICES", 2));
+    device_count = placement_restrict("CUDA_VISIBLE_DEVICES");
     if (standin_start(device_count, "cuInit")) {
         atexit(shut_down);
         health = CUDA_SUCCESS;
