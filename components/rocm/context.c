@@ -91,7 +91,9 @@ static agate_status_t canary_create(int ordinal, struct canary *canary)
 static sem_t devices_are_idle;
 
 /* A kernel may poll a flag that nobody is left to write. Nothing in HIP ends a kernel, and HIP's
- * own exit handlers wait for the device too, so only the end of the process gets past it. */
+ * own exit handlers wait for the device too, so only the end of the process gets past it.
+ * Writing the flag here would let the rest of the stream run, and signal to other processes that
+ * data is ready which never came. */
 static void *end_process_if_late(void *exit_status)
 {
     struct timespec limit;
