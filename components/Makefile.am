@@ -1,7 +1,7 @@
 COMPONENT_LDFLAGS = -module -avoid-version -shared -Wl,-z,now \
 	-Wl,--version-script=$(top_srcdir)/components/component.map
-EXTRA_DIST += %D%/common.h %D%/common_ops.h %D%/component.map %D%/kernels/entries.h \
-	%D%/kernels/launch.h
+EXTRA_DIST += %D%/common.h %D%/common_ops.h %D%/component.map %D%/gpu_files.h \
+	%D%/kernels/entries.h %D%/kernels/launch.h
 
 KERNEL_BODIES = \
 	%D%/kernels/entries.h \

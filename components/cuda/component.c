@@ -134,6 +134,7 @@ static agate_status_t cuda_device_can_access(int ordinal, int peer, bool *can_ac
 #define X(name) .name = cuda_##name,
 static const agate_component_ops_t ops = {.open = cuda_open,
                                           .driver_in_use = cuda_driver_in_use,
+                                          .driver_is_present = driver_is_usable,
                                           .start = cuda_start,
                                           .close = cuda_close,
                                           .device_describe = cuda_device_describe,

@@ -55,6 +55,13 @@ agate_status_t driver_open(void)
     return AGATE_SUCCESS;
 }
 
+/* The toolkit's stub has every function, and gives the same error from each. */
+bool driver_is_usable(void)
+{
+    CUcontext current;
+    return first_missing == NULL && driver.cuCtxGetCurrent(&current) != CUDA_ERROR_STUB_LIBRARY;
+}
+
 static pid_t started_in;
 
 /* The driver's destructor crashes in a forked child once a per-thread stream exists, as it does

@@ -124,6 +124,9 @@ agate_status_t driver_open(void);
 /* Initialises the driver, and refuses one that is too old. */
 agate_status_t driver_start(void);
 
+/* Whether the library that was opened is a driver, and recent enough. Initialises nothing. */
+bool driver_is_usable(void);
+
 agate_status_t driver_failure(const char *function, int ordinal, CUresult result);
 void driver_log_failure(const char *function, CUresult result);
 

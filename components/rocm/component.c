@@ -33,6 +33,11 @@ static bool rocm_driver_in_use(void)
     return !exiting && library_in_use();
 }
 
+static bool rocm_driver_is_present(void)
+{
+    return !exiting && library_is_present();
+}
+
 static agate_status_t rocm_start(int *count)
 {
     int coherent = 0;
@@ -123,8 +128,8 @@ static agate_status_t rocm_device_can_access(int ordinal, int peer, bool *can_ac
 
 #define X(name) .name = rocm_##name,
 static const agate_component_ops_t ops = {.close = contexts_stop,
-                                          X(open) X(driver_in_use) X(start) X(device_describe)
-                                              X(device_can_access) ROCM_OPS(X)};
+                                          X(open) X(driver_in_use) X(driver_is_present) X(start)
+                                              X(device_describe) X(device_can_access) ROCM_OPS(X)};
 #undef X
 
 AGATE_COMPONENT(rocm) = {

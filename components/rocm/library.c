@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "library.h"
 
+#include "../gpu_files.h"
 #include "runtime.h"
 
 #include <dlfcn.h>
@@ -14,7 +15,6 @@
 
 #define STEM "libamdhip64"
 #define LIBRARY_PARAM "accelerator_rocm_library"
-#define KERNEL_DRIVER "/dev/kfd"
 
 static _Atomic(void *) chosen;
 static _Atomic(__typeof__(hsa_system_get_info) *) system_get_info;
@@ -83,14 +83,20 @@ static agate_status_t load_named(const char *path)
 }
 
 /* The last name may be of any release, and is tried so that the user learns why it is not used. */
+static const char *const names[] = {STEM ".so.7", STEM ".so.6", STEM ".so.5", STEM ".so"};
+
+static void path_in_rocm(const char *name, char path[PATH_MAX])
+{
+    const char *root = secure_getenv("ROCM_PATH");
+    snprintf(path, PATH_MAX, "%s/lib/%s", root != NULL && root[0] == '/' ? root : "/opt/rocm",
+             name);
+}
+
 static agate_status_t load_installed(void)
 {
-    static const char *const names[] = {STEM ".so.7", STEM ".so.6", STEM ".so.5", STEM ".so"};
-    const char *root = secure_getenv("ROCM_PATH");
     char path[PATH_MAX], first_error[256] = "";
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        snprintf(path, sizeof path, "%s/lib/%s",
-                 root != NULL && root[0] == '/' ? root : "/opt/rocm", names[i]);
+        path_in_rocm(names[i], path);
         if (choose(dlopen(names[i], RTLD_NOW | RTLD_LOCAL)) != NULL) {
             return AGATE_SUCCESS;
         }
@@ -119,9 +125,22 @@ agate_status_t library_get(void **library)
 agate_status_t library_expect(void)
 {
     void *library;
-    gpu_expected =
-        services->param_text(LIBRARY_PARAM)[0] != '\0' || access(KERNEL_DRIVER, F_OK) == 0;
+    gpu_expected = amd_gpu_is_expected(services->param_text(LIBRARY_PARAM));
     return gpu_expected ? AGATE_SUCCESS : library_get(&library);
+}
+
+/* A file that can be seen is not loaded, since the application may yet bring its own runtime. */
+bool library_is_present(void)
+{
+    void *library;
+    char path[PATH_MAX];
+    const char *named = services->param_text(LIBRARY_PARAM);
+    bool is_seen = named[0] == '/' && access(named, R_OK) == 0;
+    for (size_t i = 0; named[0] == '\0' && !is_seen && i < COUNT_OF(names); i++) {
+        path_in_rocm(names[i], path);
+        is_seen = access(path, R_OK) == 0;
+    }
+    return gpu_expected && (is_seen || library_get(&library) == AGATE_SUCCESS);
 }
 
 /* Every HIP call initialises HIP, so the question goes to the HSA runtime under it. */

@@ -8,6 +8,9 @@
 /* Fails with AGATE_ERR_NOT_FOUND if this process can never have a HIP runtime. */
 agate_status_t library_expect(void);
 
+/* Whether there may be a GPU, and there is a runtime for it. Initialises nothing. */
+bool library_is_present(void);
+
 /* Whether the application has loaded a runtime and initialised it. */
 bool library_in_use(void);
 

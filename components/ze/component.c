@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ze.h"
 
+#include "../gpu_files.h"
+
+#include <dlfcn.h>
+
 static const agate_param_spec_t params[] = {
     {.name = "accelerator_ze_resident",
      .type = AGATE_PARAM_STRING,
@@ -44,6 +48,17 @@ static agate_status_t open_component(const agate_services_t *offered)
     return driver_bind();
 }
 
+/* The library stays loaded: the loader will want it too. */
+static bool can_load(const char *library)
+{
+    return dlopen(library, RTLD_LAZY | RTLD_LOCAL) != NULL;
+}
+
+static bool driver_is_present(void)
+{
+    return !driver_gone && ze_gpu_is_expected(can_load);
+}
+
 static agate_status_t start(int *count)
 {
     TRY(driver_init());
@@ -61,8 +76,10 @@ static void close_component(void)
 }
 
 #define X(name) .name = (name),
-static const agate_component_ops_t ops = {
-    .open = open_component, .start = start, .close = close_component, ZE_OPS(X)};
+static const agate_component_ops_t ops = {.open = open_component,
+                                          .start = start,
+                                          .close = close_component,
+                                          X(driver_is_present) ZE_OPS(X)};
 #undef X
 
 AGATE_COMPONENT(ze) = {

@@ -83,6 +83,16 @@ void framework_close(void)
     log_set_verbosity(AGATE_LOG_ERROR);
 }
 
+struct component *framework_find(const char *name)
+{
+    for (int i = 0; i < framework.count; i++) {
+        if (strcmp(framework.components[i].plugin->name, name) == 0) {
+            return &framework.components[i];
+        }
+    }
+    return NULL;
+}
+
 void framework_wake(struct component *component)
 {
     pthread_mutex_lock(&wake_lock);
@@ -131,5 +141,22 @@ agate_status_t agate_component_get_info(int index, agate_component_info_t *info)
         .device_count = component->device_count,
     };
     sized_store(info, &ours, sizeof ours);
+    return AGATE_SUCCESS;
+}
+
+agate_status_t agate_component_is_available(const char *name, bool *available)
+{
+    REQUIRE_INIT();
+    REQUIRE(name);
+    REQUIRE(available);
+    struct component *component = framework_find(name);
+    *available = component != NULL && framework_in_use(component);
+    if (component != NULL && !*available) {
+        pthread_mutex_lock(&wake_lock);
+        bool (*is_present)(void) = component->ops.driver_is_present;
+        *available = component->state == COMPONENT_DORMANT ? is_present == NULL || is_present()
+                                                           : component->state == COMPONENT_LIVE;
+        pthread_mutex_unlock(&wake_lock);
+    }
     return AGATE_SUCCESS;
 }

@@ -21,6 +21,9 @@ extern struct framework framework;
 agate_status_t framework_open(void);
 void framework_close(void);
 
+/* NULL if none was found. */
+struct component *framework_find(const char *name);
+
 /* Starts a dormant component. Its failure is not the caller's: it ends up skipped. */
 void framework_wake(struct component *component);
 void framework_wake_all(void);

@@ -12,16 +12,6 @@
 /* A site's file may name these on a machine where they were not built. */
 static const char *const optional_components[] = {"cuda", "rocm", "ze"};
 
-static struct component *component_named(const char *name)
-{
-    for (int i = 0; i < framework.count; i++) {
-        if (strcmp(framework.components[i].plugin->name, name) == 0) {
-            return &framework.components[i];
-        }
-    }
-    return NULL;
-}
-
 static bool is_optional(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(optional_components); i++) {
@@ -41,7 +31,7 @@ static bool is_param_of_unloaded_component(const char *param)
         return false;
     }
     snprintf(name, sizeof name, "%.*s", (int) strcspn(stem, "_"), stem);
-    const struct component *component = component_named(name);
+    const struct component *component = framework_find(name);
     return component != NULL ? component->descriptor.name == NULL : is_optional(name);
 }
 
@@ -70,7 +60,7 @@ static agate_status_t read_selection(struct selection *selection)
     TRY(selection_parse(param_text(SELECTION_PARAM), selection));
     for (size_t i = 0; i < selection->count; i++) {
         const char *name = selection->names[i];
-        if (component_named(name) == NULL && !is_optional(name)) {
+        if (framework_find(name) == NULL && !is_optional(name)) {
             return refuse_unknown_name(name);
         }
     }
@@ -123,7 +113,7 @@ static agate_status_t check_demands(const struct selection *selection)
     char failures[ERROR_DETAIL_SIZE] = "";
     bool any_live = false;
     for (size_t i = 0; i < selection->count; i++) {
-        const struct component *component = component_named(selection->names[i]);
+        const struct component *component = framework_find(selection->names[i]);
         size_t used = strlen(failures);
         if (component != NULL && component->state == COMPONENT_LIVE) {
             any_live = true;

@@ -281,6 +281,9 @@ START_TEST(passive_start_waits_until_the_application_has_initialised_hip)
     void *ptr;
     set_param("accelerator", "^cuda,ze");
     OK(agate_init_with(AGATE_INIT_PASSIVE));
+    bool available = false;
+    OK(agate_component_is_available("rocm", &available));
+    ck_assert(available);
     query(host);
     ck_assert_ptr_null(load_standin(RTLD_NOLOAD));
     ck_assert_ptr_nonnull(load_standin(0));

@@ -46,6 +46,24 @@ START_TEST(passive_start_leaves_the_driver_to_the_application)
 }
 END_TEST
 
+START_TEST(a_component_is_available_until_its_driver_shows_no_device)
+{
+    bool available = false;
+    set_param("accelerator", "^rocm,ze");
+    OK(agate_init_with(AGATE_INIT_PASSIVE));
+    OK(agate_component_is_available("cuda", &available));
+    ck_assert(available && !driver_is_initialised());
+    OK(agate_component_is_available("no-such-vendor", &available));
+    ck_assert(!available);
+
+    setenv("STANDIN_CUDA_DEVICES", "0", 1);
+    OK(agate_device_count(&(int){0}));
+    OK(agate_component_is_available("cuda", &available));
+    ck_assert(!available);
+    OK(agate_finalize());
+}
+END_TEST
+
 static struct sim_stats stats(void)
 {
     struct sim_stats now;
@@ -193,6 +211,7 @@ int main(void)
 {
     const TTest *tests[] = {
         passive_start_leaves_the_driver_to_the_application,
+        a_component_is_available_until_its_driver_shows_no_device,
         copies_of_host_memory_make_no_failing_driver_call,
         uploads_to_a_device_that_no_other_process_uses_are_plain_copies,
         uploads_below_the_limit_are_2d_copies_on_a_shared_device,

@@ -41,6 +41,9 @@ START_TEST(a_passive_start_waits_for_the_application)
 {
     set_param("accelerator", "^cuda,rocm");
     OK(agate_init_with(AGATE_INIT_PASSIVE));
+    bool available = false;
+    OK(agate_component_is_available("ze", &available));
+    ck_assert(available);
     ck_assert_int_eq(query(&_i).kind, AGATE_MEMORY_PAGEABLE);
     ck_assert_ptr_null(native_standin_symbol("agate_standin_ze"));
 

@@ -53,7 +53,7 @@ static bool is_supported_item(const char *item)
 {
     for (enum vendor vendor = 0; vendor < VENDOR_COUNT; vendor++) {
         if (item_is(item, vendor_memory_kind(vendor), ":,")) {
-            return vendor_is_live(vendor);
+            return vendor_is_available(vendor);
         }
     }
     return item_is(item, "system", ":,") || item_is(item, "mpi", ":,");
@@ -89,7 +89,7 @@ static int report_kinds(int error, const MPI_Info *info, MPI_Comm comm)
         snprintf(kinds, sizeof kinds, "mpi,system");
     }
     for (enum vendor vendor = 0; vendor < VENDOR_COUNT; vendor++) {
-        if (vendor_is_live(vendor)) {
+        if (vendor_is_available(vendor)) {
             append_kind(kinds, vendor_memory_kind(vendor));
         }
     }

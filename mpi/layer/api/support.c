@@ -3,29 +3,20 @@
 #include "api/interpose.h"
 #include "transport/gpu_support.h"
 
-/* With no device of a vendor's, no buffer of theirs would be recognised. */
-static bool has_device_of(enum vendor vendor)
+static bool layer_recognises(enum vendor vendor)
 {
     if (agate_init_with(AGATE_INIT_PASSIVE) != AGATE_SUCCESS) {
         return false;
     }
-    int count = 0;
-    if (vendor_is_live(vendor)) {
-        agate_device_count(&count);
-    }
-    bool found = false;
-    for (int i = 0; i < count && !found; i++) {
-        agate_device_t *device;
-        found = agate_device_get(i, &device) == AGATE_SUCCESS && vendor_of(device) == vendor;
-    }
+    bool available = vendor_is_available(vendor);
     agate_finalize();
-    return found;
+    return available;
 }
 
 /* Memory that the layer does not recognise goes to the library, which may. */
 static int supports(enum vendor vendor)
 {
-    return has_device_of(vendor) || library_claims(vendor);
+    return layer_recognises(vendor) || library_claims(vendor);
 }
 
 #define QUERY(name, vendor)                                                                        \

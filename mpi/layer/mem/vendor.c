@@ -23,18 +23,11 @@ enum vendor vendor_of(const agate_device_t *device)
     return vendor;
 }
 
-bool vendor_is_live(enum vendor vendor)
+bool vendor_is_available(enum vendor vendor)
 {
-    int count = 0;
-    agate_component_count(&count);
-    for (int i = 0; i < count; i++) {
-        agate_component_info_t info = AGATE_SIZED(agate_component_info_t);
-        if (agate_component_get_info(i, &info) == AGATE_SUCCESS && info.live &&
-            strcmp(info.name, vendors[vendor].component) == 0) {
-            return true;
-        }
-    }
-    return false;
+    bool available = false;
+    agate_component_is_available(vendors[vendor].component, &available);
+    return available;
 }
 
 const char *vendor_memory_kind(enum vendor vendor)

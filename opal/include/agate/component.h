@@ -356,6 +356,10 @@ typedef struct agate_component_ops {
     /* Optional, for a driver that takes seconds to compile the kernels. Begins that in the
      * background, and says whether it is over. Work that can do without them does so until then. */
     agate_status_t (*kernels_compile)(agate_vendor_context_t *context, bool *is_over);
+
+    /* Optional, for a component whose open() may succeed without a driver. Whether there is one
+     * that start() could use, as far as that shows without initialising it. */
+    bool (*driver_is_present)(void);
 } agate_component_ops_t;
 
 /* Declares `function` with the type of the slot `op`. */

@@ -50,6 +50,12 @@ typedef struct agate_component_info {
 AGATE_API agate_status_t agate_component_count(int *count);
 AGATE_API agate_status_t agate_component_get_info(int index, agate_component_info_t *info);
 
+/* Whether that component would recognise its vendor's memory; false if there is no such component.
+ * It leaves a driver that AGATE_INIT_PASSIVE has left alone as it is, and then says only whether
+ * the driver is present. So `true` may turn `false` once the driver has been initialised and shows
+ * no device. Any thread may call it. */
+AGATE_API agate_status_t agate_component_is_available(const char *name, bool *available);
+
 typedef enum agate_param_type {
     AGATE_PARAM_BOOL = 0,
     AGATE_PARAM_INT = 1,
