@@ -15,6 +15,9 @@ static void listings(void)
     for (int i = 0; i < count; i++) {
         DO(agate_component_get_info(i, &component));
         devices += component.device_count;
+        bool available;
+        DO(agate_component_is_available(component.name, &available));
+        EXPECT(available == component.live);
     }
     DO(agate_device_count(&count));
     EXPECT(count == devices);
