@@ -11,7 +11,7 @@ tarball=$top_builddir/agate-$version.tar.gz
 out=$scratch/out
 mkdir "$scratch/user"
 cp --no-preserve=mode "$top_srcdir"/contrib/examples/{heat.c,component/example.c} \
-    "$top_srcdir/test/install/CMakeLists.txt" "$scratch/user"
+    "$top_srcdir"/test/{install/CMakeLists.txt,libraries/aware.c} "$scratch/user"
 cd "$scratch/user"
 
 exhaustive() {
