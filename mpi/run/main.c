@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "../openmpi5/launch.h"
+#include "announce.h"
 #include "detect.h"
 #include "symbols.h"
 
@@ -76,6 +77,13 @@ static bool find_layer(enum abi abi, const char *variant, char layer[PATH_MAX])
     char name[NAME_MAX];
     snprintf(name, sizeof name, "libagate-mpi-%s%s.so.0", abi_name(abi), variant);
     return find_own_file("../layer/.libs", AGATE_BINDIR_TO_LIBDIR, name, layer);
+}
+
+static bool has_component(const char *component)
+{
+    char name[NAME_MAX], path[PATH_MAX];
+    snprintf(name, sizeof name, "agate_accelerator_%s.so", component);
+    return find_own_file("../../opal/.libs/agate", AGATE_BINDIR_TO_LIBDIR "/agate", name, path);
 }
 
 static enum abi only_layer(void)
@@ -310,6 +318,9 @@ static void use_layer(const struct options *options, char **command, const struc
         puts(newer ? all : layer);
     } else {
         preload(command, found->sanitizer, newer ? all : layer);
+        if (!announce_gpu_support(command, abi, found, has_component)) {
+            quit(EXIT_REFUSED, "cannot set the program's variables: %s", strerror(errno));
+        }
     }
 }
 

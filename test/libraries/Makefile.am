@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 EXTRA_DIST += \
 	%D%/abi.sh \
+	%D%/aware.c \
+	%D%/aware_flags.sh \
+	%D%/aware_variables.sh \
 	%D%/bypass.sh \
 	%D%/common.sh \
 	%D%/detection.sh \
@@ -12,11 +15,14 @@ EXTRA_DIST += \
 	%D%/spawn.c \
 	%D%/spawn.sh \
 	%D%/symbols.py \
-	%D%/tool.c
+	%D%/tool.c \
+	%D%/visible.c \
+	%D%/visible.sh
 
 if HAVE_CHECK
 if HAVE_MPI
 TESTS += %D%/abi.sh %D%/bypass.sh %D%/detection.sh %D%/spawn.sh
+TESTS += %D%/aware_flags.sh %D%/aware_variables.sh %D%/visible.sh
 check_SCRIPTS += %D%/settings
 if HAVE_MPI_MPICH
 if !SANITIZED
