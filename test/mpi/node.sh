@@ -113,6 +113,10 @@ check_simulated_faults() {
     expect 'rank 1. +fallback-unmapped ' "$report"
     expect_route 1 node-ring 4
 
+    # A pool that a reset of the device would take keeps no message for a late receiver.
+    run_case node-late mpi_node_route=pool accelerator_sim_without=0x400
+    reject ' node-pool ' "$report"
+
     run_case failed-deliveries mpi_node_route=off
 
     run_case node-ready mpi_buffers_ready=true

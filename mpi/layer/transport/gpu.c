@@ -22,7 +22,8 @@ static struct gpu describe(const agate_device_t *device)
 {
     agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
     agate_device_get_info(device, &info);
-    return (struct gpu){digest_add_bytes(0, info.uuid, sizeof info.uuid) | 1, info.time_sliced};
+    return (struct gpu){digest_add_bytes(0, info.uuid, sizeof info.uuid) | 1, info.time_sliced,
+                        !(info.capabilities & AGATE_CAP_DURABLE_MEMORY)};
 }
 
 uint64_t gpu_name(const agate_device_t *device)
@@ -80,7 +81,7 @@ int gpu_rivals(struct gpu gpu)
 
 int gpu_sharers(struct gpu gpu)
 {
-    struct gpu as_if_sliced = {gpu.name, true};
+    struct gpu as_if_sliced = {.name = gpu.name, .is_time_sliced = true};
     return 1 + (gpu.is_time_sliced ? 0 : gpu_rivals(as_if_sliced));
 }
 

@@ -10,6 +10,7 @@
 struct gpu {
     uint64_t name; /* the same for every member, and never 0 */
     bool is_time_sliced;
+    bool loses_pool; /* when the program resets it */
 };
 
 uint64_t gpu_name(const agate_device_t *device);

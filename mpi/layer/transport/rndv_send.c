@@ -118,6 +118,7 @@ static struct traits traits_of(const struct buffer *buffer, size_t size, int mem
         return traits;
     }
     enum reach reach = gpu_reach_of(member);
+    reach = gpu.loses_pool ? MIN(reach, REACH_PLAIN) : reach; /* its pool is plain memory */
     traits.reach = reach < REACH_VMM && (flags & RNDV_EAGER) ? REACH_NONE : reach;
     traits.rivals = member != node.self ? gpu_rivals(gpu) : 0;
     traits.needs_kernel = buffer_needs_kernel(buffer);
