@@ -28,6 +28,7 @@ for mpi in "${mpis[@]}"; do
     run_case windows 2 WITHOUT_THREADS=1
     expect 'rank 1. +rma-peer ' "$report"
     run_case shared-windows 2
+    run_case window-polled 2 WITHOUT_THREADS=1
     if [[ $mpi == openmpi ]]; then
         run_case windows 2 AGATE_MCA_mpi_node_size=1 "${with_threads[@]}"
     else # the layer asks for the threads

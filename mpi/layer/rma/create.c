@@ -457,8 +457,7 @@ bool window_try_attach(struct call *call, struct rma_window *window, void *base,
         call_fail(call, MPI_ERR_RMA_FLAVOR, "the window is not a dynamic one");
         return true;
     }
-    if (range_locate(&own, base, MAX(size, 0), &failure) &&
-        range_need(&own) < (window ? LAYER_PREFERRED : LAYER_NEEDED)) {
+    if (range_locate(&own, base, MAX(size, 0), &failure) && range_need(&own) < LAYER_NEEDED) {
         return false;
     }
     if (!window && !failure_is_set(&failure)) {

@@ -9,7 +9,8 @@
 /* Describes a range as a buffer of bytes, which holds nothing. */
 bool range_locate(struct buffer *buffer, const void *base, size_t size, struct failure *failure);
 
-/* The library can reach managed memory, but only by moving its pages to the host. */
+/* The library can reach managed memory, but only by moving its pages to the host. A dynamic window
+ * leaves it there all the same, since the library has no limits on its ranges. */
 enum layer_need { LAYER_UNWANTED, LAYER_PREFERRED, LAYER_NEEDED };
 
 static inline enum layer_need range_need(const struct buffer *buffer)

@@ -126,6 +126,9 @@ static void end(struct rma_window *window, struct operation *operation)
 {
     TAILQ_REMOVE(&window->operations, operation, link);
     window->pending_count--;
+    if (layer.report && activity.blocks) {
+        report_give_time(operation->base.account);
+    }
     failure_move(operation->has_request ? &operation->base.failure : &window->failure,
                  &operation->whole.failure);
     if (operation->has_request) {

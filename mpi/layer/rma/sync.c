@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rma/sync.h"
 
+#include "core/engine.h"
 #include "rma/exposed.h"
 #include "rma/operation.h"
 
@@ -36,8 +37,11 @@ static void complete_accesses(struct rma_window *window, int target, enum comple
                               struct failure *failure)
 {
     operations_complete(window, target, failure);
-    for (int rank = 0; window_is_dynamic(window) && !window->library_locks && rank < window->size;
-         rank++) {
+    if (!window_is_dynamic(window) || window->library_locks) {
+        return;
+    }
+    engine_drive_library(); /* a target may poll its own memory with nothing but these calls */
+    for (int rank = 0; rank < window->size; rank++) {
         if (window->peers[rank].is_accessed_by_library &&
             (target == MPI_ANY_SOURCE || target == rank)) {
             failure_set_raised(failure, where == AT_ORIGIN
@@ -79,6 +83,7 @@ void sync_fence(struct rma_window *window, int assertions, struct failure *failu
     complete_accesses(window, MPI_ANY_SOURCE, AT_TARGET, failure);
     exposed_await_fence(&fence, failure);
     await_all_fences(window, failure);
+    report_note_match();
     pthread_mutex_lock(&window->lock);
     window->is_fenced = !(assertions & MPI_MODE_NOSUCCEED);
     pthread_mutex_unlock(&window->lock);
@@ -174,6 +179,7 @@ void sync_start(struct rma_window *window, MPI_Group group, int assertions, stru
         if (!(assertions & MPI_MODE_NOCHECK)) {
             expect_all(window, &targets, TAG_POST, failure);
             window_await(window, targets.count, targets.requests, failure);
+            report_note_match();
         }
         pthread_mutex_lock(&window->lock);
         window->has_access_epoch = true;
@@ -226,6 +232,7 @@ void sync_wait(struct rma_window *window, struct failure *failure)
     for (struct backoff backoff = {0}; !sync_test(window, failure);) {
         backoff_pause(&backoff);
     }
+    report_note_match();
     sync_end_exposure(window);
 }
 
@@ -255,6 +262,7 @@ static bool acquire(struct rma_window *window, int target, bool is_exclusive,
     for (struct backoff backoff = {0}; control && !passive_lock_try(control, is_exclusive) &&
                                        window_pause(window, &backoff, failure);) {
     }
+    report_note_match();
     return !failure_is_set(failure);
 }
 

@@ -2,10 +2,11 @@
 /* A window in which some rank exposes device memory. The layer makes all of its accesses and
  * synchronisations, and the program's handle is that of an empty window of the library's.
  *
- * The handle of a dynamic window is the library's, which keeps the host memory that is attached.
- * Within a node the layer makes its synchronisations, and holds the library's window in one shared
- * epoch. Between nodes each is made in both, so that host memory keeps the network's locks. The
- * layer's lock is then always taken after the library's, and only for an access to its own memory.
+ * The handle of a dynamic window is the library's, which keeps the host and managed memory that is
+ * attached. Within a node the layer makes its synchronisations, and holds the library's window in
+ * one shared epoch. Between nodes each is made in both, so that host memory keeps the network's
+ * locks. The layer's lock is then always taken after the library's, and only for an access to its
+ * own memory.
  */
 #ifndef AGATE_MPI_RMA_WINDOW_H
 #define AGATE_MPI_RMA_WINDOW_H

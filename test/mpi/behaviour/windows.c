@@ -323,6 +323,29 @@ START_TEST(a_lock_covers_memory_that_is_attached_later)
 }
 END_TEST
 
+/* The library may need its target to poll before it delivers anything. */
+START_TEST(a_target_may_poll_host_memory_of_a_dynamic_window)
+{
+    static int flag;
+    MPI_Aint at;
+    flag = 0;
+    MPI_Win window = dynamic_window_on(&flag, 1, &at);
+    for (int seen = 0; rank == 0 && !seen;) {
+        ASSERT_MPI(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window));
+        seen = *(volatile int *) &flag;
+        ASSERT_MPI(MPI_Win_unlock(0, window));
+    }
+    if (rank == 1) {
+        usleep(20000);
+        ASSERT_MPI(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window) ||
+                   MPI_Accumulate(&rank, 1, MPI_INT, 0, at, 1, MPI_INT, MPI_SUM, window) ||
+                   MPI_Win_unlock(0, window));
+    }
+    ASSERT_MPI(MPI_Win_free(&window));
+    ck_assert_int_eq(flag, rank == 0);
+}
+END_TEST
+
 START_TEST(a_window_that_is_longer_than_its_allocation_fails_everywhere)
 {
     MPI_Win window;
@@ -426,6 +449,8 @@ void add_window_cases(Suite *suite)
     tcase_add_test(tests, a_lock_covers_memory_that_is_attached_later);
     tcase_add_test(tests, a_window_that_is_longer_than_its_allocation_fails_everywhere);
     tcase_add_test(tests, a_delete_callback_may_read_an_allocated_window);
+    tcase_add_test(scripted_case(suite, "window-polled"),
+                   a_target_may_poll_host_memory_of_a_dynamic_window);
     tcase_add_test(scripted_case(suite, "window-threads"), threads_share_an_epoch);
     tcase_add_loop_test(scripted_case(suite, "shared-windows"),
                         an_allocated_window_is_on_the_device_if_its_info_says_so, 1, 3);
