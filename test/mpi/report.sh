@@ -70,6 +70,8 @@ for mpi in "${mpis[@]}"; do
     expect '^agate: 2 ranks ran for ' out
     expect '^MPI_Ssend +host +1 +7 B .* 0$' out
     expect '^1\. ' out
+    must_run callback --report
+    expect '^MPI_Recv +node-' out
     check_hang
 done
 

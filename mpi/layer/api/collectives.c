@@ -30,7 +30,7 @@ static inline void describe(const struct coll_args *args, MPI_Request *made)
                                                        [COLL_PERSISTENT] = PREPARES_IT};
     describe_operation((struct counterpart){ROLE_COLLECTIVE, .comm = args->comm},
                        actions[args->mode], made);
-    if (traffic_is_counted()) {
+    if (span_is_counted()) {
         traffic_list_collective(args);
     }
 }

@@ -180,6 +180,7 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void) comm, (void) key, (void) value, (void) extra;
     if (is_ending_last) {
+        job_report_gather();
         await_other_nodes();
         conclude();
         close_network();
@@ -302,7 +303,6 @@ static int finalize(void)
     }
     is_ending_last = begin_leaving();
     streams_conclude();
-    job_report_gather();
 
     /* MPICH deletes the attributes of MPI_COMM_SELF only with its last session, the layer's
      * included. */
@@ -310,6 +310,7 @@ static int finalize(void)
         handles_free_spares();
         engine_leave_sessions();
     } else {
+        job_report_gather();
         await_other_nodes();
         close_network();
         engine_leave_world();

@@ -116,8 +116,9 @@ static inline void describe_operation(struct counterpart with, enum action_on_op
                                       MPI_Request *made)
 {
     activity_describe(with, action == AWAITS_IT, made);
-    if (action == PREPARES_IT && activity.depth == 1) {
-        activity.is_persistent = true;
+    if (span_is_counted()) {
+        activity.is_persistent = action == PREPARES_IT;
+        span_note_staging_cause();
     }
 }
 
@@ -127,7 +128,7 @@ static inline void describe_message(const struct message *message, bool is_send,
     describe_operation((struct counterpart){is_send ? ROLE_SEND : ROLE_RECEIVE, message->peer,
                                             message->tag, message->comm},
                        action, made);
-    if (is_send && traffic_is_counted()) {
+    if (is_send && span_is_counted()) {
         traffic_list_send(message->comm, message->peer, message->count, message->type);
     }
 }

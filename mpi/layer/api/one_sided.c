@@ -10,7 +10,7 @@ static inline bool try_layer(struct call *call, MPI_Win window, struct rma_args 
                              MPI_Request *request)
 {
     activity_describe((struct counterpart){.role = ROLE_WINDOW}, false, request);
-    if (traffic_is_counted()) {
+    if (span_is_counted()) {
         traffic_list_access(window, args.target, args.count, args.type, args.kind == RMA_GET);
     }
     struct rma_window *own = window_find(window);

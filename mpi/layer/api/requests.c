@@ -30,7 +30,7 @@ static struct request *start_counted(struct request *request, struct call *call)
 static int start(const char *name, MPI_Request *handle)
 {
     struct request *request = handle ? handle_find(*handle) : NULL;
-    if (handle && traffic_is_counted()) {
+    if (handle && span_is_counted()) {
         traffic_list_start(*handle);
     }
     if (!request) {

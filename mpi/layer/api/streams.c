@@ -185,7 +185,7 @@ static void match(struct call *call, int count, const MPI_Request *requests)
 
 static void start(struct call *call, int count, const MPI_Request *requests)
 {
-    for (int i = 0; i < count && traffic_is_counted(); i++) {
+    for (int i = 0; i < count && span_is_counted(); i++) {
         traffic_list_start(requests[i]);
     }
     start_persistent(call, count, requests);

@@ -269,18 +269,19 @@ void report_begin_call(void)
     own.in_kernels = own.polled = 0;
 }
 
-bool report_call_may_be_staged(void)
+void report_note_staging_cause(enum route cause)
 {
-    return own.tally.account.number != 0 || route_is_staged(own.tally.route);
+    own.tally.staging_cause = cause;
 }
 
-/* What is left of a wait's time belongs to the library's requests, whose sizes are not known. */
-void report_end_call(enum route staging_cause)
+/* What is left of the time of a wait or a window's synchronisation may belong to the library's
+ * operations, whose sizes are not known. */
+void report_end_call(void)
 {
+    bool is_size_known = activity.with.role != ROLE_WAIT && activity.with.role != ROLE_WINDOW;
     uint64_t now = clock_ns();
     struct tally late, *tally = begin_update(own.tally.account, &late);
-    tally->staging_cause = staging_cause;
-    charge(tally, now, activity.with.role != ROLE_WAIT && tally != &late);
+    charge(tally, now, is_size_known && tally != &late);
     if (tally == &own.tally) {
         add_to_rows(&closed, tally, 1);
     }

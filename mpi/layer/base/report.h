@@ -89,13 +89,12 @@ void report_give_time(struct account account);
 bool report_wants_sample(uint64_t now);
 void report_sample(uint64_t now, bool awaits_kernel);
 
-/* The ends of the thread's outermost call. `staging_cause` is for a buffer that turns out staged.
- */
+/* The ends of the thread's outermost call. */
 void report_begin_call(void);
-void report_end_call(enum route staging_cause);
+void report_end_call(void);
 
-/* Whether the present call has a device buffer, or may yet turn out to. */
-bool report_call_may_be_staged(void);
+/* Before that call has done anything: why its buffers would be staged, if no fallback says. */
+void report_note_staging_cause(enum route cause);
 
 struct amount {
     uint64_t count, bytes;

@@ -14,7 +14,7 @@
 enum form { FORM_JSON, FORM_HTML, FORMS };
 
 static char paths[FORMS][PATH_MAX]; /* absolute, since the program may change its folder */
-static bool all_report, has_gathered;
+static bool all_report, has_gathered, is_spawned;
 
 void job_report_start(void)
 {
@@ -54,6 +54,9 @@ void job_report_agree(struct failure *failure)
     int rank, size;
     REAL(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
     REAL(MPI_Comm_size)(MPI_COMM_WORLD, &size);
+    MPI_Comm parent;
+    is_spawned = layer.reports_on_job && REAL(MPI_Comm_get_parent)(&parent) == MPI_SUCCESS &&
+                 parent != MPI_COMM_NULL;
     all_report =
         layer.reports_on_job && (size == 1 || layer.all_report || all_members_report(size));
     for (enum form form = 0; form < FORMS && rank == 0; form++) {
@@ -82,7 +85,7 @@ static void note_lost_file(struct output *output, enum form form)
 }
 
 /* A rank that reports by itself, with `rank` 0 or more, puts its number before the file's suffix.
- */
+ * A spawned job puts the process id there, since its parent may write that file too. */
 static void open_output(struct output *output, int world_size, int rank)
 {
     *output = (struct output){.summary = summary_create(world_size)};
@@ -91,8 +94,8 @@ static void open_output(struct output *output, int world_size, int rank)
         const char *path = paths[form], *dot = strrchr(path, '.');
         const char *suffix = dot && !strchr(dot, '/') ? dot : path + strlen(path);
         char number[16] = "";
-        if (rank >= 0) {
-            snprintf(number, sizeof number, ".%d", rank);
+        if (rank >= 0 || is_spawned) {
+            snprintf(number, sizeof number, ".%d", is_spawned ? getpid() : rank);
         }
         snprintf(output->paths[form], sizeof output->paths[form], "%.*s%s%s", (int) (suffix - path),
                  path, number, suffix);

@@ -12,7 +12,8 @@ void job_report_start(void);
  * after the job's time has been spent. */
 void job_report_agree(struct failure *failure);
 
-/* At the start of MPI_Finalize. It is collective if every rank is known to report. */
+/* In MPI_Finalize, after the program's last callback. It is collective if every rank is known to
+ * report. */
 void job_report_gather(void);
 
 /* When the layer stops: a rank that has not been part of a gather reports by itself. */

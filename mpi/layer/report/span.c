@@ -16,7 +16,6 @@ void span_open(void)
     }
 }
 
-/* Why the call's device buffers would be staged, if no fallback says. */
 static enum route find_staging_cause(struct counterpart with)
 {
     bool is_message = with.role == ROLE_SEND || with.role == ROLE_RECEIVE;
@@ -34,13 +33,16 @@ static enum route find_staging_cause(struct counterpart with)
                              : CAUSE_STRANGER;
 }
 
+void span_note_staging_cause(void)
+{
+    report_note_staging_cause(find_staging_cause(activity.with));
+}
+
 void span_close(int error)
 {
     activity.is_counted = false;
     activity.depth++; /* the library may call the layer */
     traffic_end_call(error == MPI_SUCCESS, activity.is_persistent ? activity.made : NULL);
-    report_end_call(error == MPI_SUCCESS && layer.active && report_call_may_be_staged()
-                        ? find_staging_cause(activity.with)
-                        : ROUTE_NONE);
+    report_end_call();
     activity.depth--;
 }

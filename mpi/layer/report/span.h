@@ -8,6 +8,13 @@
 
 void span_open(void);
 void span_close(int error);
+void span_note_staging_cause(void);
+
+/* Whether the present call is the outermost one, and is being counted. */
+static inline bool span_is_counted(void)
+{
+    return activity.is_counted && activity.depth == 1;
+}
 
 static inline void span_begin(const char *call)
 {

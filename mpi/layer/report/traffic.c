@@ -2,6 +2,7 @@
 /* Memory that runs out here costs the map some bytes, and the program nothing. */
 #include "report/traffic.h"
 
+#include "base/layer.h"
 #include "coll/neighbors.h"
 #include "core/engine.h"
 #include "rma/window.h"

@@ -4,13 +4,7 @@
 #ifndef AGATE_MPI_REPORT_TRAFFIC_H
 #define AGATE_MPI_REPORT_TRAFFIC_H
 
-#include "base/activity.h"
 #include "coll/args.h"
-
-static inline bool traffic_is_counted(void)
-{
-    return activity.is_counted && activity.depth == 1;
-}
 
 /* `rank` is one of the communicator's peers, or of the window's group. */
 void traffic_list_send(MPI_Comm comm, int rank, MPI_Count count, MPI_Datatype type);

@@ -99,6 +99,23 @@ START_TEST(messages_are_sent)
 }
 END_TEST
 
+static int say_goodbye(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void) comm, (void) key, (void) value, (void) extra;
+    return MPI_Ssend(out, 5, MPI_BYTE, peer, 0, WORLD);
+}
+
+START_TEST(a_callback_of_finalize_communicates)
+{
+    int key;
+    start();
+    ASSERT_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, say_goodbye, &key, NULL));
+    ASSERT_MPI(rank == 1 ? MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL)
+                         : MPI_Recv(in, 5, MPI_BYTE, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Finalize());
+}
+END_TEST
+
 START_TEST(a_rank_is_late)
 {
     MPI_Request request;
@@ -235,6 +252,7 @@ int main(void)
     Suite *suite = suite_create("report");
     add_case(suite, "known", each_call_is_counted_on_its_route);
     add_case(suite, "messages", messages_are_sent);
+    add_case(suite, "callback", a_callback_of_finalize_communicates);
     add_case(suite, "late", a_rank_is_late);
     add_case(suite, "kernel", the_default_stream_is_busy);
     add_case(suite, "many", many_receives_are_pending_at_once);
