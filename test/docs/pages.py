@@ -16,7 +16,14 @@ FENCE = re.compile(
 
 @dataclass
 class Block:
-    """A fenced block, and the comment before it: see docs/testing.md."""
+    """A fenced block, and the comment before it.
+
+    needs: gpu, openmpi5 or slurm   the test of that name runs it
+    file: NAME                      it is saved under that name, for a later block
+    from: PATH                      it is an excerpt of that file
+    run by: PATH                    that script runs its commands
+    run on: GPU                     it takes minutes, and is run by hand
+    """
 
     where: str
     language: str

@@ -8,6 +8,7 @@ from pages import TOP, Page, pages
 
 SOURCE_FOLDERS = ("opal", "components", "mpi", "contrib", "test", "config")
 NEEDS = ("gpu", "openmpi5", "slurm")
+MOST_WORDS = 19000
 
 
 def read_sources(*folders):
@@ -89,7 +90,7 @@ def untested_blocks(page):
         else:
             good = not block.key and block.language in ("sh", "text")
         if not good:
-            yield f"nothing runs the block at {block.where}; see docs/testing.md"
+            yield f"nothing runs the block at {block.where}; see pages.py"
 
 
 def main():
@@ -105,6 +106,9 @@ def main():
         for page in manual[1:]
         if f"]({page.name})" not in manual[0].text
     ]
+    words = sum(len(page.text.split()) for page in manual)
+    if words > MOST_WORDS:
+        problems.append(f"the manual has {words} words, and may have {MOST_WORDS}")
     print("\n".join(problems) or f"{len(manual)} pages are in order")
     return 1 if problems else 0
 
