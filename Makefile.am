@@ -31,6 +31,7 @@ include mpi/openmpi5/Makefile.am
 include mpi/run/Makefile.am
 include mpi/tune/Makefile.am
 include config/package/Makefile.am
+include python/Makefile.am
 include man/Makefile.am
 include test/Makefile.am
 include contrib/Makefile.am

@@ -1,7 +1,8 @@
 EXTRA_DIST += %D%/check %D%/check-aarch64 %D%/parameter-table %D%/quickstart %D%/setup.sh \
 	%D%/test_setup.sh
 
-EXTRA_DIST += %D%/packaging/build-deb %D%/packaging/debian \
+EXTRA_DIST += %D%/packaging/build-deb %D%/packaging/debian %D%/packaging/build-wheel \
+	%D%/packaging/repair-wheel \
 	%D%/packaging/spack_repo/agate/repo.yaml %D%/packaging/spack_repo/agate/packages/agate/package.py
 
 include %D%/bench/Makefile.am

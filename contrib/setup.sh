@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# Sourced by quickstart, check and build-deb: installs what is missing, and builds.
+# Sourced by quickstart, check, build-deb and build-wheel: installs what is missing, and builds.
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$top/build-deps
 # shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(build-essential autoconf automake libtool help2man pkg-config libltdl-dev libhwloc-dev)
+# shellcheck disable=SC2034
+wheel_tools=(auditwheel build hatchling patchelf)
 configure_arguments=()
 # Libtool starts a shell for every file, and dash starts in half the time of bash.
 export CONFIG_SHELL=${CONFIG_SHELL:-/bin/sh}

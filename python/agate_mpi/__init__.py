@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Makes mpi4py take GPU buffers. Import it before mpi4py.MPI.
+
+Importing it loads Agate's MPI layer, and neither starts MPI nor touches a GPU.
+agate_mpi.arrays gives arrays their MPI datatypes, and agate_mpi.streams queues calls on a stream.
+"""
+
+from . import _layer
+
+_layer.load()

@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Reads mpi4py's forms of a buffer argument, and checks that each stays within its array."""
+
+import contextlib
+import ctypes
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from mpi4py import MPI
+
+from ._datatypes import datatype_of
+from ._dlpack import Array, Memory
+from ._native import IN_PLACE, Aint, Count, Handle
+
+Buffer = Array | Sequence[Any]
+"""An array, or a list of it and its layout and perhaps a datatype, as in mpi4py."""
+
+
+class Side(NamedTuple):
+    """One buffer of a call, as C takes it."""
+
+    memory: Memory | None
+    address: ctypes.c_void_p
+    counts: list[int]
+    displacements: list[int]
+    datatypes: list[MPI.Datatype]
+
+    def as_block(self) -> tuple[object, ...]:
+        return self.address, Count(self.counts[0]), self.datatypes[0]
+
+    def as_vector(self) -> tuple[object, ...]:
+        return self.address, *self._layout(), self.datatypes[0]
+
+    def as_typed_vector(self) -> tuple[object, ...]:
+        handles = (datatype.handle for datatype in self.datatypes)
+        return self.address, *self._layout(), (Handle * len(self.datatypes))(*handles)
+
+    def _layout(self) -> tuple[object, object]:
+        length = len(self.counts)
+        return (Count * length)(*self.counts), (Aint * length)(*self.displacements)
+
+
+def absent(blocks: int = 1, address: ctypes.c_void_p | None = None) -> Side:
+    """Return a buffer that MPI ignores on this rank."""
+    zeros = [0] * blocks
+    return Side(None, address or ctypes.c_void_p(), zeros, zeros, [MPI.BYTE] * blocks)
+
+
+def in_place(blocks: int = 1) -> Side:
+    return absent(blocks, IN_PLACE)
+
+
+def _open(buffer: object, writes: bool) -> tuple[Memory, list[Any]]:
+    array, *rest = buffer if isinstance(buffer, (list, tuple)) and buffer else [buffer]
+    if array is MPI.IN_PLACE:
+        raise ValueError("MPI.IN_PLACE is not allowed for this buffer")
+    memory = array if isinstance(array, Memory) else Memory(array)
+    if writes:
+        memory.require_writable()
+    return memory, rest
+
+
+def _take_datatype(memory: Memory, rest: list[Any]) -> MPI.Datatype:
+    if rest and isinstance(rest[-1], MPI.Datatype):
+        datatype: MPI.Datatype = rest.pop()
+        return datatype
+    return datatype_of(memory)
+
+
+def _share(memory: Memory, datatype: MPI.Datatype, blocks: int) -> int:
+    """Return the count with which so many blocks fill the array."""
+    unit = datatype.extent * blocks
+    if blocks > 0 and (unit <= 0 or memory.size % unit != 0):
+        raise ValueError(
+            f"an array of {memory.size} bytes does not divide into {blocks} block(s) of "
+            f"elements of {datatype.extent} bytes; give a count"
+        )
+    return memory.size // unit if blocks > 0 else 0
+
+
+def _check(memory: Memory, offset: int, count: int, datatype: MPI.Datatype) -> None:
+    if count < 0:
+        raise ValueError(f"the count {count} is negative")
+    if count == 0 or datatype.size == 0:
+        return
+    lower, span = datatype.Get_true_extent()
+    last = (count - 1) * datatype.extent
+    start, end = offset + lower + min(last, 0), offset + lower + span + max(last, 0)
+    if start < 0 or end > memory.size:
+        raise ValueError(
+            f"the call reaches bytes {start} to {end} of an array of {memory.size} bytes"
+        )
+
+
+def _block_of(memory: Memory, rest: list[Any], blocks: int) -> Side:
+    memory.require_contiguous()
+    datatype = _take_datatype(memory, rest)
+    if len(rest) > 1:
+        raise ValueError("this buffer takes the form [array, count, datatype]")
+    count = operator.index(rest[0]) if rest else _share(memory, datatype, blocks)
+    _check(memory, 0, count * blocks, datatype)
+    return Side(memory, ctypes.c_void_p(memory.address), [count], [0], [datatype])
+
+
+def block(buffer: object, blocks: int = 1, *, writes: bool) -> Side:
+    """Read [array, count, datatype], where the count is that of each of so many blocks."""
+    return _block_of(*_open(buffer, writes), blocks)
+
+
+@contextlib.contextmanager
+def message(buffer: object, *, writes: bool) -> Iterator[Side]:
+    """Read one block, or an array with any strides, which gets a datatype for the call."""
+    memory, rest = _open(buffer, writes)
+    if rest or not memory.axes:
+        yield _block_of(memory, rest, 1)
+        return
+    with contextlib.ExitStack() as made:
+        datatype = datatype_of(memory)
+        for length, stride in memory.axes:
+            datatype = datatype.Create_hvector(length, 1, stride)
+            made.callback(datatype.Free)
+        address = ctypes.c_void_p(memory.address)
+        yield Side(memory, address, [1], [0], [datatype.Commit()])
+
+
+def integers(values: Any, blocks: int, what: str) -> list[int]:
+    numbers = [operator.index(value) for value in values]
+    if len(numbers) != blocks:
+        raise ValueError(f"the call needs {blocks} {what}, not {len(numbers)}")
+    return numbers
+
+
+def _split_layout(rest: list[Any], blocks: int) -> tuple[Any, Any]:
+    """Return the counts and the displacements, or None for either."""
+    if len(rest) == 1 and isinstance(rest[0], tuple):
+        rest = list(rest[0])  # as in mpi4py, a lone tuple is never the counts
+    if len(rest) > 2:
+        raise ValueError("this buffer takes the form [array, counts, displs, datatype]")
+    counts, displacements = [*rest, None, None][:2]
+    return [counts] * blocks if isinstance(counts, int) else counts, displacements
+
+
+def vector(buffer: object, blocks: int, *, writes: bool) -> Side:
+    """Read [array, counts, displacements, datatype]. By default the blocks are adjacent."""
+    memory, rest = _open(buffer, writes)
+    memory.require_contiguous()
+    datatype = _take_datatype(memory, rest)
+    counts, displacements = _split_layout(rest, blocks)
+    if counts is None:
+        counts = [_share(memory, datatype, blocks)] * blocks
+    counts = integers(counts, blocks, "counts")
+    if displacements is None:
+        displacements = [0, *itertools.accumulate(counts)][:-1]
+    displacements = integers(displacements, blocks, "displacements")
+    for count, displacement in zip(counts, displacements):
+        _check(memory, displacement * datatype.extent, count, datatype)
+    address = ctypes.c_void_p(memory.address)
+    return Side(memory, address, counts, displacements, [datatype])
+
+
+def typed_vector(buffer: object, blocks: int, *, writes: bool) -> Side:
+    """Read [array, counts, displacements in bytes, datatypes]. By default, 1 and 0 for each."""
+    memory, rest = _open(buffer, writes)
+    memory.require_contiguous()
+    datatypes = list(rest.pop()) if rest and isinstance(rest[-1], Sequence) else []
+    if [isinstance(each, MPI.Datatype) for each in datatypes] != [True] * blocks:
+        raise ValueError(f"this buffer must end with a list of {blocks} datatypes")
+    counts, offsets = _split_layout(rest, blocks)
+    counts = integers([1] * blocks if counts is None else counts, blocks, "counts")
+    offsets = integers(
+        [0] * blocks if offsets is None else offsets, blocks, "displacements"
+    )
+    for offset, count, datatype in zip(offsets, counts, datatypes):
+        _check(memory, offset, count, datatype)
+    return Side(memory, ctypes.c_void_p(memory.address), counts, offsets, datatypes)
