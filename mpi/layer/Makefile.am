@@ -402,5 +402,5 @@ contrib_examples_heat_LDADD = opal/libagate.la $(MPI_DEFAULT_LIBS) -lm
 endif
 EXTRA_DIST += contrib/examples/cupy_exchange.py contrib/examples/cupy_stream.py \
 	contrib/examples/cupy_fft.py contrib/examples/torch_data_parallel.py \
-	contrib/examples/mpix.py contrib/examples/torch_graph.py contrib/examples/cg.cu \
+	contrib/examples/torch_graph.py contrib/examples/cg.cu \
 	contrib/examples/ring.f90 contrib/examples/stencil.cu
