@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Passes a CuPy array round a ring of ranks, with kernels and messages on one stream.
 
-mpirun -n 2 agate-run python3 cupy_stream.py
+mpirun -n 2 python3 cupy_stream.py
 
-The steps are queued at first, and then replayed from a graph. It needs mpix.py beside it.
+The steps are queued at first, and then replayed from a graph. It needs the package agate-mpi.
 """
 
 import sys
 
 import cupy  # type: ignore[import-not-found, unused-ignore]
-from mpi4py import MPI  # type: ignore[import-not-found, unused-ignore]
-from mpix import StreamComm
+from agate_mpi.streams import StreamComm
+from mpi4py import MPI
 
 COUNT = 1 << 16
 STEPS = 100
@@ -22,8 +22,7 @@ def main() -> int:
     rank, size = world.Get_rank(), world.Get_size()
     cupy.cuda.Device(rank % cupy.cuda.runtime.getDeviceCount()).use()
     stream = cupy.cuda.Stream(non_blocking=True)
-    ring = StreamComm(world, stream.ptr)
-    status = MPI.Status()
+    ring = StreamComm(world, stream)
 
     with stream:
         ramp = cupy.arange(COUNT, dtype=cupy.int64)
@@ -31,8 +30,8 @@ def main() -> int:
 
         def step() -> None:
             cupy.add(array, 1, out=array)
-            ring.send(array.data.ptr, array.nbytes, (rank + 1) % size)
-            ring.receive(array.data.ptr, array.nbytes, (rank - 1) % size, status)
+            ring.Send(array, dest=(rank + 1) % size, tag=0)
+            ring.Recv(array, source=(rank - 1) % size, tag=0)
 
         for _ in range(STEPS // 2):
             step()
@@ -46,7 +45,7 @@ def main() -> int:
         right_here = bool((array == ramp + origin * COUNT + STEPS).all())
 
     del graph
-    ring.free()
+    ring.Free()
     print(f"rank {rank}: {'OK' if right_here else 'WRONG'}, on {array.device}")
     return 0 if world.allreduce(right_here, op=MPI.LAND) else 1
 

@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Trains a layer on several ranks, with each whole step replayed from one CUDA graph.
 
-mpirun -n 2 agate-run python3 torch_graph.py
+mpirun -n 2 python3 torch_graph.py
 
-The sum of the gradients is captured with the kernels. It needs mpix.py beside it.
+The sum of the gradients is captured with the kernels. It needs the package agate-mpi.
 """
 
 import sys
 
 import torch  # type: ignore[import-not-found, unused-ignore]
-from mpi4py import MPI  # type: ignore[import-not-found, unused-ignore]
-from mpix import StreamComm
+from agate_mpi.streams import StreamComm
+from mpi4py import MPI
 
 WIDTH = 256
 STEPS = 200
@@ -21,7 +21,7 @@ def main() -> int:
     world = MPI.COMM_WORLD
     torch.cuda.set_device(world.rank % torch.cuda.device_count())
     stream = torch.cuda.Stream()
-    comm = StreamComm(world, stream.cuda_stream)
+    comm = StreamComm(world, stream)
 
     with torch.cuda.stream(stream):
         torch.manual_seed(0)
@@ -33,7 +33,7 @@ def main() -> int:
 
     def step() -> None:
         gradient = batch.T @ (batch @ weights - targets)
-        comm.allreduce(gradient.data_ptr(), gradient.numel(), MPI.FLOAT)
+        comm.Allreduce(MPI.IN_PLACE, gradient)
         weights.sub_(gradient, alpha=0.5 / (len(batch) * world.size))
 
     with torch.cuda.stream(stream):
@@ -46,7 +46,7 @@ def main() -> int:
 
     right_here = torch.allclose(weights, truth, atol=1e-2)
     del graph
-    comm.free()
+    comm.Free()
     print(f"rank {world.rank}: {'OK' if right_here else 'WRONG'}")
     return 0 if world.allreduce(right_here, op=MPI.LAND) else 1
 
