@@ -30,17 +30,15 @@ class _Graph:
         return bool(process.sem_trywait(self._semaphore) == 0)
 
 
-# Graphs may outlive their communicators. The key is the number of the capture.
-_graphs: dict[int, _Graph] = {}
+# Graphs may outlive their communicators. The key is the stream's Holds and the capture's number.
+_graphs: dict[tuple["Holds", int], _Graph] = {}
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_graphs))
-# An array's destructor may run under this lock, and make a call of its own.
-_lock = threading.RLock()
 
 
 def _release_graphs() -> None:
-    for capture, graph in list(_graphs.items()):
-        if graph.is_gone():
-            del _graphs[capture]
+    for key, graph in _graphs.copy().items():
+        if graph.is_gone():  # true for one thread only
+            del _graphs[key]
 
 
 class Holds:
@@ -51,6 +49,9 @@ class Holds:
         self._batches: collections.deque[tuple[ctypes.c_void_p, object]]
         self._batches = collections.deque()
         self._spare_events: list[ctypes.c_void_p] = []
+        # Not shared with other streams, since a record blocks if this one is full. An array's
+        # destructor may run under it, and make a call of its own.
+        self._lock = threading.RLock()
 
     def capture(self) -> int:
         """Return the number of the capture that is under way on the stream, or 0."""
@@ -60,11 +61,12 @@ class Holds:
 
     def add(self, objects: object, capture: int) -> None:
         """Keep them until the stream has passed this point, or that capture's graph is gone."""
-        with _lock:
+        with self._lock:
             if capture:
-                if capture not in _graphs:
-                    _graphs[capture] = _Graph(self._stream)
-                _graphs[capture].objects.append(objects)
+                key = self, capture
+                if key not in _graphs:
+                    _graphs[key] = _Graph(self._stream)
+                _graphs[key].objects.append(objects)
                 return
             event = self._spare_events.pop() if self._spare_events else self._event()
             agate("agate_event_record", event, self._stream)
@@ -73,7 +75,7 @@ class Holds:
     def release(self) -> None:
         """Let go of what is no longer used. Not during a capture, which a free might spoil."""
         done = ctypes.c_bool()
-        with _lock:
+        with self._lock:
             _release_graphs()
             while self._batches:
                 agate("agate_event_query", self._batches[0][0], ctypes.byref(done))

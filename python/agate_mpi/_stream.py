@@ -22,7 +22,8 @@ class _Native(ctypes.Structure):
 
 def _handle_of(stream: Any) -> int:
     if hasattr(stream, "__cuda_stream__"):
-        handle = stream.__cuda_stream__()[1]
+        protocol = stream.__cuda_stream__  # a property in its first draft
+        handle = (protocol() if callable(protocol) else protocol)[1]
     elif isinstance(stream, ctypes.c_void_p):
         handle = stream.value or 0
     else:  # releases of PyTorch and CuPy from before that protocol
