@@ -63,6 +63,8 @@ provide_for_tests() {
         configure_arguments+=("--with-mpi=$wrappers,$deps/mpich5/bin/mpicc_abi")
     fi
     provide_other_mpis
+    pip_install_programs pytest pytest numpy mpi4py==4.1.2 "${wheel_tools[@]}"
+    export AGATE_TEST_PYTEST=$deps/pytest
 }
 
 provide_for_lint() {
@@ -70,6 +72,7 @@ provide_for_lint() {
         check 'libze-dev?' 'libamdhip64-dev?'
     provide_cuda_header
     pip_install lint ruff==0.14.0 mypy==1.18.2
+    pip_install lint-types mpi4py==4.1.2 hatchling
 }
 
 # Runs `make check` in this folder, and explains each skip and failure.

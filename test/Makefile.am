@@ -39,6 +39,7 @@ clean-local:
 
 # The slowest tests start first, so that no core idles at the end.
 include %D%/install/Makefile.am
+include %D%/python/Makefile.am
 include %D%/mpi/Makefile.am
 include %D%/cluster/Makefile.am
 include %D%/gpus/Makefile.am
