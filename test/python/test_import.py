@@ -125,7 +125,7 @@ except RuntimeError as error:
 
 def test_arrays_outlast_the_interpreter_if_their_calls_do():
     code = f"""
-import sys, time
+import os, sys, time
 sys.path.insert(0, {str(HERE / "ranks")!r})
 from agate_mpi.streams import StreamComm
 from mpi4py import MPI
@@ -133,11 +133,17 @@ from device import Device
 import numpy
 device = Device()
 comm = StreamComm(MPI.COMM_WORLD, **device.stream_arguments)
-# So large that its pages go when it is freed.
+# NumPy's own capsules let go of nothing at exit, so a wrapper is watched.
+class Watched:
+    def __init__(self):
+        array = numpy.zeros(8)
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+    def __del__(self, write=os.write):
+        write(1, b"freed")
 if comm.rank == 0:
-    comm.Recv(numpy.zeros(8 << 20), 1, 0, MPI.Status())
+    comm.Recv(Watched(), 1, 0, MPI.Status())
 else:
-    time.sleep(0.5)
-    comm.Send(numpy.ones(8 << 20), 0)
+    time.sleep(0.3)
+    comm.Send(numpy.ones(8), 0)
 """
-    passes(python(code, before=launcher(2), **SIMULATOR))
+    assert "freed" not in passes(python(code, before=launcher(2), **SIMULATOR))
