@@ -59,7 +59,7 @@ else
 fi
 wheel=$(echo "$PWD/dist/agate_mpi-$version"-py3-none-manylinux*.whl)
 succeeds "$tools/auditwheel" show "$wheel"
-expect 'manylinux_2_' "$out"
+[[ $(xargs <"$out") == *'following platform tag: manylinux_'* ]] || fail "$(cat "$out")"
 succeeds "$tools/python" -m zipfile --list "$wheel"
 expect 'agate_mpi/py\.typed' "$out"
 expect '/bundled/libhwloc' "$out"
