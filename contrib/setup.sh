@@ -7,7 +7,7 @@ deps=$top/build-deps
 # shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(build-essential autoconf automake libtool help2man pkg-config libltdl-dev libhwloc-dev)
 # shellcheck disable=SC2034
-wheel_tools=(auditwheel build hatchling patchelf)
+wheel_tools=(auditwheel build hatchling patchelf wheel)
 configure_arguments=()
 # Libtool starts a shell for every file, and dash starts in half the time of bash.
 export CONFIG_SHELL=${CONFIG_SHELL:-/bin/sh}

@@ -15,5 +15,6 @@ EXTRA_DIST += pyproject.toml \
 	%D%/agate_mpi/_stream.py \
 	%D%/agate_mpi/arrays.py \
 	%D%/agate_mpi/py.typed \
+	%D%/agate_mpi/statistics.py \
 	%D%/agate_mpi/streams.py \
 	%D%/wheel_hook.py

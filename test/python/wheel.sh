@@ -63,11 +63,14 @@ succeeds "$tools/auditwheel" show "$wheel"
 succeeds "$tools/python" -m zipfile --list "$wheel"
 expect 'agate_mpi/py\.typed' "$out"
 expect '/bundled/libhwloc' "$out"
+expect '/licenses/libltdl' "$out"
 reject '/lib(mpi|open-|pmi|cuda|amdhip|ze_)' "$out"
 
 install wheel --no-index --no-deps "$wheel"
 succeeds ldd "$environment/bin/agate-info"
 expect "libltdl.* => $environment/" "$out"
+succeeds nm -D "$environment"/lib/libagate.so.0 "$environment"/lib/agate/bundled/libhwloc*
+reject ' hwloc_' "$out"
 use_with_system_mpis
 exhaustive || exit 0
 

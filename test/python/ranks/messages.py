@@ -5,6 +5,7 @@ import weakref
 
 import numpy
 import pytest
+from agate_mpi import statistics
 from agate_mpi.streams import Prequest, Request, StreamComm
 from mpi4py import MPI
 
@@ -28,6 +29,20 @@ def test_queued_messages_meet_ordinary_ones_and_take_numpy(comm):
     comm.Send([numpy.array([RANK + 1.0, 9]), 1], RIGHT)
     comm.comm.Recv(received, LEFT)
     assert received.tolist() == [LEFT + 1, 0]
+
+
+def test_the_statistics_count_from_their_start(device, comm):
+    with pytest.raises(MPI.Exception, match="nothing is being counted"):
+        statistics.get()
+    statistics.start()
+    comm.Send(device.array([RANK] * 3, "float16"), RIGHT)
+    comm.Recv(device.array([-1] * 3, "float16"), LEFT)
+    comm.Synchronize()
+    figures = statistics.get()
+    (send,) = [row for row in figures.calls if "Send_enqueue" in row.call]
+    assert (send.count, send.bytes) == (1, 6)
+    assert figures.buffers[send.route] > 0
+    assert figures.traffic == {(RANK, RIGHT): 6}
 
 
 def test_empty_arrays_and_scalars(comm):
