@@ -60,7 +60,8 @@ static agate_status_t rank_device(int ordinal, int current, const void *ptr, int
 
 /* Host memory from VMM or a pool is open only to those whom its owner has named, and its ordinal
  * says nothing of them. It is given to a device that has access. With none it is pageable, as far
- * as the CPU may touch it. */
+ * as the CPU may touch it. The driver is observed to give it a host pointer only then;
+ * cuMemGetAccess() would need its NUMA node. */
 static agate_status_t find_access(const void *ptr, agate_vendor_pointer_t *facts)
 {
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_HOST_POINTER;

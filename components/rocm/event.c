@@ -88,6 +88,7 @@ void rocm_event_destroy(agate_vendor_context_t *context, agate_vendor_event_t ev
     free(event_of(event));
 }
 
+/* HIP keeps events through a reset, so the handles of those that are left here are leaked. */
 void events_forget(agate_vendor_context_t *context)
 {
     for (struct event *event = LIST_FIRST(&context->events), *next; event != NULL; event = next) {

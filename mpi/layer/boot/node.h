@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The local rank table. A "member" is a rank on this machine that runs the layer, and members are
- * numbered in the order in which they came. docs/node-local.md has the design. */
+ * numbered in the order in which they came. bootstrap.h says how they find each other. */
 #ifndef AGATE_MPI_BOOT_NODE_H
 #define AGATE_MPI_BOOT_NODE_H
 

@@ -3,7 +3,9 @@
  * nodes, as messages of the layer's. No node could send less, so nothing is gained by going through
  * a leader. But a message to the same node stays on the device, and one to another is a pipeline.
  *
- * Both ends know the size of a block, so they need not agree on which are long. */
+ * Both ends know the size of a block, so they need not agree on which are long. A receive count
+ * that is only an upper bound, which the standard forbids, hangs the call if the two sizes are on
+ * different sides of mpi_node_first_size. */
 #ifndef AGATE_MPI_COLL_PAIRWISE_H
 #define AGATE_MPI_COLL_PAIRWISE_H
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ordering contract: an operation on device memory follows the work that was on the default
  * streams when its call was made, and nothing else. The call records a fence, and whatever touches
- * the buffer waits for that first. */
+ * the buffer waits for that first.
+ *
+ * A blocking call may have a stream wait for the fence. A nonblocking one launches nothing until
+ * the fence has passed, since a waiting stream can hold up others on its hardware queue. */
 #ifndef AGATE_MPI_MEM_FENCE_H
 #define AGATE_MPI_MEM_FENCE_H
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* All the memory in which the layer holds data. Pinning, mapping and freeing cost far more than a
  * message, so it is kept in slabs, which grow on demand up to a limit. At the limit, an idle slab
- * of any device gives way to the one that is needed, if it can be freed without a wait. */
+ * of any device gives way to the one that is needed, if it can be freed without a wait.
+ *
+ * A rank has one ring for all its receivers, so that the pinned memory of a node grows only with
+ * the number of its ranks. */
 #ifndef AGATE_MPI_MEM_POOL_H
 #define AGATE_MPI_MEM_POOL_H
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The RTS headers that one member writes for another, in the order of its sends. A FIFO is made
  * when a pair first needs it, and grows when it is full, so a sender never waits for room. The
- * caller holds the engine's lock. */
+ * caller holds the engine's lock.
+ *
+ * Every empty message gets a header, the program's own too. A count of them for each tag would grow
+ * with every tag ever used. */
 #ifndef AGATE_MPI_TRANSPORT_FIFO_H
 #define AGATE_MPI_TRANSPORT_FIFO_H
 

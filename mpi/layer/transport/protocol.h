@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Every decision about how device data crosses a node, for messages and collectives. Only speed
- * depends on them. docs/node-local.md gives the costs behind them. */
+ * depends on them. protocol.c gives the reason for each. */
 #ifndef AGATE_MPI_TRANSPORT_PROTOCOL_H
 #define AGATE_MPI_TRANSPORT_PROTOCOL_H
 

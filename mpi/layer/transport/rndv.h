@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the two ends of a rendezvous have in common. Each end's messages are state machines, which a
- * progress hook advances in one pass, in a call of the program's or on the progress thread. */
+ * progress hook advances in one pass, in a call of the program's or on the progress thread.
+ *
+ * A rendezvous is not a schedule, because either rank may take its next step, and because the
+ * copies of many messages share one launch. */
 #ifndef AGATE_MPI_TRANSPORT_RNDV_H
 #define AGATE_MPI_TRANSPORT_RNDV_H
 

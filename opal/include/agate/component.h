@@ -126,14 +126,19 @@ typedef struct agate_vendor_import {
 
 /* Fill this by name. An operation marked optional may be NULL; a component without devices needs
  * none at all. Unless noted, an operation that takes a context is called between context_enter()
- * and context_leave(), and its streams and events belong to that context. An operation that
- * returns nothing logs its own failure. */
+ * and context_leave(), and its streams and events belong to that context. An operation that returns
+ * nothing logs its own failure.
+ *
+ * A public call that needs a missing capability answers AGATE_ERR_UNSUPPORTED, unless a fallback is
+ * named below. A full device is AGATE_ERR_NO_MEMORY, and the core then does without the stream,
+ * event, table or kernels that it wanted. */
 typedef struct agate_component_ops {
     /* Optional. Binds the vendor's library without initialising it. AGATE_ERR_NOT_FOUND, here or
      * from start(), means that there is no driver or no device, which is not worth a message.
      * AGATE_ERR_CONFIG means a bad parameter. */
     agate_status_t (*open)(const agate_services_t *services);
-    /* Optional. Whether the application has initialised the driver. Must be cheap. */
+    /* Optional. Whether the application has initialised the driver. Must be cheap, since each
+     * pointer query asks until it is true. Without it the driver counts as in use. */
     bool (*driver_in_use)(void);
     /* Initialises the driver, and creates no context. */
     agate_status_t (*start)(int *device_count);
@@ -142,9 +147,10 @@ typedef struct agate_component_ops {
     void (*close)(void);
 
     agate_status_t (*device_describe)(int ordinal, agate_vendor_device_t *device);
-    /* Optional. */
+    /* Optional. Without it a device reaches only its own memory. */
     agate_status_t (*device_can_access)(int ordinal, int peer, bool *can_access);
-    /* Optional. The device of the thread's current context, or -1. */
+    /* Optional. The device of the thread's current context, or -1. Without it none of the devices
+     * is ever the current one. */
     agate_status_t (*device_current)(int *ordinal);
 
     /* Pure: see agate_pointer_query(). For imported memory `ordinal` may be that of the device that
@@ -154,16 +160,20 @@ typedef struct agate_component_ops {
     /* Names the live context `handle`, from a pointer or a stream. For 0: the thread's current
      * context if it is on this device, else the default one, which is created if need be. */
     agate_status_t (*context_resolve)(int ordinal, uintptr_t handle, agate_context_key_t *key);
-    /* Optional. See agate_device_adopt_context(). */
+    /* Optional. See agate_device_adopt_context(), which is unsupported without it. */
     agate_status_t (*context_adopt)(int ordinal, agate_native_t context);
     /* These five are called outside context_enter(). Once a context is gone, they are the only
      * ones called for it. */
     agate_status_t (*context_open)(int ordinal, agate_context_key_t key,
                                    agate_vendor_context_t **context);
     void (*context_close)(agate_vendor_context_t *context);
-    /* Optional. False once it was destroyed or reset, or the driver has shut down. */
+    /* Optional. False once it was destroyed or reset, or the driver has shut down. The core then
+     * takes its memory, streams and events for released, and unmaps what it had pinned there.
+     * Without it a context is taken to last for ever. */
     bool (*context_alive)(agate_vendor_context_t *context);
-    /* Optional. Makes it current, or fails with AGATE_ERR_CONTEXT_GONE. Calls nest. */
+    /* Optional. Makes it current, or fails with AGATE_ERR_CONTEXT_GONE. Calls nest. Without it
+     * operations are called with whatever context is current; with it context_leave() is
+     * required. */
     agate_status_t (*context_enter)(agate_vendor_context_t *context, uintptr_t *saved);
     void (*context_leave)(uintptr_t saved);
     /* Waits for the work on all of its streams. */
@@ -174,14 +184,16 @@ typedef struct agate_component_ops {
     /* No queued work uses the memory any more. */
     agate_status_t (*mem_free)(agate_vendor_context_t *context, void *ptr,
                                agate_memory_kind_t kind);
-    /* Optional, AGATE_CAP_MEMORY_POOLS: device memory, in stream order. Such memory may be freed
-     * in another context of the device. */
+    /* Optional, AGATE_CAP_MEMORY_POOLS: device memory, in stream order. Such memory may be freed in
+     * another context of the device. Without them the core makes plain allocations, and frees each
+     * once an event has passed. */
     agate_status_t (*pool_alloc)(agate_vendor_context_t *context, size_t size,
                                  agate_vendor_stream_t stream, void **ptr);
     agate_status_t (*pool_free)(agate_vendor_context_t *context, void *ptr,
                                 agate_vendor_stream_t stream);
-    /* Optional, AGATE_CAP_HOST_REGISTER. Pins exactly these bytes, as pointer_query() then sees
-     * it, for all devices. AGATE_ERR_EXISTS if some of them are pinned already. */
+    /* Optional, AGATE_CAP_HOST_REGISTER. Pins exactly these bytes, as pointer_query() then sees it,
+     * for all devices. AGATE_ERR_EXISTS if some of them are pinned already. Without them the core
+     * stages through pinned memory from mem_alloc(). */
     agate_status_t (*host_register)(agate_vendor_context_t *context, void *ptr, size_t size);
     void (*host_unregister)(agate_vendor_context_t *context, void *ptr);
 
@@ -226,16 +238,18 @@ typedef struct agate_component_ops {
      * not empty and do not overlap. AGATE_ERR_INVALID_ARGUMENT if one runs past its allocation. */
     agate_status_t (*copy)(agate_vendor_context_t *context, void *dst, const void *src, size_t size,
                            agate_copy_hint_t hint, agate_vendor_stream_t stream);
-    /* Optional, AGATE_CAP_COPY_2D. Memory that the context reaches: its own, managed or pinned. */
+    /* Optional, AGATE_CAP_COPY_2D. Memory that the context reaches: its own, managed or pinned.
+     * Without it and without kernels, each block of a layout takes one copy(). */
     agate_status_t (*copy_2d)(agate_vendor_context_t *context, const agate_copy_2d_t *copy,
                               agate_vendor_stream_t stream);
     /* Memory that the context reaches. */
     agate_status_t (*fill)(agate_vendor_context_t *context, void *dst, uint8_t value, size_t size,
                            agate_vendor_stream_t stream);
 
-    /* Optional, AGATE_CAP_KERNELS; <agate/kernels.h> has their bodies. kernels_load() is called
-     * for a context until it succeeds, and the core does without meanwhile. AGATE_ERR_UNSUPPORTED
-     * means that the device can never run them, and takes the capability away. */
+    /* Optional, AGATE_CAP_KERNELS; <agate/kernels.h> has their bodies. kernels_load() is called for
+     * a context until it succeeds, and the core does without meanwhile. AGATE_ERR_UNSUPPORTED means
+     * that the device can never run them, and takes the capability away. Without kernels, layouts
+     * move by copies and reductions run on the host. */
     agate_status_t (*kernels_load)(agate_vendor_context_t *context);
     agate_status_t (*launch_layout_copy)(agate_vendor_context_t *context,
                                          const agate_layout_copy_args_t *args,
@@ -290,7 +304,8 @@ typedef struct agate_component_ops {
     void (*durable_free)(void *ptr, size_t size);
 
     /* Optional, with both AGATE_CAP_KERNELS and AGATE_CAP_STREAM_VALUES. A launch that waits must
-     * leave most of the device to others. <agate/kernel_handoff.h> has the copy. */
+     * leave most of the device to others. <agate/kernel_handoff.h> has the copy. Without it a
+     * handoff is made of copies and stream values, and takes only pinned flags. */
     agate_status_t (*launch_handoff)(agate_vendor_context_t *context,
                                      const agate_handoff_args_t *args,
                                      agate_vendor_stream_t stream);
@@ -300,30 +315,38 @@ typedef struct agate_component_ops {
     agate_status_t (*event_record_default)(agate_vendor_context_t *context,
                                            agate_vendor_event_t event);
     /* Optional. Whether any of its streams has unfinished work, found without waiting and without
-     * disturbing the application. AGATE_ERR_UNSUPPORTED if that cannot be told at present. */
+     * disturbing the application. AGATE_ERR_UNSUPPORTED if that cannot be told at present. Without
+     * it the context counts as idle, so loading the kernels, unmapping and agate_mem_try_free() go
+     * ahead and may wait for it. */
     agate_status_t (*context_busy)(agate_vendor_context_t *context, bool *busy);
 
     /* Optional. As stream_create(), but its kernels go ahead of those that have yet to get the
-     * device's cores. */
+     * device's cores. Without it the core uses stream_create(). */
     agate_status_t (*stream_create_urgent)(agate_vendor_context_t *context,
                                            agate_vendor_stream_t *stream);
-    /* Optional, with AGATE_CAP_KERNELS. <agate/kernels.h> has the copy. */
+    /* Optional, with AGATE_CAP_KERNELS. <agate/kernels.h> has the copy. Without it there are no
+     * flagged copies, so the MPI layer asks a stream whether a copy has ended, and a message's two
+     * copies through the pool do not overlap. */
     agate_status_t (*launch_flagged_copy)(agate_vendor_context_t *context,
                                           const agate_flagged_copy_args_t *args,
                                           agate_vendor_stream_t stream);
-    /* Optional. How much of the device's memory no process has allocated. */
+    /* Optional. How much of the device's memory no process has allocated. Without it the MPI layer
+     * maps memory however full the device is. */
     agate_status_t (*mem_available)(agate_vendor_context_t *context, size_t *bytes);
-    /* Optional, with AGATE_CAP_KERNELS. Runs agate_kernel_reduce_pairs(). */
+    /* Optional, with AGATE_CAP_KERNELS. Runs agate_kernel_reduce_pairs(). Without it minloc and
+     * maxloc run on the host. */
     agate_status_t (*launch_reduce_pairs)(agate_vendor_context_t *context,
                                           const agate_reduce_args_t *args,
                                           agate_vendor_stream_t stream);
-    /* Optional, with launch_flagged_copy. See <agate/kernel_flagged_reduce.h>. */
+    /* Optional, with launch_flagged_copy. See <agate/kernel_flagged_reduce.h>. Without it small
+     * reductions between ranks take the routes of larger ones. */
     agate_status_t (*launch_flagged_reduce)(agate_vendor_context_t *context,
                                             const agate_flagged_reduce_args_t *args,
                                             agate_vendor_stream_t stream);
 
     /* Optional, all three, with AGATE_CAP_KERNELS and AGATE_CAP_STREAM_VALUES. See
-     * <agate/kernel_group.h> and <agate/kernel_endpoint.h>. */
+     * <agate/kernel_group.h> and <agate/kernel_endpoint.h>. Without them there are no groups or
+     * endpoints, so MPI on a stream goes through host memory. */
     agate_status_t (*launch_group)(agate_vendor_context_t *context, const agate_group_args_t *args,
                                    agate_vendor_stream_t stream);
     agate_status_t (*launch_group_flagged)(agate_vendor_context_t *context,
@@ -335,7 +358,7 @@ typedef struct agate_component_ops {
 
     /* Optional, all four; see <agate/graph.h>. Events that are recorded and waited for on streams
      * of one capture order its work, and no other. The last three are for a stream that is being
-     * captured. */
+     * captured. Without them no stream counts as being captured. */
     agate_status_t (*capture_query)(agate_vendor_context_t *context, agate_vendor_stream_t stream,
                                     uint64_t *capture);
     /* After a failure `release` is called all the same, now or later. */
@@ -354,11 +377,13 @@ typedef struct agate_component_ops {
      * taken to. It makes no driver call, and is called outside context_enter(). */
     bool (*context_reaches)(agate_vendor_context_t *context, const agate_vendor_pointer_t *pointer);
     /* Optional, for a driver that takes seconds to compile the kernels. Begins that in the
-     * background, and says whether it is over. Work that can do without them does so until then. */
+     * background, and says whether it is over. Work that can do without them does so until then.
+     * Without it the first use of a kernel waits for kernels_load(). */
     agate_status_t (*kernels_compile)(agate_vendor_context_t *context, bool *is_over);
 
     /* Optional, for a component whose open() may succeed without a driver. Whether there is one
-     * that start() could use, as far as that shows without initialising it. */
+     * that start() could use, as far as that shows without initialising it. Without it a driver
+     * counts as present. */
     bool (*driver_is_present)(void);
 } agate_component_ops_t;
 
@@ -368,7 +393,9 @@ typedef struct agate_component_ops {
 enum agate_component_flag {
     AGATE_COMPONENT_ONLY_IF_NAMED = 1 << 0, /* never part of the default selection */
     AGATE_COMPONENT_FALLBACK = 1 << 1,      /* live only when no other component is */
-    /* Before a device's kernels are first used, the core compares their results with the host's. */
+    /* Before a device's kernels are first used, the core compares their results with the host's. It
+     * runs the copies, the reductions and the flag protocols, and takes AGATE_CAP_KERNELS away if a
+     * bit differs. */
     AGATE_COMPONENT_CHECK_KERNELS = 1 << 2,
     /* Its stream values are kernels: they follow kernels_load(), and go with AGATE_CAP_KERNELS. */
     AGATE_COMPONENT_VALUES_BY_KERNELS = 1 << 3

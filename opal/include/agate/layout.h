@@ -72,7 +72,10 @@ AGATE_API agate_status_t agate_layout_destroy(agate_layout_t *layout);
  * copies in <agate/copy.h>. `packed` points at byte `offset`, not at byte 0. Gaps are never
  * written. The bytes written must overlap neither each other nor the bytes read. The blocks may lie
  * in different device allocations, even ones that touch. With absolute addresses as offsets the
- * base is NULL, and they may lie in memory of different kinds too. */
+ * base is NULL, and they may lie in memory of different kinds too.
+ *
+ * Without kernels, an innermost loop with a positive stride takes a 2D copy for each block that it
+ * repeats, in each round of the outer loops. Anything else takes a copy for each block. */
 AGATE_API agate_status_t agate_pack(void *packed, const void *base, const agate_layout_t *layout,
                                     size_t offset, size_t size);
 AGATE_API agate_status_t agate_pack_async(void *packed, const void *base,

@@ -17,9 +17,11 @@ typedef struct agate_mapping agate_mapping_t;
  * Device or managed memory: the handle covers the whole of each allocation that the range touches,
  * and stays cached after its release. `device` may be NULL.
  *
- * Host memory: what is not yet pinned in the range is pinned for `device`'s vendor, until the
- * last handle that covers it is released. Ranges may overlap, and need no alignment. Pinning needs
- * AGATE_CAP_HOST_REGISTER, and holds up the work that other threads would queue meanwhile. */
+ * Host memory: what is not yet pinned in the range is pinned for `device`'s vendor, until the last
+ * handle that covers it is released. Ranges may overlap, and need no alignment. Pinning needs
+ * AGATE_CAP_HOST_REGISTER, and holds up the work that other threads would queue meanwhile. A range
+ * may overlap the application's own pins, but while a handle is held the application cannot pin
+ * those bytes itself. */
 AGATE_API agate_status_t agate_mem_register(agate_device_t *device, const void *ptr, size_t size,
                                             agate_registration_t **registration);
 
@@ -52,8 +54,9 @@ AGATE_API agate_status_t agate_registration_attach(agate_registration_t *registr
                                                    void *attachment, void (*destroy)(void *));
 
 /* A dma-buf that holds the registration, and the offset of `ptr` in it. The caller closes `fd`.
- * Both exports fail with AGATE_ERR_UNSUPPORTED unless agate_registration_get_info() says that they
- * can, and with AGATE_ERR_NOT_FOUND once the memory has been freed. */
+ * Managed and pinned memory has neither export, and CUDA's pool memory has no dma-buf. Both exports
+ * fail with AGATE_ERR_UNSUPPORTED unless agate_registration_get_info() says that they can, and with
+ * AGATE_ERR_NOT_FOUND once the memory has been freed. */
 AGATE_API agate_status_t agate_registration_export_dmabuf(agate_registration_t *registration,
                                                           const void *ptr, int *fd,
                                                           uint64_t *offset);

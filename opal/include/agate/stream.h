@@ -42,7 +42,8 @@ AGATE_API agate_status_t agate_stream_sync_default(const void *ptr);
 AGATE_API agate_status_t agate_stream_default(agate_device_t *device, agate_stream_t **stream);
 
 /* A handle to the application's own stream, which must be on `device` and outlive the handle:
- * agate_stream_wrap(device, AGATE_CUDA_STREAM(cuda_stream), &stream). */
+ * agate_stream_wrap(device, AGATE_CUDA_STREAM(cuda_stream), &stream). A wrapped cudaStreamPerThread
+ * is the stream of whichever thread makes each call. */
 AGATE_API agate_status_t agate_stream_wrap(agate_device_t *device, agate_native_t native,
                                            agate_stream_t **stream);
 
@@ -98,7 +99,9 @@ AGATE_API agate_status_t agate_stream_write_value(agate_stream_t *stream, uint32
  * Whatever waits for a whole context waits for a parked stream too, and so must not stand between
  * it and its release: freeing and unpinning memory, closing a mapping of pool memory,
  * agate_mapping_trim(), and the first use of a kernel or a layout (see agate_stream_prepare() and
- * agate_layout_prepare()). These also hold up the work that other threads would queue. */
+ * agate_layout_prepare()). These also hold up the work that other threads would queue. A call on
+ * the parked stream itself waits once that stream's work holds all of
+ * accelerator_base_pinned_limit. */
 AGATE_API agate_status_t agate_stream_wait_value(agate_stream_t *stream, const uint32_t *flag,
                                                  uint32_t value);
 

@@ -51,10 +51,11 @@ int MPIX_Statistics_get(char **json);
 /* Sets `key` to the bytes at `value`, in order, as two hexadecimal digits each. */
 int MPIX_Info_set_hex(MPI_Info info, const char *key, const void *value, int value_size);
 
-/* The key "type" is "cudaStream_t", "hipStream_t" or "agate_stream_t". The key "value" holds that
- * handle, from MPIX_Info_set_hex(info, "value", &handle, sizeof handle); for the last it is an
- * agate_stream_t pointer. The handle must stay valid until MPIX_Stream_free(). Without "type" the
- * stream stands for no device, and nothing can be queued on it. */
+/* The key "type" is "cudaStream_t", "hipStream_t", "ze_command_list_handle_t" or "agate_stream_t".
+ * The key "value" holds that handle, from MPIX_Info_set_hex(info, "value", &handle, sizeof handle);
+ * for the last it is an agate_stream_t pointer. The handle must stay valid until
+ * MPIX_Stream_free(). Without "type" the stream stands for no device, and nothing can be queued on
+ * it. An MPICH that has these calls itself keeps the streams that are not a device's. */
 int MPIX_Stream_create(MPI_Info info, MPIX_Stream *stream);
 
 /* Waits for the messages that the stream is waiting for, and returns what MPIX_Stream_progress()
@@ -70,7 +71,8 @@ int MPIX_Stream_progress(MPIX_Stream stream);
 int MPIX_Start_progress_thread(MPIX_Stream stream);
 int MPIX_Stop_progress_thread(MPIX_Stream stream);
 
-/* Collective, as MPI_Comm_dup(). A rank that queues nothing may give MPIX_STREAM_NULL. */
+/* Collective, as MPI_Comm_dup(). A rank that queues nothing may give MPIX_STREAM_NULL. The new
+ * communicator has its parent's topology, and uses up three of the library's communicators. */
 int MPIX_Stream_comm_create(MPI_Comm comm, MPIX_Stream stream, MPI_Comm *newcomm);
 int MPIX_Comm_get_stream(MPI_Comm comm, int idx, MPIX_Stream *stream);
 
@@ -89,7 +91,8 @@ int MPIX_Wait_enqueue(MPI_Request *request, MPI_Status *status);
 int MPIX_Waitall_enqueue(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses);
 
 /* The collectives are complete at their place in the stream. They meet only each other, and all
- * ranks must run them in the same order. */
+ * ranks must run them in the same order. In a periodic dimension of one or two ranks a block
+ * arrives on the opposite side, as MPI 4 says, even where the library's own calls differ. */
 int MPIX_Barrier_enqueue(MPI_Comm comm);
 int MPIX_Bcast_enqueue(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm);
 int MPIX_Gather_enqueue(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -219,12 +222,15 @@ int MPIX_Reduce_scatter_block_enqueue_c(const void *sendbuf, void *recvbuf, MPI_
                                         MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
 
 /* Pairs each request, from MPI_Send_init() or MPI_Recv_init() on a stream's communicator, with one
- * that its peer passes to these calls, by the usual rules and for good. Waits for those peers. */
+ * that its peer passes to these calls, by the usual rules and for good. Waits for those peers. A
+ * send that is longer than its receive fails here, on both sides. MPI_Start() still makes an
+ * ordinary message of a matched request. */
 int MPIX_Match(MPI_Request *request);
 int MPIX_Matchall(int count, MPI_Request array_of_requests[]);
 
 /* Starts matched requests, and persistent collectives, on their streams. MPIX_Wait_enqueue() or
- * MPIX_Waitall_enqueue() must follow before the next start. */
+ * MPIX_Waitall_enqueue() must follow before the next start. The collectives of one call start in
+ * the order in which they were made, and if one fails the earlier ones have been started. */
 int MPIX_Start_enqueue(MPI_Request *request);
 int MPIX_Startall_enqueue(int count, MPI_Request array_of_requests[]);
 
