@@ -3,6 +3,7 @@
 # Sourced by the cluster tests. Starts the test again as the head of a cluster that nothing outside
 # can reach, and that ends with the test. Each node has its own host name, boot id, processes,
 # shared memory and network. They are joined by veth pairs on a bridge, and share all other files.
+# Each rank has a GPU of the CUDA stand-in, or with AGATE_TEST_GPU=1 the real driver.
 namespaces=(--net --uts --ipc --pid --mount)
 isolated=(unshare "${namespaces[@]}" --fork --kill-child --mount-proc)
 if [ $$ != 1 ]; then

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* agate-conformance: checks one component against the contract of <agate/agate.h>. */
+/* agate-conformance: checks one component against the contract of <agate/agate.h>. AGATE_TEST_SEED
+ * varies the random tests. Tests that use the application's own memory, contexts and resets run
+ * only for a component that has an application_NAME.c. */
 #include "suite.h"
 #include "summary.h"
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Each driver call and each of the host's resources fails in turn.
+# Each driver call and each of the host's resources fails in turn. By default a sample;
+# AGATE_TEST_SCENARIO sweeps one scenario in full, and AGATE_TEST_FAULT picks one fault in it.
 set -eu
 # shellcheck source=test/faults/common.sh
 . "${top_srcdir:?}/test/faults/common.sh"

@@ -3,7 +3,8 @@
 # The suites of test/mpi over other libraries of MPICH's ABI: first with the layer of this build,
 # which was made for another release, and in the long form also with one built for that library.
 # AGATE_TEST_LIBRARIES chooses among mpich3, mvapich and intel_mpi, and AGATE_TEST_SUITES among the
-# scripts.
+# scripts. AGATE_TEST_MPICH3, AGATE_TEST_MVAPICH and AGATE_TEST_INTEL_MPI are the libraries'
+# prefixes, and AGATE_TEST_MPI4PY is a virtual environment that has a wheel of mpi4py 4.
 # shellcheck source=test/libraries/common.sh
 . "$(dirname "$0")/common.sh"
 # shellcheck source=/dev/null

@@ -2,6 +2,8 @@
 # shellcheck shell=bash disable=SC2034 # the variables are for the tests
 # Sourced by the MPI tests. AGATE_TEST_COMPONENT names the component to test on (sim, unless it is
 # set; `default` leaves the choice to Agate), and AGATE_TEST_MPIS the layers (all that were built).
+# AGATE_TEST_TIMEOUT is the seconds that a job may take (200). A test that runs another one may set
+# AGATE_TEST_RUN to replace agate-run, and AGATE_TEST_LAUNCHER to a command that starts each job.
 set -euo pipefail
 
 : "${top_srcdir:?run this through make check}" "${top_builddir:?}"

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Sourced by the tests that need a real Open MPI 5. Leaves them in a scratch folder that holds the
 # program `job`, with the simulator chosen and Open MPI not yet told about the plugin.
+# AGATE_TEST_OPENMPI5 is the prefix of an Open MPI 5.0 whose ompi_info lists `coll: cuda`.
 set -euo pipefail
 : "${top_srcdir:?run this through make check}" "${top_builddir:?}"
 
