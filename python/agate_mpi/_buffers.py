@@ -4,6 +4,7 @@
 import contextlib
 import ctypes
 import itertools
+import numbers
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -66,18 +67,20 @@ def _take_datatype(memory: Memory, rest: list[Any]) -> MPI.Datatype:
     if rest and isinstance(rest[-1], MPI.Datatype):
         datatype: MPI.Datatype = rest.pop()
         return datatype
+    if rest and isinstance(rest[-1], str):
+        return MPI.Datatype.fromcode(rest.pop())
     return datatype_of(memory)
 
 
-def _share(memory: Memory, datatype: MPI.Datatype, blocks: int) -> int:
-    """Return the count with which so many blocks fill the array."""
+def _share(size: int, datatype: MPI.Datatype, blocks: int) -> int:
+    """Return the count with which so many blocks fill `size` bytes."""
     unit = datatype.extent * blocks
-    if blocks > 0 and (unit <= 0 or memory.size % unit != 0):
+    if blocks > 0 and (unit <= 0 or size % unit != 0):
         raise ValueError(
-            f"an array of {memory.size} bytes does not divide into {blocks} block(s) of "
+            f"an array of {size} bytes does not divide into {blocks} block(s) of "
             f"elements of {datatype.extent} bytes; give a count"
         )
-    return memory.size // unit if blocks > 0 else 0
+    return size // unit if blocks > 0 else 0
 
 
 def _check(memory: Memory, offset: int, count: int, datatype: MPI.Datatype) -> None:
@@ -94,18 +97,36 @@ def _check(memory: Memory, offset: int, count: int, datatype: MPI.Datatype) -> N
         )
 
 
+def _split_layout(rest: list[Any]) -> tuple[Any, Any]:
+    """Return the count and the displacement, or the lists of those, with None for a missing one."""
+    if len(rest) == 1 and isinstance(rest[0], tuple):
+        rest = list(rest[0])  # as in mpi4py, a lone tuple is never the counts
+    if len(rest) > 2:
+        raise ValueError(
+            "a buffer takes the form [array, count(s), displacement(s), datatype]"
+        )
+    counts, displacements = [*rest, None, None][:2]
+    return counts, displacements
+
+
 def _block_of(memory: Memory, rest: list[Any], blocks: int) -> Side:
     memory.require_contiguous()
     datatype = _take_datatype(memory, rest)
-    if len(rest) > 1:
-        raise ValueError("this buffer takes the form [array, count, datatype]")
-    count = operator.index(rest[0]) if rest else _share(memory, datatype, blocks)
-    _check(memory, 0, count * blocks, datatype)
-    return Side(memory, ctypes.c_void_p(memory.address), [count], [0], [datatype])
+    count, displacement = _split_layout(rest)
+    offset = 0 if displacement is None else operator.index(displacement)
+    offset *= datatype.extent
+    if not 0 <= offset <= memory.size:
+        raise ValueError(f"the displacement {displacement} is outside the array")
+    if count is None:
+        count = _share(memory.size - offset, datatype, blocks)
+    count = operator.index(count)
+    _check(memory, offset, count * blocks, datatype)
+    address = ctypes.c_void_p(memory.address + offset)
+    return Side(memory, address, [count], [0], [datatype])
 
 
 def block(buffer: object, blocks: int = 1, *, writes: bool) -> Side:
-    """Read [array, count, datatype], where the count is that of each of so many blocks."""
+    """Read [array, count, displacement, datatype]. The count is that of each of the blocks."""
     return _block_of(*_open(buffer, writes), blocks)
 
 
@@ -126,20 +147,13 @@ def message(buffer: object, *, writes: bool) -> Iterator[Side]:
 
 
 def integers(values: Any, blocks: int, what: str) -> list[int]:
-    numbers = [operator.index(value) for value in values]
-    if len(numbers) != blocks:
-        raise ValueError(f"the call needs {blocks} {what}, not {len(numbers)}")
-    return numbers
-
-
-def _split_layout(rest: list[Any], blocks: int) -> tuple[Any, Any]:
-    """Return the counts and the displacements, or None for either."""
-    if len(rest) == 1 and isinstance(rest[0], tuple):
-        rest = list(rest[0])  # as in mpi4py, a lone tuple is never the counts
-    if len(rest) > 2:
-        raise ValueError("this buffer takes the form [array, counts, displs, datatype]")
-    counts, displacements = [*rest, None, None][:2]
-    return [counts] * blocks if isinstance(counts, int) else counts, displacements
+    """Read one number for each block, or a single one that all blocks share."""
+    if isinstance(values, numbers.Integral):
+        values = [values] * blocks
+    read = [operator.index(value) for value in values]
+    if len(read) != blocks:
+        raise ValueError(f"the call needs {blocks} {what}, not {len(read)}")
+    return read
 
 
 def vector(buffer: object, blocks: int, *, writes: bool) -> Side:
@@ -147,12 +161,15 @@ def vector(buffer: object, blocks: int, *, writes: bool) -> Side:
     memory, rest = _open(buffer, writes)
     memory.require_contiguous()
     datatype = _take_datatype(memory, rest)
-    counts, displacements = _split_layout(rest, blocks)
-    if counts is None:
-        counts = [_share(memory, datatype, blocks)] * blocks
+    counts, displacements = _split_layout(rest)
+    if counts is None:  # the first blocks take what does not divide
+        total = _share(memory.size, datatype, 1)
+        counts = [total // blocks + (i < total % blocks) for i in range(blocks)]
     counts = integers(counts, blocks, "counts")
     if displacements is None:
         displacements = [0, *itertools.accumulate(counts)][:-1]
+    elif isinstance(displacements, numbers.Integral):
+        displacements = [i * int(displacements) for i in range(blocks)]
     displacements = integers(displacements, blocks, "displacements")
     for count, displacement in zip(counts, displacements):
         _check(memory, displacement * datatype.extent, count, datatype)
@@ -167,11 +184,10 @@ def typed_vector(buffer: object, blocks: int, *, writes: bool) -> Side:
     datatypes = list(rest.pop()) if rest and isinstance(rest[-1], Sequence) else []
     if [isinstance(each, MPI.Datatype) for each in datatypes] != [True] * blocks:
         raise ValueError(f"this buffer must end with a list of {blocks} datatypes")
-    counts, offsets = _split_layout(rest, blocks)
-    counts = integers([1] * blocks if counts is None else counts, blocks, "counts")
-    offsets = integers(
-        [0] * blocks if offsets is None else offsets, blocks, "displacements"
-    )
+    counts, offsets = _split_layout(rest)
+    counts = integers(1 if counts is None else counts, blocks, "counts")
+    offsets = [0] * blocks if offsets is None else list(offsets)
+    offsets = integers(offsets, blocks, "displacements")
     for offset, count, datatype in zip(offsets, counts, datatypes):
         _check(memory, offset, count, datatype)
     return Side(memory, ctypes.c_void_p(memory.address), counts, offsets, datatypes)

@@ -22,7 +22,7 @@ def _for_mpi4py(argument: Any) -> Any:
     memory.require_contiguous()
     last = rest[-1] if rest else None
     datatypes = last if isinstance(last, (list, tuple)) else [last]
-    has_datatype = any(isinstance(each, MPI.Datatype) for each in datatypes)
+    has_datatype = any(isinstance(each, (MPI.Datatype, str)) for each in datatypes)
     return [memory, *rest] if has_datatype else [memory, *rest, datatype_of(memory)]
 
 

@@ -27,6 +27,9 @@ def at_root(if_root, otherwise=None):
 CASES = [
     ("Barrier", lambda s, r: ()),
     ("Bcast", lambda s, r: (s, ROOT)),
+    ("Bcast", lambda s, r: ([s, None, INT], ROOT)),
+    ("Bcast", lambda s, r: ([s, (2, 3)], ROOT)),
+    ("Bcast", lambda s, r: ([s, None, 3, "i"], ROOT)),
     ("Gather", lambda s, r: (s[:12], at_root(r), ROOT)),
     ("Gather", lambda s, r: (at_root(IN_PLACE, s[:12]), r, ROOT)),
     ("Gatherv", lambda s, r: (s[: RANK + 1], at_root([r, COUNTS]), ROOT)),
@@ -39,7 +42,11 @@ CASES = [
     ("Allgather", lambda s, r: ([s, 2, INT], [r, 2, INT])),
     ("Allgatherv", lambda s, r: (s[: RANK + 1], [r, COUNTS])),
     ("Allgatherv", lambda s, r: (s[:12], r)),
+    ("Allgatherv", lambda s, r: (s[:2], [r, numpy.int64(2)])),
+    ("Allgatherv", lambda s, r: (s[:2], [r, (2, 3)])),
+    ("Allgatherv", lambda s, r: (s[: 2 if RANK else 3], r[: 2 * SIZE + 1])),
     ("Alltoall", lambda s, r: (s, r)),
+    ("Alltoall", lambda s, r: ([s, (2, 1)], [r, 2, 3, INT])),
     ("Alltoall", lambda s, r: (IN_PLACE, s)),
     ("Alltoallv", lambda s, r: ([s, OWN], [r, COUNTS, PLACES, INT])),
     ("Alltoallv", lambda s, r: (IN_PLACE, [s, 2])),
@@ -172,6 +179,19 @@ def test_persistent_collectives_keep_their_arrays(device, comm):
     total.Free()
     gather.Free()
     assert reference() is None
+
+
+def test_a_persistent_collective_takes_a_type_code(comm):
+    array = numpy.ones(2)
+    try:
+        request = comm.Allreduce_init(IN_PLACE, [array, 1, "d"])
+    except NotImplementedError:
+        pytest.skip("the MPI library has no persistent collectives")
+    request.Start()
+    request.Wait()
+    comm.Synchronize()
+    request.Free()
+    assert array.tolist() == [SIZE, 1]
 
 
 def test_bad_arguments(comm):
