@@ -4,12 +4,12 @@
 Over a library without those types, mpi4py refuses the first and reduces the second as bytes.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mpi4py import MPI
-
-from ._datatypes import datatype_of
 from ._dlpack import Array, Memory
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 __all__ = ["Array", "buffer", "datatype"]
 
@@ -23,9 +23,16 @@ def buffer(array: Array, *layout: Any) -> list[Any]:
     """
     memory = Memory(array)
     memory.require_contiguous()
-    return [memory, *layout, datatype_of(memory)]
+    return [memory, *layout, _datatype_of(memory)]
 
 
-def datatype(array: Array) -> MPI.Datatype:
+def datatype(array: Array) -> "MPI.Datatype":
     """Return the datatype of an array's elements. It lasts until MPI ends; do not free it."""
-    return datatype_of(Memory(array))
+    return _datatype_of(Memory(array))
+
+
+def _datatype_of(memory: Memory) -> "MPI.Datatype":
+    # This import starts MPI, and so CUDA, which must wait until agate_mpi.streams is imported.
+    from ._datatypes import datatype_of
+
+    return datatype_of(memory)

@@ -5,8 +5,6 @@ import ctypes
 import json
 from dataclasses import dataclass
 
-from . import _native
-
 
 @dataclass(frozen=True)
 class Call:
@@ -36,11 +34,16 @@ class Statistics:
 
 def start() -> None:
     """Count this rank's calls from now on. Under `agate-run --report` that is so already."""
+    # This import starts MPI, and so CUDA, which must wait until agate_mpi.streams is imported.
+    from . import _native
+
     _native.mpi("MPIX_Statistics_start")
 
 
 def get() -> Statistics:
     """Return the figures so far. This raises MPI.Exception if nothing is being counted."""
+    from . import _native
+
     text = ctypes.c_char_p()
     _native.mpi("MPIX_Statistics_get", ctypes.byref(text))
     try:

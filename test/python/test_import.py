@@ -58,7 +58,10 @@ except ImportError as error:
 
 
 def test_the_import_is_silent_and_starts_nothing():
-    code = "import agate_mpi, sys; assert 'mpi4py.MPI' not in sys.modules"
+    code = """
+import agate_mpi.arrays, agate_mpi.statistics, sys
+assert "mpi4py.MPI" not in sys.modules
+"""
     assert passes(python(code)) == ""
 
 
@@ -95,6 +98,25 @@ def test_a_refusal_of_agate_run_is_the_error():
     assert "each rank would think it is alone" in job.stdout
 
 
+def test_a_missing_mpi_library_is_named():
+    job = python("import agate_mpi, mpi4py.MPI", MPI4PY_LIBMPI="/nonexistent")
+    if "cannot load MPI library" in job.stdout:
+        pytest.skip("agate-run took the only layer that was built")
+    assert "ImportError" in job.stdout
+    assert "found no MPI library for mpi4py" in job.stdout
+
+
+def test_the_layer_goes_before_a_library_that_is_global_already():
+    if "MPI4PY_LIBMPI" not in os.environ:
+        pytest.skip("the library's path is not known")
+    first = """
+import ctypes, os
+ctypes.CDLL(os.environ["MPI4PY_LIBMPI"], ctypes.RTLD_GLOBAL)
+import agate_mpi
+"""
+    passes(python(first + SUMS_ON_DEVICE, before=launcher(2), **SIMULATOR))
+
+
 @pytest.mark.parametrize(
     ("module", "given", "expected"),
     [("", None, "None"), (".streams", None, "EAGER"), (".streams", "LAZY", "LAZY")],
@@ -107,6 +129,27 @@ import agate_mpi{module}
 print(os.environ.get("CUDA_MODULE_LOADING"))
 """
     assert passes(python(code, CUDA_MODULE_LOADING=given)).split() == [expected]
+
+
+@pytest.mark.skipif("AGATE_TEST_STANDIN" not in os.environ, reason="no CUDA stand-in")
+@pytest.mark.parametrize(
+    ("first", "given", "warns"),
+    [
+        ("import agate_mpi.arrays", None, False),
+        ("driver.cuInit(0)", None, True),
+        ("driver.cuInit(0)", "LAZY", False),
+    ],
+)
+def test_streams_warn_if_cuda_has_started(first, given, warns):
+    code = f"""
+import ctypes
+driver = ctypes.CDLL("{os.environ["AGATE_TEST_STANDIN"]}/libcuda.so.1")
+{first}
+import agate_mpi.streams
+"""
+    variables = {"CUDA_MODULE_LOADING": given, "AGATE_MCA_accelerator": "cuda"}
+    output = passes(python(code, before=launcher(1), **variables))
+    assert ("after CUDA started" in output) == warns
 
 
 def test_a_stream_needs_threads():
