@@ -27,7 +27,7 @@ assert len(layers) == 1, layers
 SHOWS_VARIABLES = """
 import os
 for name, value in sorted(os.environ.items()):
-    if name != "LD_PRELOAD":
+    if name.lower() != "ld_preload":  # a command that names it is told of no GPU
         print(name, repr(value))
 """
 
