@@ -57,6 +57,10 @@ for mpi in "${mpis[@]}"; do
         expect 'rank 0. +direct +9 ' "$report"
         expect 'rank 0. +staged +8 ' "$report"
     else
+        # MVAPICH crashes if several threads start reductions, so only a program without them gives it any.
+        expect 'rank 0. +direct +9 ' "$report"
+        expect 'rank 0. +staged +8 ' "$report"
+        run_case "$mpi" net-direct 4 $aware WITHOUT_THREADS=1
         expect 'rank 0. +direct +13 ' "$report"
         expect 'rank 0. +staged +4 ' "$report"
     fi

@@ -4,6 +4,7 @@
 #include "boot/network.h"
 #include "coll/neighbors.h"
 #include "coll/pattern.h"
+#include "core/engine.h"
 #include "sched/operators.h"
 #include "transport/gpu_support.h"
 #include "transport/reduction.h"
@@ -311,7 +312,8 @@ void coll_stage_local(struct call *call, struct operand in, struct operand inout
 /* UCC has no scans and no reduce-scatter with counts, and may leave a nonblocking call to Open MPI.
  * For the types that it reduces on the host, MPICH reads the input of a persistent call only once,
  * and writes past the output of a blocking reduce-scatter. On an intercommunicator it loses the
- * result of MPI_Ireduce, and UCC takes no call. */
+ * result of MPI_Ireduce, and UCC takes no call. MVAPICH crashes if threads start reductions at
+ * once. */
 bool coll_goes_direct(const struct coll_args *args)
 {
     if (args->is_queued || args->type < COLL_REDUCE) {
@@ -322,7 +324,9 @@ bool coll_goes_direct(const struct coll_args *args)
         handle && handle != MPI_DATATYPE_NULL ? datatype_of(handle) : NULL;
     bool suits_ucc = args->mode == COLL_BLOCKING && args->type != COLL_SCAN &&
                      args->type != COLL_EXSCAN && args->receive.count_width == 0;
-    bool suits_mpich = args->mode != COLL_PERSISTENT && args->type != COLL_REDUCE_SCATTER;
+    bool has_threads = network.is_open ? network.is_thread_multiple : engine.is_threaded;
+    bool suits_mpich =
+        args->mode != COLL_PERSISTENT && args->type != COLL_REDUCE_SCATTER && !has_threads;
     enum reducer reducer = network.is_open ? (enum reducer) network.reducer : library_reducer();
     const struct comm *comm = comm_get(args->comm);
     return comm && !comm->is_inter && type && datatype_is_plain(type) &&
