@@ -40,7 +40,7 @@ provide_for_tests() {
     local wrappers=mpicc.openmpi,mpicc.mpich
     install_packages "${build_packages[@]}" check jq gfortran python3-mpi4py openssh-client \
         libopenmpi-dev openmpi-bin libmpich-dev mpich abigail-tools cmake debhelper git iproute2 \
-        clang lld llvm spirv-tools 'libze-dev?' 'intel-opencl-icd?' 'libamdhip64-dev?'
+        clang clang-tools lld llvm spirv-tools 'libze-dev?' 'intel-opencl-icd?' 'libamdhip64-dev?'
     ! command -v clang >/dev/null || install_packages "llvm-spirv-$(clang -dumpversion | cut -d. -f1)?"
     [ "${AGATE_TEST_EXHAUSTIVE:-0}" = 0 ] || install_packages lintian
     provide_cuda_header
@@ -80,7 +80,7 @@ run_tests() {
     local result log reason status=0 passed=0 failed=0 skipped=0
     say "Building the tests"
     quietly "$PWD/make.log" make -j"$(nproc)" check TESTS=
-    say "Running the tests"
+    say "Running the tests; $PWD/check.log shows how far they are"
     find test -name '*.trs' -delete
     make -j"$(nproc)" check >check.log 2>&1 || status=$?
     while read -r result; do

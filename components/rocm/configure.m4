@@ -55,7 +55,7 @@ AS_IF([test -n "$rocm_root"],
       AC_MSG_RESULT([${ROCM_TARGETS:-none}])])])
 AM_CONDITIONAL([HAVE_ROCM_KERNELS], [test -n "$ROCM_TARGETS"])
 AS_IF([test -n "$ROCM_TARGETS"], [rocm_kernels="kernels for $ROCM_TARGETS"],
-  [rocm_kernels="without kernels: no working clang and lld for AMD GPUs (AMDGPU_CLANG=$AMDGPU_CLANG)"])
+  [rocm_kernels="without kernels: no working clang, clang-offload-bundler and lld for AMD GPUs (AMDGPU_CLANG=$AMDGPU_CLANG)"])
 
 AS_IF([test -n "$rocm_root"],
   [AGATE_SUMMARY_ADD([component rocm], [yes ($rocm_root), $rocm_kernels; it has not run on AMD hardware])],

@@ -169,7 +169,7 @@ const struct route_text route_texts[ROUTE_COUNT] = {
                        "does not depend on on another stream."},
     [CAUSE_RANKS] = {"other-ranks", "waiting for other ranks",
                      "The calls waited for other ranks to get there. Balance the work, or start "
-                     "the calls earlier in their nonblocking forms."},
+                     "the transfers earlier and wait for them later."},
     [CAUSE_TIME_SLICES] = {"time-slices", "ranks take turns on a GPU",
                            "Ranks share a GPU by time slices, and wait for it to switch between "
                            "them. Run them under MPS, or give each a GPU."},
