@@ -34,10 +34,10 @@ builds_in_both_languages() {
     fi
 }
 
+export OMPI_CC=cc MPICH_CC=cc # a wrapper may name a compiler that is not installed
 for mpi in "${mpis[@]}"; do
     builds_in_both_languages "$mpi" "$(setting "$mpi" cc)"
 done
-export OMPI_CC=cc MPICH_CC=cc
 if [[ " ${mpis[*]} " == *" openmpi "* && -x ${AGATE_TEST_OPENMPI5:-}/bin/mpicc ]]; then
     builds_in_both_languages openmpi "$AGATE_TEST_OPENMPI5/bin/mpicc"
 fi

@@ -353,7 +353,7 @@ bool window_try_create(struct call *call, struct window_args *args, MPI_Win *han
     if (!is_allocated) {
         range_locate(&own, args->base, args->size, &failure);
     }
-    int need = args->device || failure_is_set(&failure) ? LAYER_NEEDED : range_need(&own);
+    int need = args->device || failure_is_set(&failure) ? LAYER_NEEDED : (int) range_need(&own);
     if (!all_run_the_layer(comm)) {
         return !call_take_failure(call, &failure) ||
                (need == LAYER_NEEDED &&

@@ -103,7 +103,8 @@ const int *array_read(const struct array *array);
         const int *found_ = array_read(array);                                                     \
         for (int i = 0; i < (array)->count; i++) {                                                 \
             if (found_[i] != (expected)) {                                                         \
-                give_up("%s:%d: success with wrong data at %d", __FILE__, __LINE__, i);            \
+                give_up("%s:%d: success with wrong data at %d: %d, not %d", __FILE__, __LINE__, i, \
+                        found_[i], (int) (expected));                                              \
             }                                                                                      \
         }                                                                                          \
     } while (0)
