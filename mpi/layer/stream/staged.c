@@ -146,8 +146,11 @@ static bool is_stalled(struct queued *queued, struct stall *stall)
 static enum request_progress progress_staged(struct queued *queued)
 {
     struct staged *staged = (struct staged *) queued;
-    if (!queued->is_done || !queued->base.has_output) {
-        return queued->is_done ? REQUEST_COMPLETE : REQUEST_PENDING;
+    if (!queued->is_done) {
+        return REQUEST_PENDING;
+    }
+    if (!queued->base.has_output) {
+        return REQUEST_COMPLETE;
     }
     struct sched *sched = &staged->staging->sched;
     if (!staged->is_storing && staged->length > 0) {
