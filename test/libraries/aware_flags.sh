@@ -38,9 +38,9 @@ export OMPI_CC=cc MPICH_CC=cc # a wrapper may name a compiler that is not instal
 for mpi in "${mpis[@]}"; do
     builds_in_both_languages "$mpi" "$(setting "$mpi" cc)"
 done
-if [[ " ${mpis[*]} " == *" openmpi "* && -x ${AGATE_TEST_OPENMPI5:-}/bin/mpicc ]]; then
+if [[ " ${mpis[*]} " == *" openmpi "* && -n ${AGATE_TEST_OPENMPI5:-} ]]; then
     builds_in_both_languages openmpi "$AGATE_TEST_OPENMPI5/bin/mpicc"
 fi
-if [[ " ${mpis[*]} " == *" mpich "* && -x ${AGATE_TEST_MPICH3:-}/bin/mpicc ]]; then
+if [[ " ${mpis[*]} " == *" mpich "* && -n ${AGATE_TEST_MPICH3:-} ]]; then
     builds_in_both_languages mpich "$AGATE_TEST_MPICH3/bin/mpicc"
 fi
