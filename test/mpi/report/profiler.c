@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+int roctxRangePushA(const char *name);
+int roctxRangePop(void);
+void roctxMarkA(const char *name);
+
 static _Thread_local int depth;
 
 int roctxRangePushA(const char *name)
@@ -28,6 +32,8 @@ void roctxMarkA(const char *name)
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
+
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
 {
