@@ -18,15 +18,6 @@ AGATE_KERNEL_FUNCTION bool arrive(uint64_t counter, uint32_t count)
     return atomicInc((uint32_t *) counter, count - 1) == count - 1;
 }
 
-AGATE_KERNEL_FUNCTION void fence_device()
-{
-#if __CUDA_ARCH__ >= 700
-    asm volatile("fence.acq_rel.gpu;" ::: "memory");
-#else
-    __threadfence();
-#endif
-}
-
 #include "../kernels/entries.h"
 
 /* Or each thread may get its own copy of arguments that are indexed. */

@@ -5,7 +5,6 @@
  *     local_id(), local_size()     the thread in its group, and how many that has
  *     group_id(), group_count()
  *     group_barrier()              which also orders the group's accesses to all memory
- *     fence_device()               as agate_kernel_fence(), among the groups of one device
  *     fetch_add(), compare_swap()  on a 64-bit word of device memory; both give its old value
  *     arrive(counter, count)       counts on a 32-bit word; true for the last, who clears it
  *     cycles(polls)                a clock, or else an estimate from the polls that were made
@@ -81,17 +80,6 @@ AGATE_KERNEL_FUNCTION void run_reduce_pairs(const agate_reduce_args_t *args, sha
     agate_kernel_reduce_pairs(args, thread_number(), thread_count());
 }
 
-/* A handoff's flag in device memory is for a stream of the same device, and the narrower fence is
- * quicker. */
-AGATE_KERNEL_FUNCTION void fence_for_flag(bool is_on_device)
-{
-    if (is_on_device) {
-        fence_device();
-    } else {
-        agate_kernel_fence();
-    }
-}
-
 /* Returns how many bytes to copy. A look at the host is slow, so it is seldom taken. */
 AGATE_KERNEL_FUNCTION uint64_t await_handoff(const agate_kernel_handoff_t *item)
 {
@@ -104,21 +92,22 @@ AGATE_KERNEL_FUNCTION uint64_t await_handoff(const agate_kernel_handoff_t *item)
                 return 0;
             }
         }
-        fence_for_flag(item->size > 0); /* a wait with no data may be a stream value */
+        agate_kernel_fence_within(item->size > 0); /* a wait with no data may be a stream value */
     }
     return item->limit != 0 ? agate_kernel_min(AGATE_KERNEL_LOAD(uint64_t, item->limit), item->size)
                             : item->size;
 }
 
+/* A flag in device memory, which has a counter, is for a stream of the same device. */
 AGATE_KERNEL_FUNCTION void signal_handoff(const agate_kernel_handoff_t *item, uint32_t groups)
 {
     if (groups > 1) {
-        fence_device();
+        agate_kernel_device_fence();
         if (!arrive(item->counter, groups)) {
             return;
         }
     }
-    fence_for_flag(item->counter != 0);
+    agate_kernel_fence_within(item->counter != 0);
     AGATE_KERNEL_STORE(uint32_t, item->signal, item->signal_value);
 }
 
@@ -163,7 +152,7 @@ DEVICE_VARIABLE uint64_t agate_ended[AGATE_KERNEL_SLOTS];
 AGATE_KERNEL_FUNCTION void report(uint64_t outcome, uint32_t ticket, uint32_t slot, bool is_late)
 {
     if (group_count() > 1) {
-        fence_device();
+        agate_kernel_device_fence();
         uint64_t before = fetch_add((uint64_t) &agate_ended[slot], (uint64_t) is_late << 32 | 1);
         if ((uint32_t) before != group_count() - 1) {
             return;
@@ -288,13 +277,11 @@ AGATE_KERNEL_FUNCTION void run_group_flagged(const agate_group_flagged_args_t *a
     agate_group_flagged_end(args, turn, group_id(), local_id(), is_shown);
 }
 
-/* An endpoint's first group fetches each task, and cuts it into a share for each group. Each group
- * takes its own share of the last. The shares of an earlier task go to any group that is running,
- * since the device may not hold them all at once. `unclaimed` is the number of those that are left,
- * or else LAST_TASK. */
+/* Each of an endpoint's groups finds a channel's message by itself. The first fetches any other
+ * task, and cuts it into a share for each group. Each group takes its own share of the last. The
+ * shares of an earlier task go to any group that is running, since the device may not hold them all
+ * at once. `unclaimed` is the number of those that are left, or else LAST_TASK. */
 enum { LAST_TASK = -1 };
-
-#define STATE(item, member) AGATE_KERNEL_MEMBER((item)->state, agate_endpoint_state_t, member)
 
 AGATE_KERNEL_FUNCTION share_t fetch_task(const agate_kernel_endpoint_t *item, uint32_t groups,
                                          uint32_t *shown)
@@ -305,11 +292,11 @@ AGATE_KERNEL_FUNCTION share_t fetch_task(const agate_kernel_endpoint_t *item, ui
          !agate_endpoint_fetch(item, shown, polls % POLLS_PER_HOST_LOOK == 0, &first.task);
          polls++) {
     }
-    if (groups > 1) {
+    if (groups > 1 && first.task.channel == 0) {
         state->task = first.task;
         state->is_finished = 0;
-        fence_device();
-        AGATE_KERNEL_STORE(int64_t, STATE(item, unclaimed),
+        agate_kernel_device_fence();
+        AGATE_KERNEL_STORE(int64_t, AGATE_ENDPOINT_STATE(item, unclaimed),
                            first.task.is_last ? LAST_TASK : (int64_t) groups - 1);
     }
     return first;
@@ -320,18 +307,24 @@ AGATE_KERNEL_FUNCTION bool await_share(const agate_kernel_endpoint_t *item, uint
                                        share_t *share)
 {
     for (;;) {
-        int64_t unclaimed = (int64_t) agate_kernel_acquire(STATE(item, unclaimed));
-        bool is_claimed = unclaimed > 0 && compare_swap(STATE(item, unclaimed), unclaimed,
-                                                        unclaimed - 1) == (uint64_t) unclaimed;
+        if (group != 0 && agate_endpoint_find_message(item, &share->task)) {
+            share->number = group;
+            return true;
+        }
+        int64_t unclaimed =
+            (int64_t) agate_kernel_device_acquire(AGATE_ENDPOINT_STATE(item, unclaimed));
+        bool is_claimed =
+            unclaimed > 0 && compare_swap(AGATE_ENDPOINT_STATE(item, unclaimed), unclaimed,
+                                          unclaimed - 1) == (uint64_t) unclaimed;
         if (is_claimed) {
-            fence_device();
+            agate_kernel_device_fence();
         }
         if (is_claimed || unclaimed == LAST_TASK) {
             share->task = agate_endpoint_state(item)->task;
             share->number = is_claimed ? (uint32_t) unclaimed : group;
             return true;
         }
-        if (group == 0 && agate_kernel_acquire(STATE(item, is_finished))) {
+        if (group == 0 && agate_kernel_device_acquire(AGATE_ENDPOINT_STATE(item, is_finished))) {
             return false;
         }
     }
@@ -342,17 +335,19 @@ AGATE_KERNEL_FUNCTION void count_share(const agate_kernel_endpoint_t *item,
                                        const agate_endpoint_task_t *task, uint32_t groups)
 {
     if (groups > 1) {
-        fence_device();
-        if (!arrive(STATE(item, copied), groups)) {
+        agate_kernel_device_fence();
+        if (!arrive(AGATE_ENDPOINT_STATE(item, copied), groups)) {
             return;
         }
-        fence_device();
-        AGATE_KERNEL_STORE(uint64_t, STATE(item, unclaimed), 0);
+        if (task->channel == 0) { /* a message's finish() begins with a fence */
+            agate_kernel_device_fence();
+        }
+        AGATE_KERNEL_STORE(uint64_t, AGATE_ENDPOINT_STATE(item, unclaimed), 0);
     }
     agate_endpoint_finish(item, task);
     if (groups > 1 && !task->is_last) {
-        fence_device();
-        AGATE_KERNEL_STORE(uint64_t, STATE(item, is_finished), 1);
+        agate_kernel_device_fence();
+        AGATE_KERNEL_STORE(uint64_t, AGATE_ENDPOINT_STATE(item, is_finished), 1);
     }
 }
 

@@ -7,7 +7,6 @@
 #define local_size() ((uint32_t) __builtin_amdgcn_workgroup_size_x())
 #define group_id() __builtin_amdgcn_workgroup_id_x()
 #define group_count() (__builtin_amdgcn_grid_size_x() / local_size())
-#define fence_device() __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent")
 #define fetch_add(address, value)                                                                  \
     __hip_atomic_fetch_add((uint64_t *) (address), value, __ATOMIC_RELAXED,                        \
                            __HIP_MEMORY_SCOPE_AGENT)

@@ -16,8 +16,6 @@
 #define group_id() ((uint32_t) get_group_id(0))
 #define group_count() ((uint32_t) get_num_groups(0))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define fence_device()                                                                             \
-    atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device)
 #define fetch_add(address, value) atom_add((volatile __global ulong *) (address), value)
 #define compare_swap(address, old, value)                                                          \
     atom_cmpxchg((volatile __global ulong *) (address), (ulong) (old), (ulong) (value))

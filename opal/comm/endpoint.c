@@ -299,20 +299,24 @@ agate_status_t agate_channel_size(size_t message_size, size_t *size, size_t *zer
 
 agate_status_t agate_endpoint_bind(agate_endpoint_t *endpoint, void *memory,
                                    agate_channel_control_t *control, size_t message_size,
-                                   bool parks)
+                                   unsigned flags)
 {
     REQUIRE_INIT();
     REQUIRE_ENDPOINT(endpoint);
     REQUIRE(memory);
     REQUIRE(control);
+    if (flags & ~AGATE_COMMAND_FLAGS) {
+        return REFUSE("%#x is no set of agate_channel_flag_t", flags);
+    }
     if (endpoint->channel_gate != NULL || message_size > endpoint->size ||
         (uintptr_t) memory % AGATE_CHANNEL_UNIT != 0) {
         return REFUSE("the endpoint is bound already or too short, or the memory is not aligned");
     }
     TRY(issue(endpoint->mailbox, (uint64_t[]){(uintptr_t) memory, (uintptr_t) control,
                                               message_size | AGATE_COMMAND_BINDS |
-                                                  (parks ? AGATE_COMMAND_PARKS : 0)}));
+                                                  (uint64_t) flags << AGATE_COMMAND_FLAGS_SHIFT}));
     endpoint->channel_gate = &control->gates[endpoint->kernel.unpack];
+    bool parks = flags & AGATE_CHANNEL_PARKS;
     for (int slot = 0; parks && !endpoint->kernel.unpack && slot < AGATE_CHANNEL_DEPTH; slot++) {
         polling_open_gate(endpoint->channel_gate, slot);
     }

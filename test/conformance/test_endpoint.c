@@ -100,8 +100,9 @@ END_TEST
 START_TEST(channel_passes_each_message_in_turn_until_it_is_closed)
 {
     enum { MESSAGES = 5 };
-    size_t size = _i / 2 ? 200003 : 8, total, head;
-    bool parks = _i % 2, is_stalled = false;
+    size_t size = _i / 4 ? 200003 : 8, total, head;
+    unsigned flags = _i % 4;
+    bool parks = flags & AGATE_CHANNEL_PARKS, is_stalled = false;
     agate_stream_t *streams[] = {stream_of(CREATED), stream_of(WRAPPED)};
     unsigned char *ends[] = {memory(AGATE_MEMORY_DEVICE, size), memory(AGATE_MEMORY_DEVICE, size)};
     unsigned char *seen = memory(AGATE_MEMORY_PINNED, MESSAGES * size);
@@ -111,7 +112,7 @@ START_TEST(channel_passes_each_message_in_turn_until_it_is_closed)
     void *channel = zeroed(AGATE_MEMORY_DEVICE, total);
     for (int i = 0; i < 2; i++) {
         endpoints[i] = create(streams[i], options_for(ends[i], NULL, size, i));
-        OK(agate_endpoint_bind(endpoints[i], channel, control, size, parks));
+        OK(agate_endpoint_bind(endpoints[i], channel, control, size, flags));
     }
     for (int i = 0; i < MESSAGES; i++) {
         OK(agate_fill_async(ends[0], i + 1, size, streams[0]));
@@ -163,6 +164,6 @@ void add_endpoint_tests(void)
     ADD_IF(launches, endpoint_packs_the_parts_that_it_is_told_to_once_its_stream_is_there,
            2 * SHAPES);
     ADD_IF(launches, command_that_no_run_has_taken_does_not_pass_to_the_next_endpoint, 1);
-    ADD_IF(launches, channel_passes_each_message_in_turn_until_it_is_closed, 4);
+    ADD_IF(launches, channel_passes_each_message_in_turn_until_it_is_closed, 8);
     ADD(endpoint_is_refused_for_what_no_kernel_reaches, 1);
 }

@@ -108,10 +108,10 @@ enum attach_result channel_accept(struct channel **channel, const struct stream 
     return result;
 }
 
-agate_status_t channel_bind(struct channel *channel, agate_endpoint_t *endpoint, bool parks)
+agate_status_t channel_bind(struct channel *channel, agate_endpoint_t *endpoint, unsigned flags)
 {
     return agate_endpoint_bind(endpoint, channel->memory, &channel->control->channel, channel->size,
-                               parks);
+                               flags);
 }
 
 void channel_close(struct channel *channel)

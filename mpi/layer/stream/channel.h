@@ -22,7 +22,7 @@ enum attach_result channel_accept(struct channel **channel, const struct stream 
                                   size_t size, const struct channel_offer *offer,
                                   uint64_t patience_ns);
 
-agate_status_t channel_bind(struct channel *channel, agate_endpoint_t *endpoint, bool parks);
+agate_status_t channel_bind(struct channel *channel, agate_endpoint_t *endpoint, unsigned flags);
 
 /* Says that this end's runs are over, and so releases the other's stream if that waits for more.
  * The second does the same for the other end, if it has died, and returns whether it has. */

@@ -77,6 +77,9 @@ static void settle(struct call *call, struct end *end)
     if (end->repeating) {
         pair_settle(end->repeating);
     }
+    if (end->repeating && pairing->is_send && pairing->state == PAIRING_CHANNEL) {
+        queued_send_use_channel(end->repeating);
+    }
     if (pairing->state == PAIRING_FAILED) {
         struct call part = call_part(call, pairing->comm);
         if (call->error == MPI_SUCCESS) {

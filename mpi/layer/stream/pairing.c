@@ -12,8 +12,7 @@ enum answer {
     ANSWER_TOO_LONG,
     ANSWER_STAGED,
     ANSWER_PROXY,
-    ANSWER_PARKS,
-    ANSWER_POLLS
+    ANSWER_CHANNEL /* plus the channel's flags */
 };
 
 /* The sender chooses a pair's tags, and each goes only one way, so the two ranks' never clash. */
@@ -72,11 +71,12 @@ void pairing_prepare(struct pairing *pairing)
     int member = member_for_channel(pairing);
     if (member != NO_MEMBER) {
         pairing->channel = channel_offer(stream_comm->stream, member, pairing->size,
-                                         pairing->is_captured, &offer->channel);
+                                         pairing->is_optional, &offer->channel);
     }
     offer->size = pairing->size;
     offer->tag = (int) (stream_comm->pairs++ % (unsigned) (engine.tag_bound / TAGS) * TAGS);
     offer->has_channel = pairing->channel != NULL;
+    offer->gpu = stream_comm->stream->gpu.name;
     offer->parks = pairing->parks;
     offer->has_rounds = pairing->has_rounds;
     offer->is_captured = pairing->is_captured;
@@ -121,11 +121,12 @@ static void answer(struct pairing *pairing)
                        pairing->is_captured ? PATIENCE_NS : UINT64_MAX) == ATTACH_PENDING) {
         return;
     }
+    int flags = (offer->parks || pairing->parks ? AGATE_CHANNEL_PARKS : 0) |
+                (offer->gpu == stream_comm->stream->gpu.name ? AGATE_CHANNEL_ONE_DEVICE : 0);
     pairing->answer = !fits && !offer->is_captured                 ? ANSWER_TOO_LONG
                       : !offer->has_rounds || !pairing->has_rounds ? ANSWER_STAGED
                       : !pairing->channel                          ? ANSWER_PROXY
-                      : offer->parks || pairing->parks             ? ANSWER_PARKS
-                                                                   : ANSWER_POLLS;
+                                                                   : ANSWER_CHANNEL + flags;
     pairing->phase = PAIRING_SENDS;
     check(pairing, REAL(MPI_Isend)(&pairing->answer, 1, MPI_INT, pairing->message.peer, offer->tag,
                                    stream_comm->inner, &pairing->outgoing));
@@ -150,7 +151,7 @@ void pairing_bind(struct pairing *pairing)
 {
     if (pairing->state == PAIRING_CHANNEL &&
         !failure_check(&pairing->failure, channel_bind(pairing->channel, pairing->endpoint,
-                                                       pairing->answer == ANSWER_PARKS))) {
+                                                       pairing->answer - ANSWER_CHANNEL))) {
         give_up(pairing);
     }
 }
@@ -264,7 +265,7 @@ void pairing_release(struct pairing *pairing)
 {
     bool is_unanswered =
         pairing->is_send && pairing->phase != PAIRING_PREPARED && pairing->answer == ANSWER_NONE;
-    channel_release(pairing->channel, pairing->answer >= ANSWER_PARKS || is_unanswered);
+    channel_release(pairing->channel, pairing->answer >= ANSWER_CHANNEL || is_unanswered);
     pairing->channel = NULL;
     failure_clear(&pairing->failure);
 }

@@ -20,7 +20,7 @@ enum pairing_state {
 };
 
 struct pairing_offer {
-    uint64_t size;
+    uint64_t size, gpu;
     int tag; /* the first of the pair's own, on `inner` */
     bool has_channel, parks, has_rounds, is_captured;
     struct channel_offer channel;
@@ -33,7 +33,8 @@ struct pairing {
     size_t size; /* which becomes that of what is sent */
     bool is_send;
     agate_endpoint_t *endpoint; /* NULL if this end can have no channel */
-    bool parks;
+    bool is_optional;           /* a channel gains it little; see channel_offer() */
+    bool parks;                 /* if it gets one */
     bool is_captured;
     bool has_rounds; /* the proxy counts them, and can tell the peer when they are over */
 

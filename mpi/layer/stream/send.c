@@ -16,8 +16,6 @@ enum {
     ROUNDS_PER_SYNCHRONOUS = 64,
     /* A kernel copies about this many times as fast as choose_patience_to_move() assumes. */
     KERNEL_SPEEDUP = 8,
-    /* Up to here, a channel's second copy costs a matched pair less than the proxy would. */
-    LONGEST_MATCHED_ON_CHANNEL = 8 << 20,
 };
 
 enum route_kind { BY_NONE, BY_HOST, BY_CHUNKS, BY_POOL, BY_PEER };
@@ -276,7 +274,11 @@ static bool pack(struct queued_send *send)
                                                        : MEMORY_PAGEABLE;
     struct range range = {0, transfer->route == BY_PEER ? 0 : message->size};
     send->has_used_pageable |= kind == MEMORY_PAGEABLE;
-    if (!message_copy(message, memory, kind, range, message->runs > 1)) {
+
+    /* A kernel that had nothing to copy would only poll, in the receiver's time slice. */
+    if (transfer->route == BY_PEER && message->runs == 1
+            ? !message_is_asking(message)
+            : !message_copy(message, memory, kind, range, message->runs > 1)) {
         return false;
     }
     begin_phase(send, SEND_POSTING);
@@ -556,13 +558,19 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
     send->is_on_device =
         message->member != NO_MEMBER && buffer->context.device && route < NODE_ROUTE_RING;
     bool is_in_place =
-        send->is_on_device &&
-        message->size > (form == FORM_PERSISTENT ? LONGEST_MATCHED_ON_CHANNEL : LONGEST_POLLED) &&
-        message->member != node.self && (may_run_twice || form == FORM_BLOCKING) &&
+        send->is_on_device && message->size > LONGEST_POLLED && message->member != node.self &&
+        (may_run_twice || form == FORM_BLOCKING) &&
         rndv_send_expose(&send->in_place, buffer, message->member, route, is_repeated, &send->key);
     message->is_in_place = is_in_place;
     message->runs += may_run_twice && (is_in_place || (!is_repeated && !message->parks));
     return message;
+}
+
+void queued_send_use_channel(struct queued_message *message)
+{
+    exposure_release(&((struct queued_send *) message)->in_place);
+    message->is_in_place = false;
+    message->runs = 1;
 }
 
 void queued_send_reserve(struct queued_message *message, struct queue *queue)

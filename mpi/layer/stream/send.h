@@ -19,6 +19,9 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
                                           const struct message *given, struct buffer *buffer,
                                           enum send_form form);
 
+/* For a matched one that got a channel, which needs no mapping of the buffer and no second run. */
+void queued_send_use_channel(struct queued_message *message);
+
 /* In each call that starts one whose data the proxy may have to carry. */
 void queued_send_reserve(struct queued_message *message, struct queue *queue);
 

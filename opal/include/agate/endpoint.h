@@ -88,12 +88,19 @@ typedef struct agate_channel_control {
  * as zero. */
 AGATE_API agate_status_t agate_channel_size(size_t message_size, size_t *size, size_t *zeroed);
 
+/* Both ends of a channel must give the same. */
+typedef enum agate_channel_flag {
+    AGATE_CHANNEL_PARKS = 1, /* the stream of either end does */
+    AGATE_CHANNEL_ONE_DEVICE =
+        2, /* both ends' kernels run on one device, and need narrower fences */
+} agate_channel_flag_t;
+
 /* Binds it for good; `memory` is 256-byte aligned. This is a command that ends no run. The n-th run
  * of one end meets the n-th of the other, and AGATE_CHANNEL_DEPTH messages are buffered. An end
- * whose stream parks must be bound before it is queued, and then both must say that one `parks`. */
+ * whose stream parks must be bound before it is queued. */
 AGATE_API agate_status_t agate_endpoint_bind(agate_endpoint_t *endpoint, void *memory,
                                              agate_channel_control_t *control, size_t message_size,
-                                             bool parks);
+                                             unsigned flags);
 
 /* Says of the end that unpacks, or of the other, that it will run no more. A run of its peer that
  * would wait for it asks for a command instead. */

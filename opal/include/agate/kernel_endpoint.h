@@ -2,7 +2,8 @@
 /* The kernel of <agate/endpoint.h>, less its loops and barriers, which are the component's. Until a
  * task is the last, an endpoint's threads do this:
  *
- *     the first thread    fetch(), until it has a task, which it passes to the other groups
+ *     the first thread    fetch(), until it has a task, which it passes to the other groups unless
+ *                         they can find_message()
  *     all threads         copy()
  *     one thread          finish(), once all groups have copied
  *
@@ -17,9 +18,9 @@
 /* A command's words have an address, an offset and a size, and the last also these. */
 #define AGATE_COMMAND_IS_LAST (UINT64_C(1) << 55)
 #define AGATE_COMMAND_BINDS (UINT64_C(1) << 54) /* the offset is the control's address */
-#define AGATE_COMMAND_PARKS (UINT64_C(1) << 53)
-#define AGATE_COMMAND_SIZE (AGATE_COMMAND_PARKS - 1)
-enum { AGATE_COMMAND_NUMBER_SHIFT = 56 };
+#define AGATE_COMMAND_FLAGS (AGATE_CHANNEL_PARKS | AGATE_CHANNEL_ONE_DEVICE)
+#define AGATE_COMMAND_SIZE ((UINT64_C(1) << AGATE_COMMAND_FLAGS_SHIFT) - 1)
+enum { AGATE_COMMAND_FLAGS_SHIFT = 52, AGATE_COMMAND_NUMBER_SHIFT = 56 };
 
 /* A channel begins with the count of each end's messages. */
 enum { AGATE_CHANNEL_UNIT = 256, AGATE_CHANNEL_HEAD = 2 * AGATE_CHANNEL_UNIT };
@@ -27,14 +28,15 @@ enum { AGATE_CHANNEL_UNIT = 256, AGATE_CHANNEL_HEAD = 2 * AGATE_CHANNEL_UNIT };
 typedef struct agate_endpoint_task {
     uint64_t packed, offset, size;
     uint64_t channel, number; /* of a message; `channel` is 0 for a command */
-    uint8_t is_last, parks;
+    uint8_t is_last;
+    uint8_t flags; /* the channel's */
 } agate_endpoint_task_t;
 
 typedef struct agate_endpoint_state {
     /* The binding, if `id` is the endpoint's. */
     uint64_t id, channel, control, size;
     uint64_t messages;
-    uint32_t parks;
+    uint32_t flags;
     uint32_t commands;
 
     /* The component's, for an endpoint that has several groups of threads. */
@@ -43,6 +45,8 @@ typedef struct agate_endpoint_state {
     uint32_t copied;
 } agate_endpoint_state_t;
 
+#define AGATE_ENDPOINT_STATE(item, member)                                                         \
+    AGATE_KERNEL_MEMBER((item)->state, agate_endpoint_state_t, member)
 #define AGATE_MAILBOX(item, member) AGATE_KERNEL_MEMBER((item)->mailbox, agate_mailbox_t, member)
 
 AGATE_KERNEL_FUNCTION agate_endpoint_state_t *
@@ -78,16 +82,28 @@ agate_endpoint_next_message(const agate_endpoint_state_t *state)
                                      state->channel,
                                      state->messages,
                                      1,
-                                     (uint8_t) state->parks};
+                                     (uint8_t) state->flags};
     return message;
 }
 
 AGATE_KERNEL_FUNCTION int agate_endpoint_is_ready(const agate_kernel_endpoint_t *item,
                                                   const agate_endpoint_task_t *message)
 {
-    uint64_t other =
-        agate_kernel_acquire(message->channel + (item->unpack ? 0 : AGATE_CHANNEL_UNIT));
+    uint64_t count = message->channel + (item->unpack ? 0 : AGATE_CHANNEL_UNIT);
+    uint64_t other = message->flags & AGATE_CHANNEL_ONE_DEVICE ? agate_kernel_device_acquire(count)
+                                                               : agate_kernel_acquire(count);
     return item->unpack ? other > message->number : message->number - other < AGATE_CHANNEL_DEPTH;
+}
+
+/* For a group other than the first, which may be binding the endpoint meanwhile. */
+AGATE_KERNEL_FUNCTION int agate_endpoint_find_message(const agate_kernel_endpoint_t *item,
+                                                      agate_endpoint_task_t *task)
+{
+    if (agate_kernel_device_acquire(AGATE_ENDPOINT_STATE(item, id)) != item->id) {
+        return 0;
+    }
+    *task = agate_endpoint_next_message(agate_endpoint_state(item));
+    return agate_endpoint_is_ready(item, task);
 }
 
 /* One store says both that the command is done and that the run has ended, which saves a fence. */
@@ -110,13 +126,16 @@ AGATE_KERNEL_FUNCTION int agate_endpoint_fetch_command(const agate_kernel_endpoi
 {
     agate_endpoint_state_t *state = agate_endpoint_state(item);
     uint64_t number = (uint64_t) (state->commands + 1) << AGATE_COMMAND_NUMBER_SHIFT, words[3];
-    agate_endpoint_show(item, shown, AGATE_ENDPOINT_ASKING);
+    if (item->unpack) { /* whose command is seldom there before it asks */
+        agate_endpoint_show(item, shown, AGATE_ENDPOINT_ASKING);
+    }
     AGATE_FOR_EACH (i, 3) {
         uint64_t word = AGATE_MAILBOX(item, command) + i * sizeof *words;
         words[i] =
             (i < 2 ? AGATE_KERNEL_LOAD(uint64_t, word) : agate_kernel_acquire(word)) ^ number;
     }
     if ((words[0] | words[1] | words[2]) >> AGATE_COMMAND_NUMBER_SHIFT != 0) {
+        agate_endpoint_show(item, shown, AGATE_ENDPOINT_ASKING);
         return 0;
     }
     AGATE_KERNEL_STORE(uint32_t, AGATE_MAILBOX(item, gate), 0);
@@ -128,12 +147,13 @@ AGATE_KERNEL_FUNCTION int agate_endpoint_fetch_command(const agate_kernel_endpoi
     if (!(words[2] & AGATE_COMMAND_BINDS)) {
         return 1;
     }
-    state->id = item->id;
     state->channel = words[0];
     state->control = words[1];
     state->size = command.size;
     state->messages = 0;
-    state->parks = (words[2] & AGATE_COMMAND_PARKS) != 0;
+    state->flags = (words[2] >> AGATE_COMMAND_FLAGS_SHIFT) & AGATE_COMMAND_FLAGS;
+    agate_kernel_device_fence();
+    AGATE_KERNEL_STORE(uint64_t, AGATE_ENDPOINT_STATE(item, id), item->id);
     agate_endpoint_acknowledge(item, 0);
     return 0;
 }
@@ -237,18 +257,21 @@ AGATE_KERNEL_FUNCTION void agate_endpoint_finish(const agate_kernel_endpoint_t *
         return;
     }
     agate_endpoint_state_t *state = agate_endpoint_state(item);
-    state->messages = task->number + 1;
-    if (task->parks) {
+    int is_one_device = task->flags & AGATE_CHANNEL_ONE_DEVICE;
+    if (task->flags & AGATE_CHANNEL_PARKS) {
         uint64_t gates = AGATE_KERNEL_MEMBER(state->control, agate_channel_control_t, gates);
         uint32_t slot = (uint32_t) (task->number % AGATE_CHANNEL_DEPTH);
         agate_kernel_set_gate(gates + item->unpack * sizeof(uint32_t), slot, 0);
         agate_kernel_set_gate(gates + !item->unpack * sizeof(uint32_t), slot, 1);
     }
-    agate_kernel_fence();
+    agate_kernel_fence_within(is_one_device);
     AGATE_KERNEL_STORE(uint64_t, task->channel + (item->unpack ? AGATE_CHANNEL_UNIT : 0),
                        task->number + 1);
+    state->messages = task->number + 1;
+
+    /* The host reads none of what the run wrote. It only hands that memory to other kernels. */
     if (item->run != 0) {
-        agate_kernel_fence();
+        agate_kernel_fence_within(is_one_device);
         AGATE_KERNEL_STORE(uint32_t, AGATE_MAILBOX(item, ended), item->run);
     }
 }

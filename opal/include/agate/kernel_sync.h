@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The accesses by which a kernel signals to, and waits for, other kernels and the host. All are of
- * system scope. */
+ * system scope, but for those named after the device, which are quicker and order only what its own
+ * kernels see. */
 #ifndef AGATE_KERNEL_SYNC_H
 #define AGATE_KERNEL_SYNC_H
 
@@ -25,6 +26,15 @@ AGATE_KERNEL_FUNCTION void agate_kernel_fence(void)
 #endif
 }
 
+AGATE_KERNEL_FUNCTION void agate_kernel_device_fence(void)
+{
+#if __CUDA_ARCH__ >= 700
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#else
+    __threadfence();
+#endif
+}
+
 AGATE_KERNEL_FUNCTION uint64_t agate_kernel_acquire(uint64_t address)
 {
     uint64_t value;
@@ -33,6 +43,18 @@ AGATE_KERNEL_FUNCTION uint64_t agate_kernel_acquire(uint64_t address)
 #else
     value = AGATE_KERNEL_LOAD(uint64_t, address);
     agate_kernel_fence();
+#endif
+    return value;
+}
+
+AGATE_KERNEL_FUNCTION uint64_t agate_kernel_device_acquire(uint64_t address)
+{
+    uint64_t value;
+#if __CUDA_ARCH__ >= 700
+    asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+#else
+    value = AGATE_KERNEL_LOAD(uint64_t, address);
+    agate_kernel_device_fence();
 #endif
     return value;
 }
@@ -71,11 +93,21 @@ AGATE_KERNEL_FUNCTION void agate_kernel_fence(void)
 {
     __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "");
 }
+
+AGATE_KERNEL_FUNCTION void agate_kernel_device_fence(void)
+{
+    __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent");
+}
 #elif defined(__OPENCL_C_VERSION__)
 AGATE_KERNEL_FUNCTION void agate_kernel_fence(void)
 {
     atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel,
                            memory_scope_all_svm_devices);
+}
+
+AGATE_KERNEL_FUNCTION void agate_kernel_device_fence(void)
+{
+    atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device);
 }
 
 /* Intel's discrete GPUs have no atomics on host memory, and may cache it. So a fence drops what is
@@ -92,12 +124,20 @@ AGATE_KERNEL_FUNCTION void agate_kernel_fence(void)
     __atomic_store_n((type *) AGATE_KERNEL_WORD(address, sizeof(type)), value, __ATOMIC_RELEASE)
 
 AGATE_KERNEL_FUNCTION void agate_kernel_fence(void) {}
+AGATE_KERNEL_FUNCTION void agate_kernel_device_fence(void) {}
 #endif
 
 AGATE_KERNEL_FUNCTION uint64_t agate_kernel_acquire(uint64_t address)
 {
     uint64_t value = AGATE_KERNEL_LOAD(uint64_t, address);
     agate_kernel_fence();
+    return value;
+}
+
+AGATE_KERNEL_FUNCTION uint64_t agate_kernel_device_acquire(uint64_t address)
+{
+    uint64_t value = AGATE_KERNEL_LOAD(uint64_t, address);
+    agate_kernel_device_fence();
     return value;
 }
 
@@ -121,6 +161,15 @@ AGATE_KERNEL_FUNCTION void agate_kernel_store_halves(uint64_t address, uint32_t 
     AGATE_KERNEL_STORE(uint32_t, address + 4, high);
 }
 #endif
+
+AGATE_KERNEL_FUNCTION void agate_kernel_fence_within(int is_one_device)
+{
+    if (is_one_device) {
+        agate_kernel_device_fence();
+    } else {
+        agate_kernel_fence();
+    }
+}
 
 /* A gate is a word that a stream parks on until it is 1 or more. Each of its lowest bytes stands
  * for one slot of a FIFO, and is written by one side at a time. The host opens it for good with the

@@ -59,8 +59,8 @@ static void endpoints(void)
     DO(agate_channel_size(SIZE, &size, &head));
     void *channel = zeroed(AGATE_MEMORY_DEVICE, size);
     agate_channel_control_t *control = zeroed(AGATE_MEMORY_PINNED, PAGE);
-    DO(agate_endpoint_bind(pack, channel, control, SIZE, false));
-    DO(agate_endpoint_bind(unpack, channel, control, SIZE, false));
+    DO(agate_endpoint_bind(pack, channel, control, SIZE, 0));
+    DO(agate_endpoint_bind(unpack, channel, control, SIZE, 0));
     run(pack, stream);
     DO(agate_channel_close(control, false));
     run(unpack, stream);
