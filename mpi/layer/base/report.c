@@ -5,7 +5,6 @@
 #include "base/digest.h"
 #include "base/range.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -34,10 +33,25 @@ static THREAD_LOCAL struct {
     int ranges;
 } own;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_flag is_locked; /* guards the rest */
 static struct report_counts closed;
 static struct tally open[OPEN_ACCOUNTS]; /* each stays until a later one takes its place */
 static uint64_t last_number;
+
+/* A message takes it several times, each for a few stores, and a mutex would cost more than those.
+ */
+static void lock(void)
+{
+    for (struct backoff backoff = {0};
+         atomic_flag_test_and_set_explicit(&is_locked, memory_order_acquire);) {
+        backoff_sleep(&backoff);
+    }
+}
+
+static void unlock(void)
+{
+    atomic_flag_clear_explicit(&is_locked, memory_order_release);
+}
 
 /* NULL if the table is full. */
 static struct report_row *row_of(struct report_counts *counts, const char *call, enum route route,
@@ -78,25 +92,25 @@ static void add_to_rows(struct report_counts *counts, const struct tally *tally,
 }
 
 /* Takes the lock. One that has lost its place goes on in `late`, for end_update() to add. */
-static struct tally *begin_update(struct account account, struct tally *late)
+static inline struct tally *begin_update(struct account account, struct tally *late)
 {
     struct tally *kept = &open[account.number % OPEN_ACCOUNTS];
-    *late = (struct tally){0};
-    pthread_mutex_lock(&lock);
+    late->account.call = NULL;
+    lock();
     if (account.number == 0 && account.call) {
         return &own.tally;
     }
     if (account.number != 0 && kept->account.number == account.number) {
         return kept;
     }
-    late->account = account;
+    *late = (struct tally){.account = account};
     return late;
 }
 
 /* An operation that lost its place before it had a route was counted without one. */
-static void end_update(const struct tally *late)
+static void add_late(const struct tally *late)
 {
-    struct report_row *unrouted = late->account.call && late->route != ROUTE_NONE
+    struct report_row *unrouted = late->route != ROUTE_NONE
                                       ? row_of(&closed, late->account.call, ROUTE_NONE, ROUTE_NONE)
                                       : NULL;
     bool moves = unrouted && unrouted->amount.count > 0;
@@ -104,18 +118,27 @@ static void end_update(const struct tally *late)
         unrouted->amount.count--;
     }
     add_to_rows(&closed, late, moves);
-    pthread_mutex_unlock(&lock);
 }
 
-static struct account open_with(struct tally tally)
+static inline void end_update(const struct tally *late)
 {
-    pthread_mutex_lock(&lock);
-    tally.account.number = ++last_number;
-    struct tally *place = &open[last_number % OPEN_ACCOUNTS];
+    if (late->account.call) {
+        add_late(late);
+    }
+    unlock();
+}
+
+static struct account open_with(const struct tally *tally)
+{
+    lock();
+    struct account account = {tally->account.call, ++last_number};
+    struct tally *place = &open[account.number % OPEN_ACCOUNTS];
     add_to_rows(&closed, place, 1);
-    *place = tally;
-    pthread_mutex_unlock(&lock);
-    return tally.account;
+    *place = *tally;
+    place->account = account;
+    unlock();
+    __builtin_prefetch(&open[(account.number + 2) % OPEN_ACCOUNTS], 1);
+    return account;
 }
 
 struct account report_renew_account(struct account previous)
@@ -126,13 +149,14 @@ struct account report_renew_account(struct account previous)
         staging_cause = begin_update(previous, &late)->staging_cause;
         end_update(&late);
     }
-    return open_with((struct tally){.account.call = previous.call, .staging_cause = staging_cause});
+    return open_with(
+        &(struct tally){.account.call = previous.call, .staging_cause = staging_cause});
 }
 
 void report_number_account(void)
 {
     if (report_account.call && report_account.number == 0) {
-        report_account = own.tally.account = open_with(own.tally);
+        report_account = own.tally.account = open_with(&own.tally);
     }
 }
 
@@ -294,10 +318,10 @@ void report_end_call(void)
 
 void report_get_counts(struct report_counts *counts)
 {
-    pthread_mutex_lock(&lock);
+    lock();
     *counts = closed;
     for (uint64_t i = 0; i < OPEN_ACCOUNTS && i <= last_number; i++) {
         add_to_rows(counts, &open[i], 1);
     }
-    pthread_mutex_unlock(&lock);
+    unlock();
 }

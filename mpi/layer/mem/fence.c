@@ -80,39 +80,48 @@ bool fence_record(struct fence *fence, const struct context *context, struct fai
     return true;
 }
 
+static bool is_in_series(const struct fence_event *event)
+{
+    return event->series == &series && event->number >= series.first;
+}
+
 /* Another thread may have taken the last event over, which shows in its number. */
-static bool has_passed_in_series(const struct fence_event *event)
+static bool is_last_pending(void)
 {
     bool done = false;
-    if (event->series != &series || event->number < series.first) {
-        return false;
+    bool is_known = agate_event_query(series.last_event->event, &done) == AGATE_SUCCESS &&
+                    series.last_event->number == series.last;
+    series.passed = is_known && done ? series.last : series.passed;
+    return is_known && !done;
+}
+
+/* Also true if the query has failed. */
+static bool has_passed(const struct fence_event *event, struct failure *failure)
+{
+    bool done = false;
+    if (is_in_series(event) && event->number > series.passed && event->number < series.last) {
+        is_last_pending();
     }
-    if (event->number > series.passed && event->number < series.last &&
-        agate_event_query(series.last_event->event, &done) == AGATE_SUCCESS && done &&
-        series.last_event->number == series.last) {
-        series.passed = series.last;
+    if ((is_in_series(event) && event->number <= series.passed) ||
+        !failure_check(failure, agate_event_query(event->event, &done))) {
+        return true;
     }
-    return event->number <= series.passed;
+    series.passed = done && is_in_series(event) ? event->number : series.passed;
+    return done;
 }
 
 bool fence_latest_is_pending(void)
 {
-    bool done = true;
     return series.last > records_at_stop && series.last > series.passed &&
-           series.last_event->number == series.last &&
-           agate_event_query(series.last_event->event, &done) == AGATE_SUCCESS && !done;
+           series.last_event->number == series.last && is_last_pending();
 }
 
 bool fence_query(struct fence *fence, struct failure *failure)
 {
     __typeof__(fence->state + 0) state = FENCE_PENDING;
     if (atomic_compare_exchange_strong(&fence->state, &state, FENCE_POLLING)) {
-        for (bool done = true; done && fence->events;) {
-            if (has_passed_in_series(fence->events) ||
-                !failure_check(&fence->failure, agate_event_query(fence->events->event, &done)) ||
-                done) {
-                return_first(&fence->events);
-            }
+        while (fence->events && has_passed(fence->events, &fence->failure)) {
+            return_first(&fence->events);
         }
         state = failure_is_set(&fence->failure) ? FENCE_FAILED
                 : fence->events                 ? FENCE_PENDING

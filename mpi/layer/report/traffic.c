@@ -29,7 +29,9 @@ static THREAD_LOCAL struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table persistent_requests;
-static uint64_t (*totals)[2]; /* by rank, and by `is_received` */
+static struct total {
+    _Atomic uint64_t bytes[2]; /* by `is_received` */
+} * _Atomic totals;            /* by rank */
 static int world_size;
 
 static void append(struct transfers **list, struct transfer transfer)
@@ -175,8 +177,18 @@ void traffic_move_request(MPI_Request from, MPI_Request to)
 static void add(struct transfer transfer)
 {
     if (totals && transfer.rank >= 0 && transfer.rank < world_size) {
-        totals[transfer.rank][transfer.is_received] += transfer.bytes;
+        totals[transfer.rank].bytes[transfer.is_received] += transfer.bytes;
     }
+}
+
+static void create_totals(void)
+{
+    pthread_mutex_lock(&lock);
+    if (!totals && engine_world_group() != MPI_GROUP_NULL) {
+        REAL(MPI_Group_size)(engine_world_group(), &world_size);
+        totals = calloc(world_size, sizeof *totals);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 void traffic_end_call(bool has_succeeded, const MPI_Request *persistent)
@@ -184,15 +196,15 @@ void traffic_end_call(bool has_succeeded, const MPI_Request *persistent)
     if (listed.first.bytes == 0) {
         return;
     }
-    pthread_mutex_lock(&lock);
-    if (!totals && engine_world_group() != MPI_GROUP_NULL) {
-        REAL(MPI_Group_size)(engine_world_group(), &world_size);
-        totals = calloc(world_size, sizeof *totals);
+    if (!totals) {
+        create_totals();
     }
     if (has_succeeded && persistent) {
         append(&listed.others, listed.first);
         if (listed.others) {
+            pthread_mutex_lock(&lock);
             hash_insert(&persistent_requests, &listed.others->by_request, (uintptr_t) *persistent);
+            pthread_mutex_unlock(&lock);
         }
         listed.others = NULL;
     } else if (has_succeeded) {
@@ -201,7 +213,6 @@ void traffic_end_call(bool has_succeeded, const MPI_Request *persistent)
             add(listed.others->each[i]);
         }
     }
-    pthread_mutex_unlock(&lock);
     free(listed.others);
     memset(&listed, 0, sizeof listed);
 }
@@ -209,17 +220,15 @@ void traffic_end_call(bool has_succeeded, const MPI_Request *persistent)
 size_t traffic_get(int own_rank, struct flow_total **flows)
 {
     size_t count = 0;
-    pthread_mutex_lock(&lock);
     *flows = totals ? calloc(world_size, 2 * sizeof **flows) : NULL;
     for (int rank = 0; *flows && rank < world_size; rank++) {
-        if (totals[rank][false] > 0) {
-            (*flows)[count++] = (struct flow_total){own_rank, rank, totals[rank][false]};
+        if (totals[rank].bytes[false] > 0) {
+            (*flows)[count++] = (struct flow_total){own_rank, rank, totals[rank].bytes[false]};
         }
-        if (totals[rank][true] > 0) {
-            (*flows)[count++] = (struct flow_total){rank, own_rank, totals[rank][true]};
+        if (totals[rank].bytes[true] > 0) {
+            (*flows)[count++] = (struct flow_total){rank, own_rank, totals[rank].bytes[true]};
         }
     }
-    pthread_mutex_unlock(&lock);
     return count;
 }
 
