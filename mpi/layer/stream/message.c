@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Waiting blocks should leave most of a device to the program's kernels. */
-enum { MOST_LANES_OF_MESSAGES = 32 };
-
 /* A host buffer whose datatype has no layout is left to the library. */
 bool message_suits_endpoint(struct call *call, const struct submission *submission,
                             struct message *given, bool is_send, struct buffer *buffer)
@@ -98,8 +95,7 @@ bool messages_launch(struct call *call, struct queued_message *const *messages, 
     agate_endpoint_t *endpoints[MOST_IN_A_LAUNCH];
     bool parks = messages[0]->parks;
     const struct stream_comm *stream_comm = stream_comm_of(messages[0]->queued.base.comm);
-    size_t lanes =
-        parks ? stream_comm->lanes : MIN(stream_comm->polling_lanes, MOST_LANES_OF_MESSAGES);
+    size_t lanes = parks ? stream_comm->lanes : stream_comm->polling_lanes;
     for (size_t i = 0; i < count; i++) {
         endpoints[i] = messages[i]->endpoint;
     }

@@ -236,9 +236,7 @@ static void fork_collective(struct call *call, struct stream_persistent *persist
     }
 }
 
-/* Returns whether a run is to follow. On a channel, a send does all its work when it is started,
- * and a receive when it is awaited. */
-static bool begin_round(struct call *call, struct stream_persistent *persistent,
+static void begin_round(struct call *call, struct stream_persistent *persistent,
                         const struct submission *submission)
 {
     struct queued_message *message = persistent->repeating;
@@ -248,31 +246,32 @@ static bool begin_round(struct call *call, struct stream_persistent *persistent,
     } else if (!message && persistent->message.peer != MPI_PROC_NULL) {
         persistent->staged = (struct queued *) staged_message_start(
             call, submission, &persistent->message, is_send, &persistent->status);
-    } else if (message && message_is_on_channel(message)) {
-        report_count(ROUTE_STREAM_NODE, message->pairing->size);
     } else if (message) {
         reserve(message, submission->queue);
         message->is_started = is_send || mark(call, message, submission->on);
         proxy_rouse();
     }
-    return message && is_send;
 }
 
+/* On a channel, a send does all its work when it is started, and a receive when it is awaited. */
 static void start_request(struct call *call, struct runs *runs,
                           struct stream_persistent *persistent)
 {
     struct comm *comm = persistent->request->comm;
     struct call part = call_part(call, comm);
     struct submission submission;
-    bool has_run = false;
-    if (submission_begin(&part, comm, &submission)) {
-        has_run = begin_round(&part, persistent, &submission);
+    struct queued_message *message = persistent->repeating;
+    bool has_begun = message && message_is_on_channel(message);
+    if (has_begun) {
+        report_count(ROUTE_STREAM_NODE, message->pairing->size);
+    } else if ((has_begun = submission_begin(&part, comm, &submission))) {
+        begin_round(&part, persistent, &submission);
         submission_end(&submission);
     }
     stream_persistent_set_queued(persistent, part.error == MPI_SUCCESS);
     call_end_part(call, &part);
-    if (has_run) {
-        runs_add(call, runs, persistent->repeating);
+    if (has_begun && message && persistent->request->is_send) {
+        runs_add(call, runs, message);
     }
 }
 
