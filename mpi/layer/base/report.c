@@ -30,6 +30,7 @@ THREAD_LOCAL struct account report_account;
 static THREAD_LOCAL struct {
     struct tally tally; /* until it has a number */
     uint64_t since, sampled_at, in_kernels, polled;
+    uint64_t fresh_time; /* that a wait has read since it last polled in vain, or 0 */
     int ranges;
 } own;
 
@@ -209,12 +210,28 @@ void report_add(enum route route, size_t bytes)
     }
 }
 
+void report_note_poll(void)
+{
+    own.fresh_time = 0;
+}
+
+/* A wait often finds many requests complete in a row, and one reading serves them all. */
+static uint64_t recent_time(void)
+{
+    if (own.fresh_time == 0 || activity.with.role != ROLE_WAIT) {
+        own.fresh_time = clock_ns();
+    }
+    return own.fresh_time;
+}
+
 void report_add_match(void)
 {
-    uint64_t now = clock_ns();
-    struct tally late;
-    begin_update(report_account, &late)->matched_at = now;
-    end_update(&late);
+    uint64_t now = recent_time();
+    if (now != own.since) {
+        struct tally late;
+        begin_update(report_account, &late)->matched_at = now;
+        end_update(&late);
+    }
 }
 
 /* Far more than its data takes on any machine, so that the rest is surely a wait. */
@@ -251,12 +268,13 @@ static void charge(struct tally *tally, uint64_t now, bool is_size_known)
     own.in_kernels = own.polled = 0;
 }
 
+/* Within a node the hooks do the work. Any other request may have taken long in its last poll. */
 void report_give_time(struct account account)
 {
     if (account.number != 0 && is_own(report_account)) {
-        uint64_t now = clock_ns();
         struct tally late, *tally = begin_update(account, &late);
-        charge(tally, now, tally != &late);
+        own.fresh_time = route_is_within_node(tally->route) ? own.fresh_time : 0;
+        charge(tally, recent_time(), tally != &late);
         end_update(&late);
     }
 }
@@ -290,7 +308,7 @@ void report_begin_call(void)
         range_push(activity.call);
     }
     own.since = own.sampled_at = clock_ns();
-    own.in_kernels = own.polled = 0;
+    own.in_kernels = own.polled = own.fresh_time = 0;
 }
 
 void report_note_staging_cause(enum route cause)

@@ -85,6 +85,9 @@ static inline void report_note_match(void)
  * test that has found it complete. */
 void report_give_time(struct account account);
 
+/* The thread has run the progress hooks, which may take any time. */
+void report_note_poll(void);
+
 /* For a polling loop: whether it is time for the second, which says what the thread waits for. */
 bool report_wants_sample(uint64_t now);
 void report_sample(uint64_t now, bool awaits_kernel);

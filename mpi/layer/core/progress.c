@@ -53,6 +53,9 @@ void progress(void)
     struct account outer = report_enter((struct account){0});
     run_hooks(PROGRESS_IN_CALL);
     report_leave(outer);
+    if (layer.report) {
+        report_note_poll();
+    }
 }
 
 bool progress_step(struct backoff *backoff)

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-enum { MOST_RUNNING = 16, SPARES = 4 };
+enum { MOST_RUNNING = 16, SPARES = 8 };
 
 /* A batch gives each tile one group of threads, which is too few where a row wastes part of what
  * the device reads at once. */
@@ -21,6 +21,29 @@ static struct spare {
     struct context context;
     agate_stream_t *stream;
 } spares[SPARES];
+
+static agate_stream_t *take_spare(const struct context *context)
+{
+    for (struct spare *spare = spares; spare < spares + SPARES; spare++) {
+        agate_stream_t *stream = spare->stream;
+        if (stream && spare->context.allocation_id == context->allocation_id &&
+            contexts_match(&spare->context, context)) {
+            spare->stream = NULL;
+            return stream;
+        }
+    }
+    return NULL;
+}
+
+/* An empty one if there is any, since giving a stream back takes a driver call. */
+static struct spare *place_for_spare(const struct context *context)
+{
+    struct spare *spare = spares;
+    while (spare < spares + SPARES && spare->stream) {
+        spare++;
+    }
+    return spare < spares + SPARES ? spare : &spares[context->allocation_id % SPARES];
+}
 
 static bool claim(struct device_work *work)
 {
@@ -57,7 +80,7 @@ static bool poll_claimed(struct device_work *work)
     agate_stream_t *left = work->stream;
     pthread_mutex_lock(&lock);
     if (done && keeps) {
-        struct spare *spare = &spares[work->context.allocation_id % SPARES];
+        struct spare *spare = place_for_spare(&work->context);
         left = spare->stream;
         *spare = (struct spare){work->context, work->stream};
     }
@@ -100,12 +123,7 @@ void launch_begin(struct launch *launch, struct device_work *work, const struct 
     work->context = *context;
     work->is_flagged = work->has_timed_out = false;
     pthread_mutex_lock(&lock);
-    struct spare *spare = &spares[context->allocation_id % SPARES];
-    work->stream = spare->context.allocation_id == context->allocation_id &&
-                           contexts_match(&spare->context, context)
-                       ? spare->stream
-                       : NULL;
-    spare->stream = work->stream ? NULL : spare->stream;
+    work->stream = take_spare(context);
     pthread_mutex_unlock(&lock);
     agate_status_t status =
         work->stream ? AGATE_SUCCESS : agate_stream_create_beside(context->anchor, &work->stream);

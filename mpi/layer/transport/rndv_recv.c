@@ -390,11 +390,11 @@ static void finish_batch(struct rndv_recv *first)
 }
 
 /* A copy takes longer to start than the next message takes to come, so a batch stays open while its
- * latest sender is in the middle of a burst. */
-static bool is_gathering(int count, size_t bytes, int latest_sender)
+ * latest sender is in the middle of a burst, or while a matched message only `awaits_source`. */
+static bool is_gathering(int count, size_t bytes, int latest_sender, bool awaits_source)
 {
-    if (count >= LAUNCH_BATCH_SIZE || !more_are_posted ||
-        !node_member(latest_sender)->is_offering) {
+    bool is_in_burst = more_are_posted && node_member(latest_sender)->is_offering;
+    if (count >= LAUNCH_BATCH_SIZE || !(is_in_burst || awaits_source)) {
         return false;
     }
     uint64_t now = clock_ns();
@@ -407,8 +407,10 @@ static void launch_ready(enum progress_caller caller)
 {
     int count = 0, latest_sender = NO_MEMBER;
     size_t bytes = 0;
+    bool awaits_source = false;
     for (struct rndv_recv *recv = TAILQ_FIRST(&active), *next; recv; recv = next) {
         next = TAILQ_NEXT(recv, link);
+        awaits_source |= recv->fetch == FETCH_WAITING && recv->sender == latest_sender;
         if (recv->fetch == FETCH_READY && !needs_device(recv)) {
             copy_on_cpu(recv);
         } else if (recv->fetch == FETCH_READY) {
@@ -417,7 +419,8 @@ static void launch_ready(enum progress_caller caller)
             latest_sender = recv->sender;
         }
     }
-    if (count == 0 || (caller == PROGRESS_IN_CALL && is_gathering(count, bytes, latest_sender))) {
+    if (count == 0 ||
+        (caller == PROGRESS_IN_CALL && is_gathering(count, bytes, latest_sender, awaits_source))) {
         return;
     }
     gathered = 0;
