@@ -53,8 +53,26 @@ def in_place(blocks: int = 1) -> Side:
     return absent(blocks, IN_PLACE)
 
 
-def _open(buffer: object, writes: bool) -> tuple[Memory, list[Any]]:
+def _split(buffer: object) -> tuple[Any, list[Any]]:
     array, *rest = buffer if isinstance(buffer, (list, tuple)) and buffer else [buffer]
+    return array, rest
+
+
+def for_mpi4py(argument: Any) -> Any:
+    """Give an array, or a list that begins with one, its datatype. Leave anything else alone."""
+    array, rest = _split(argument)
+    if not hasattr(array, "__dlpack__"):
+        return argument
+    memory = Memory(array)
+    memory.require_contiguous()
+    last = rest[-1] if rest else None
+    datatypes = last if isinstance(last, (list, tuple)) else [last]
+    has_datatype = any(isinstance(each, (MPI.Datatype, str)) for each in datatypes)
+    return [memory, *rest] if has_datatype else [memory, *rest, datatype_of(memory)]
+
+
+def _open(buffer: object, writes: bool) -> tuple[Memory, list[Any]]:
+    array, rest = _split(buffer)
     if array is MPI.IN_PLACE:
         raise ValueError("MPI.IN_PLACE is not allowed for this buffer")
     memory = array if isinstance(array, Memory) else Memory(array)

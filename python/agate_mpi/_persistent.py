@@ -6,33 +6,18 @@ from typing import Any
 
 from mpi4py import MPI
 
-from ._datatypes import datatype_of
-from ._dlpack import Memory
+from ._buffers import for_mpi4py
 from ._requests import Prequest
 from ._stream import Stream
-
-
-def _for_mpi4py(argument: Any) -> Any:
-    """Give an array, or a list that begins with one, its datatype. Leave anything else alone."""
-    is_list = isinstance(argument, (list, tuple)) and argument
-    array, *rest = argument if is_list else [argument]
-    if not hasattr(array, "__dlpack__"):
-        return argument
-    memory = Memory(array)
-    memory.require_contiguous()
-    last = rest[-1] if rest else None
-    datatypes = last if isinstance(last, (list, tuple)) else [last]
-    has_datatype = any(isinstance(each, (MPI.Datatype, str)) for each in datatypes)
-    return [memory, *rest] if has_datatype else [memory, *rest, datatype_of(memory)]
 
 
 def _method(name: str) -> Callable[..., Prequest]:
     def make(
         self: "PersistentCollectives", *arguments: Any, **options: Any
     ) -> Prequest:
-        arguments = *map(_for_mpi4py, arguments[:2]), *arguments[2:]
+        arguments = *map(for_mpi4py, arguments[:2]), *arguments[2:]
         for key in options.keys() & {"buf", "sendbuf", "recvbuf"}:
-            options[key] = _for_mpi4py(options[key])
+            options[key] = for_mpi4py(options[key])
         request = getattr(self.comm, name)(*arguments, **options)
         # The request of a reduction does not hold its buffers.
         return Prequest(self._stream, request, (request, arguments, options))

@@ -41,7 +41,7 @@ static int enqueue(const char *name, struct coll_args args, struct library_form 
     call.subject = args.comm && args.comm != MPI_COMM_NULL ? ON_COMM(args.comm) : ON_NOTHING;
     args = as_queued(args, nonblocking);
     describe(&args, NULL);
-    if (layer.active || call_fail(&call, MPI_ERR_OTHER, "MPI is not initialised")) {
+    if (call_require_mpi(&call)) {
         start_collective(&call, &args);
     }
     return call.error;

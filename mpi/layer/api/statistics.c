@@ -3,15 +3,10 @@
 #include "api/interpose.h"
 #include "report/print.h"
 
-static bool is_active(struct call *call)
-{
-    return layer.active || call_fail(call, MPI_ERR_OTHER, "MPI is not initialised");
-}
-
 INTERPOSE(MPIX_Statistics_start, (void), ())
 {
     struct call call = CALL(MPIX_Statistics_start, ON_NOTHING);
-    if (is_active(&call)) {
+    if (call_require_mpi(&call)) {
         figures_start();
     }
     return call.error;
@@ -39,7 +34,7 @@ INTERPOSE(MPIX_Statistics_get, (char **json), (json))
     struct call call = CALL(MPIX_Statistics_get, ON_NOTHING);
     if (!json) {
         call_fail(&call, MPI_ERR_ARG, "a pointer argument is null");
-    } else if (is_active(&call) && !layer.report) {
+    } else if (call_require_mpi(&call) && !layer.report) {
         call_fail(&call, MPI_ERR_OTHER,
                   "nothing is being counted; call MPIX_Statistics_start first");
     } else if (call.error == MPI_SUCCESS && !(*json = print_to_memory())) {

@@ -19,9 +19,7 @@ static struct call begin(const char *name, MPI_Comm comm)
 {
     struct call call = {.name = name};
     call.subject = comm && comm != MPI_COMM_NULL ? ON_COMM(comm) : ON_NOTHING;
-    if (!layer.active) {
-        call_fail(&call, MPI_ERR_OTHER, "MPI is not initialised");
-    }
+    call_require_mpi(&call);
     return call;
 }
 

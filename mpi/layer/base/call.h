@@ -6,6 +6,7 @@
 #define AGATE_MPI_BASE_CALL_H
 
 #include "base/failure.h"
+#include "base/layer.h"
 
 struct request;
 struct staging;
@@ -31,6 +32,12 @@ static inline bool call_out_of_memory(struct call *call)
 {
     call_fail(call, MPI_ERR_NO_MEM, "out of host memory");
     return false;
+}
+
+/* For a function of the layer's own, which no library would refuse. */
+static inline bool call_require_mpi(struct call *call)
+{
+    return layer.active || call_fail(call, MPI_ERR_OTHER, "MPI is not initialised");
 }
 
 /* For a call that has failed before it reached the library. Returns its error. */
