@@ -45,6 +45,11 @@ for case in long-first:fallback-late long-early:node-peer; do
 done
 run "$mpi" CK_RUN_CASE=long-first AGATE_MCA_mpi_device_limit=4m
 expect ' node-spill ' "$scratch/out"
+for case in 256m:40 24m:20; do
+    run "$mpi" CK_RUN_CASE=long-matched "AGATE_MCA_mpi_device_limit=${case%:*}"
+    expect "rank 1. +stream-node +${case#*:} " "$scratch/out"
+    reject ' (stream-helper|fallback-stream-pair) ' "$scratch/out"
+done
 
 run "$mpi" CK_RUN_CASE=stall AGATE_MCA_mpi_stream_stall_ms=100
 expect 'rank 0.: a stream has waited .* MPIX_Recv_enqueue .* from rank 1 with tag 42.*cause' "$scratch/out"

@@ -101,6 +101,36 @@ START_TEST(long_send_moves_before_its_wait_is_reached)
 }
 END_TEST
 
+/* Its script gives the pool room for the channels of both sends, or of one. */
+START_TEST(long_matched_sends_take_channels_and_else_stay_in_place)
+{
+    enum { PAIRS = 2, ROUNDS = 10 };
+    int *out[PAIRS], *in[PAIRS], *ramp = device_ramp(LONG + ROUNDS + PAIRS + 1, rank);
+    MPI_Request requests[2 * PAIRS];
+    for (int i = 0; i < PAIRS; i++) {
+        out[i] = device_ramp(LONG, 0);
+        in[i] = device_ramp(LONG, -1);
+        ASSERT_MPI(MPI_Send_init(out[i], LONG, MPI_INT, peer, i, COMM, &requests[i]));
+        ASSERT_MPI(MPI_Recv_init(in[i], LONG, MPI_INT, peer, i, COMM, &requests[PAIRS + i]));
+    }
+    ASSERT_MPI(MPIX_Matchall(2 * PAIRS, requests));
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < PAIRS; i++) {
+            ASSERT_AGATE(agate_copy_async(out[i], ramp + round + i, LONG * sizeof(int), STREAM));
+        }
+        ASSERT_MPI(MPIX_Startall_enqueue(2 * PAIRS, requests));
+        ASSERT_MPI(MPIX_Waitall_enqueue(2 * PAIRS, requests, MPI_STATUSES_IGNORE));
+        sync_lanes();
+        for (int i = 0; i < PAIRS; i++) {
+            assert_ramp(in[i], LONG, peer + round + i);
+        }
+    }
+    for (int i = 0; i < 2 * PAIRS; i++) {
+        ASSERT_MPI(MPI_Request_free(&requests[i]));
+    }
+}
+END_TEST
+
 /* Its script checks what is printed meanwhile. */
 START_TEST(stream_that_has_stalled_still_goes_on)
 {
@@ -147,6 +177,8 @@ void add_stream_route_cases(Suite *suite)
     tcase_add_test(lanes_case(suite, "long-first"),
                    long_sends_that_come_first_on_both_sides_are_moved_out);
     tcase_add_test(lanes_case(suite, "long-early"), long_send_moves_before_its_wait_is_reached);
+    tcase_add_test(lanes_case(suite, "long-matched"),
+                   long_matched_sends_take_channels_and_else_stay_in_place);
     tcase_add_test(lanes_case(suite, "driven"), progress_thread_moves_an_ordinary_message);
     tests = scripted_lanes_case(suite, "stall");
     tcase_add_loop_test(tests, stream_that_has_stalled_still_goes_on, 0, 2);
