@@ -77,7 +77,8 @@ void rndv_send_withdraw(struct rndv_send *send)
     }
 }
 
-/* A burst is expected to be like the one before. A race here costs at most a choice. */
+/* Returns whether no other send is expected in its burst, which is taken to be like the one before.
+ * A race here costs at most a choice. */
 static bool count_in_burst(struct traits *traits)
 {
     static struct {
@@ -97,7 +98,7 @@ static bool count_in_burst(struct traits *traits)
     atomic_store_explicit(&current.count, count, memory_order_relaxed);
     int expected = previous.count;
     traits->burst_size = MAX(size, MIN(previous.size, traits->size * expected));
-    return is_first;
+    return is_first && expected <= 1;
 }
 
 static void end_burst(void)
@@ -252,7 +253,7 @@ struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range ran
     send->account = report_keep_account();
     send->peer = member;
     send->traits = traits_of(buffer, range.size, member, gpu, route, flags);
-    bool is_first_of_burst = send->traits.is_alone || count_in_burst(&send->traits);
+    bool is_lone = send->traits.is_alone || count_in_burst(&send->traits);
     send->is_blocking = flags & RNDV_BLOCKING;
     send->source = buffer->region;
     send->source_offset = range.offset;
@@ -277,10 +278,9 @@ struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range ran
     slot_set(slot, SLOT_OFFERED);
 
     /* A query costs several times a record. A blocking send makes it while the RTS travels, and one
-     * answers for the rest of a burst. Should the program not get to that, the receiver wakes the
+     * answers for a whole burst. Should the program not get to that, the receiver wakes the
      * progress thread. */
-    if (send->fence.state == FENCE_PASSED ||
-        (!send->is_blocking && is_first_of_burst && send->is_in_place)) {
+    if (send->fence.state == FENCE_PASSED || (!send->is_blocking && is_lone && send->is_in_place)) {
         poll_fence(send);
     }
     if (!send->is_blocking) {
