@@ -47,7 +47,7 @@ static bool gather(struct call *call, int count, const MPI_Request *requests, st
 {
     int taken = 0;
     for (; taken < count && call->error == MPI_SUCCESS; taken++) {
-        struct submission submission;
+        struct submission submission = {0};
         struct stream_persistent *persistent =
             stream_persistent_find(call, requests[taken], &submission);
         if (!persistent || persistent->is_queued ||

@@ -14,6 +14,7 @@ struct stream_persistent {
     bool is_queued;
     uint64_t capture; /* that it was started in, or 0 */
     MPI_Status status;
+    struct stream_persistent *next_to_start; /* within one call */
 
     /* A message has the first once it is matched, unless it is staged. Then its own `message` names
      * the pair's, and it has the second while it is queued. */

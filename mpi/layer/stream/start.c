@@ -166,11 +166,6 @@ void start_collective(struct call *call, const struct coll_args *args)
     }
 }
 
-static struct stream_persistent *persistent_at(MPI_Request handle)
-{
-    return stream_persistent_of(handle_find(handle));
-}
-
 static bool may_start(struct call *call, struct stream_persistent *persistent,
                       const struct submission *submission)
 {
@@ -195,11 +190,24 @@ static bool may_start(struct call *call, struct stream_persistent *persistent,
                                                   message ? &persistent->repeating->queued : NULL);
 }
 
-static bool activate_all(struct call *call, int count, const MPI_Request *requests)
+/* Ranks may list their collectives in any order, but must run them in the same. */
+static void insert_collective(struct stream_persistent **link, struct stream_persistent *added)
 {
+    while (*link && (*link)->number < added->number) {
+        link = &(*link)->next_to_start;
+    }
+    added->next_to_start = *link;
+    *link = added;
+}
+
+/* Returns them all as a list with the collectives first, or NULL if one may not be started. */
+static struct stream_persistent *activate_all(struct call *call, int count,
+                                              const MPI_Request *requests)
+{
+    struct stream_persistent *list = NULL, *messages = NULL, **end = &messages;
+    struct submission submission = {0};
     int taken = 0;
     for (; taken < count; taken++) {
-        struct submission submission;
         struct stream_persistent *persistent =
             stream_persistent_find(call, requests[taken], &submission);
         if (!persistent || !may_start(call, persistent, &submission)) {
@@ -207,11 +215,22 @@ static bool activate_all(struct call *call, int count, const MPI_Request *reques
         }
         persistent->capture = submission.capture;
         stream_persistent_set_queued(persistent, true);
+        if (persistent->number > 0) {
+            insert_collective(&list, persistent);
+        } else {
+            *end = persistent;
+            end = &persistent->next_to_start;
+        }
     }
-    for (int i = 0; taken < count && i < taken; i++) {
-        stream_persistent_set_queued(persistent_at(requests[i]), false);
+    *end = NULL;
+    for (end = &list; *end;) {
+        end = &(*end)->next_to_start;
     }
-    return taken == count;
+    *end = messages;
+    for (struct stream_persistent *each = list; taken < count && each; each = each->next_to_start) {
+        stream_persistent_set_queued(each, false);
+    }
+    return taken == count ? list : NULL;
 }
 
 /* It runs on a stream of its own, so that the program's goes on until the wait. */
@@ -243,10 +262,10 @@ static void begin_round(struct call *call, struct stream_persistent *persistent,
     bool is_send = persistent->request->is_send;
     if (persistent->number > 0) {
         fork_collective(call, persistent, *submission);
-    } else if (!message && persistent->message.peer != MPI_PROC_NULL) {
+    } else if (!message) {
         persistent->staged = (struct queued *) staged_message_start(
             call, submission, &persistent->message, is_send, &persistent->status);
-    } else if (message) {
+    } else {
         reserve(message, submission->queue);
         message->is_started = is_send || mark(call, message, submission->on);
         proxy_rouse();
@@ -262,9 +281,10 @@ static void start_request(struct call *call, struct runs *runs,
     struct submission submission;
     struct queued_message *message = persistent->repeating;
     bool has_begun = message && message_is_on_channel(message);
+    bool is_null = persistent->number == 0 && persistent->message.peer == MPI_PROC_NULL;
     if (has_begun) {
         report_count(ROUTE_STREAM_NODE, message->pairing->size);
-    } else if ((has_begun = submission_begin(&part, comm, &submission))) {
+    } else if (!is_null && (has_begun = submission_begin(&part, comm, &submission))) {
         begin_round(&part, persistent, &submission);
         submission_end(&submission);
     }
@@ -283,45 +303,22 @@ static void note_start(struct queued_message *message, int error)
     }
 }
 
-/* The collective that was made first after the one of that number, or NULL. */
-static struct stream_persistent *next_collective(int count, const MPI_Request *requests,
-                                                 uint64_t number)
-{
-    struct stream_persistent *next = NULL;
-    for (int i = 0; i < count; i++) {
-        struct stream_persistent *each = persistent_at(requests[i]);
-        next = each->number > number && (!next || each->number < next->number) ? each : next;
-    }
-    return next;
-}
-
-/* Ranks may list their collectives in any order, but must run them in the same. So none is started
- * after one that has failed. */
+/* No collective is started after one that has failed, since that would change their order. */
 void start_persistent(struct call *call, int count, const MPI_Request *requests)
 {
-    if (!activate_all(call, count, requests)) {
-        return;
-    }
-    for (struct stream_persistent *next = next_collective(count, requests, 0); next;
-         next = next_collective(count, requests, next->number)) {
-        if (call->error == MPI_SUCCESS) {
-            start_request(call, NULL, next);
-        } else {
-            stream_persistent_set_queued(next, false);
-        }
-    }
+    struct stream_persistent *first = activate_all(call, count, requests);
     struct runs runs;
     runs.then = note_start;
     runs.count = 0;
-    for (int i = 0; i < count; i++) {
-        struct stream_persistent *persistent = persistent_at(requests[i]);
-        if (persistent->number == 0) {
-            start_request(call, &runs, persistent);
+    for (struct stream_persistent *each = first; each; each = each->next_to_start) {
+        if (each->number == 0 || call->error == MPI_SUCCESS) {
+            start_request(call, &runs, each);
+        } else {
+            stream_persistent_set_queued(each, false);
         }
     }
     runs_flush(call, &runs);
-    if (count == 1 && !persistent_at(requests[0])->is_queued &&
-        persistent_at(requests[0])->number == 0) {
+    if (count == 1 && first && !first->is_queued && first->number == 0) {
         call_refuse(call);
     }
 }

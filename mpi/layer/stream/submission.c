@@ -10,6 +10,9 @@
 
 bool submission_check(struct call *call, struct comm *comm, struct submission *submission)
 {
+    if (comm && comm == submission->comm) {
+        return true;
+    }
     struct stream_comm *stream_comm = stream_comm_of(comm);
     struct stream *stream = stream_comm ? stream_comm->stream : NULL;
     if (!stream_accepts_work(call, stream) || !stream) {
@@ -24,6 +27,7 @@ bool submission_check(struct call *call, struct comm *comm, struct submission *s
 
 bool submission_begin(struct call *call, struct comm *comm, struct submission *submission)
 {
+    submission->comm = NULL;
     if (!submission_check(call, comm, submission)) {
         return false;
     }

@@ -15,10 +15,12 @@ struct submission {
 };
 
 /* Says which capture the calling thread's work on the communicator would be in. It raises its
- * failure, as the next does. `comm` may be NULL. */
+ * failure, as the next does. `comm` may be NULL. `submission` starts as zero, and a call on several
+ * requests passes the same one for each, so that it asks the driver once for a communicator. */
 bool submission_check(struct call *call, struct comm *comm, struct submission *submission);
 
-/* The same, and takes the queue's order. On success it pairs with submission_end(). */
+/* The same for any `submission`, and takes the queue's order. On success it pairs with
+ * submission_end(). */
 bool submission_begin(struct call *call, struct comm *comm, struct submission *submission);
 void submission_end(struct submission *submission);
 

@@ -14,7 +14,7 @@ static bool has_lost_graph(const struct queued *queued)
     return queued->capture != 0 && !graph_is_alive(queued->capture);
 }
 
-static bool may_await(struct call *call, MPI_Request handle)
+static bool may_await(struct call *call, MPI_Request handle, struct submission *submission)
 {
     if (handle == MPI_REQUEST_NULL) {
         return true;
@@ -22,18 +22,17 @@ static bool may_await(struct call *call, MPI_Request handle)
     struct request *request = handle_find(handle);
     const struct queued *queued = queued_of(request);
     const struct stream_persistent *persistent = stream_persistent_of(request);
-    struct submission submission;
     if (!queued && !persistent) {
         return call_fail(call, MPI_ERR_REQUEST, "a request was not queued on a stream");
     }
     call->subject = comm_subject(request->comm);
-    if (queued ? !submission_check(call, request->comm, &submission)
-               : !stream_persistent_find(call, handle, &submission)) {
+    if (queued ? !submission_check(call, request->comm, submission)
+               : !stream_persistent_find(call, handle, submission)) {
         return false;
     }
-    bounce_end_burst(submission.queue);
+    bounce_end_burst(submission->queue);
     bool has_work = queued ? queued->ops->step && !has_lost_graph(queued) : persistent->is_queued;
-    return !has_work || submission.capture == (queued ? queued->capture : persistent->capture) ||
+    return !has_work || submission->capture == (queued ? queued->capture : persistent->capture) ||
            call_fail(call, MPI_ERR_UNSUPPORTED_OPERATION,
                      "a request's start and its wait must be captured into the same graph, or "
                      "neither");
@@ -145,8 +144,9 @@ static void await_persistent(struct call *call, struct runs *runs,
 
 void enqueue_waits(struct call *call, int count, MPI_Request *requests, MPI_Status *statuses)
 {
+    struct submission submission = {0};
     for (int i = 0; i < count; i++) {
-        if (!may_await(call, requests[i])) {
+        if (!may_await(call, requests[i], &submission)) {
             call_refuse(call);
             return;
         }
