@@ -15,6 +15,7 @@ KERNEL_BODIES = \
 	opal/include/agate/kernel_handoff.h \
 	opal/include/agate/kernel_launch.h \
 	opal/include/agate/kernel_ops.h \
+	opal/include/agate/kernel_pack.h \
 	opal/include/agate/kernel_sync.h \
 	opal/include/agate/kernels.h
 

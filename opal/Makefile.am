@@ -18,6 +18,7 @@ pkginclude_HEADERS = \
 	%D%/include/agate/kernel_handoff.h \
 	%D%/include/agate/kernel_launch.h \
 	%D%/include/agate/kernel_ops.h \
+	%D%/include/agate/kernel_pack.h \
 	%D%/include/agate/kernel_sync.h \
 	%D%/include/agate/kernels.h \
 	%D%/include/agate/layout.h \

@@ -26,7 +26,6 @@ typedef struct shared {
     union {
         uint64_t size;
         agate_group_work_t work;
-        agate_layout_copy_args_t words;
     };
     share_t share;
     uint32_t vote;
@@ -351,32 +350,36 @@ AGATE_KERNEL_FUNCTION void count_share(const agate_kernel_endpoint_t *item,
     }
 }
 
-/* The first thread of each group waits and signals for it. */
-AGATE_KERNEL_FUNCTION void serve_endpoints(const agate_kernel_endpoint_t *items, bool has_parked,
+/* The first thread of each group waits and signals for it. `args` may have more items than its
+ * type. */
+AGATE_KERNEL_FUNCTION void serve_endpoints(const agate_few_endpoints_args_t *args,
+                                           const agate_kernel_endpoint_t *items,
                                            bool may_be_strided, shared_t *shared)
 {
     share_t *share = &shared->share;
     uint32_t index = 0, first = 0;
-    while (group_id() >= items[index].end_group) {
-        first = items[index++].end_group;
+    while (group_id() >= args->end_groups[index]) {
+        first = args->end_groups[index++];
     }
     const agate_kernel_endpoint_t *item = &items[index];
-    uint32_t group = group_id() - first, groups = item->end_group - first;
-    uint32_t shown = has_parked ? AGATE_ENDPOINT_BUSY : AGATE_ENDPOINT_IDLE;
+    uint32_t group = group_id() - first, groups = args->end_groups[index] - first;
+    uint32_t shown = args->has_parked ? AGATE_ENDPOINT_BUSY : AGATE_ENDPOINT_IDLE;
     for (bool fetches = group == 0, is_last = false; !is_last; fetches = groups == 1) {
         if (local_id() == 0) {
-            if (fetches || !await_share(item, group, share)) {
+            if (agate_endpoint_await_message(item, POLLS_PER_HOST_LOOK, &share->task)) {
+                share->number = group;
+                if (group == 0) {
+                    agate_endpoint_show(item, &shown, AGATE_ENDPOINT_IDLE);
+                }
+            } else if (fetches || !await_share(item, group, share)) {
                 *share = fetch_task(item, groups, &shown);
-            }
-            if (may_be_strided && agate_endpoint_is_strided(item)) {
-                agate_endpoint_plan(item, &share->task, &shared->words);
             }
         }
         group_barrier();
         uint32_t thread = share->number * local_size() + local_id(),
                  threads = groups * local_size();
         if (may_be_strided) {
-            agate_endpoint_copy(item, &share->task, &shared->words, thread, threads);
+            agate_endpoint_copy(item, &share->task, thread, threads);
         } else {
             agate_endpoint_copy_block(item, &share->task, thread, threads);
         }
@@ -390,13 +393,13 @@ AGATE_KERNEL_FUNCTION void serve_endpoints(const agate_kernel_endpoint_t *items,
 
 AGATE_KERNEL_FUNCTION void run_endpoints(const agate_endpoint_args_t *args, shared_t *shared)
 {
-    serve_endpoints(args->items, args->has_parked, true, shared);
+    serve_endpoints((const agate_few_endpoints_args_t *) args, args->items, true, shared);
 }
 
 AGATE_KERNEL_FUNCTION void run_few_endpoints(const agate_few_endpoints_args_t *args,
                                              shared_t *shared)
 {
-    serve_endpoints(args->items, args->has_parked, false, shared);
+    serve_endpoints(args, args->items, false, shared);
 }
 
 #endif

@@ -153,8 +153,8 @@ static agate_status_t queue_endpoint(struct context *context, struct memory *mem
                                              .state = (uintptr_t) &with->state,
                                              .id = 1,
                                              .run = FLAG,
-                                             .word_size = 8,
-                                             .end_group = 1}}};
+                                             .word_size = 8}},
+                                  .end_groups = {1}};
     with->mailbox = (agate_mailbox_t){.command = {first | (uintptr_t) memory->results[ENDPOINT],
                                                   first, first | AGATE_COMMAND_IS_LAST | SIZE}};
     return IN_CONTEXT(context, launch_endpoints, &args, stream);

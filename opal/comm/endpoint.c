@@ -16,7 +16,7 @@
 
 static_assert(sizeof(agate_endpoint_state_t) <= AGATE_ENDPOINT_STATE_SIZE, "the state fits");
 
-enum { BYTES_PER_GROUP = 32 << 10, STRIDED_WORDS_PER_GROUP = 2048, MOST_LANES = 256 };
+enum { WORDS_PER_GROUP = 2048, WORDS_PER_BOUND_GROUP = 512, MOST_LANES = 256 };
 
 #define ENDPOINT_MAGIC UINT64_C(0x6167617465656e64)
 
@@ -26,7 +26,10 @@ struct agate_endpoint {
     agate_kernel_endpoint_t kernel;
     size_t size;
     agate_mailbox_t *mailbox;
-    _Atomic(uint32_t *) channel_gate; /* NULL unless it is bound */
+    _Atomic(uint32_t *) channel_gate; /* NULL unless it is bound; it publishes the rest */
+    void *channel;
+    unsigned flags;
+    uint32_t binding; /* the number of that command */
 };
 
 #define REQUIRE_ENDPOINT(endpoint)                                                                 \
@@ -152,12 +155,15 @@ agate_status_t agate_endpoint_destroy(agate_endpoint_t *endpoint)
     return AGATE_SUCCESS;
 }
 
+/* On a channel each group goes ahead by itself. For a command they must agree, and one group takes
+ * two shares in less time than that. */
 static size_t groups_for(const agate_endpoint_t *endpoint)
 {
-    size_t share = agate_endpoint_is_strided(&endpoint->kernel)
-                       ? (size_t) STRIDED_WORDS_PER_GROUP * endpoint->kernel.word_size
-                       : BYTES_PER_GROUP;
-    /* One group takes two shares in less time than two take to agree. */
+    bool is_bound = endpoint->channel_gate != NULL;
+    size_t words = is_bound ? WORDS_PER_BOUND_GROUP : WORDS_PER_GROUP;
+    size_t share =
+        words * (agate_endpoint_is_strided(&endpoint->kernel) ? endpoint->kernel.word_size
+                                                              : AGATE_PIECE_SIZE);
     return endpoint->size > 2 * share ? howmany(endpoint->size, share) : 1;
 }
 
@@ -168,6 +174,19 @@ static agate_status_t park(agate_endpoint_t *endpoint, agate_stream_t *stream)
     return gate != NULL
                ? polling_park(stream, gate, &mailbox->waiting, AGATE_ENDPOINT_WAITING)
                : polling_park(stream, &mailbox->gate, &mailbox->waiting, AGATE_ENDPOINT_ASKING);
+}
+
+static agate_kernel_endpoint_t describe_run(const agate_endpoint_t *endpoint, bool is_captured)
+{
+    const agate_mailbox_t *mailbox = endpoint->mailbox;
+    agate_kernel_endpoint_t item = endpoint->kernel;
+    item.run = is_captured ? 0 : MAX(mailbox->queued + 1, 1);
+    if (endpoint->channel_gate != NULL &&
+        (int32_t) (__atomic_load_n(&mailbox->done, __ATOMIC_ACQUIRE) - endpoint->binding) >= 0) {
+        item.channel = (uintptr_t) endpoint->channel;
+        item.flags = endpoint->flags;
+    }
+    return item;
 }
 
 /* The lanes are shared out by size. */
@@ -186,9 +205,8 @@ static agate_status_t launch(agate_endpoint_t *const *items, size_t count, size_
     for (size_t i = 0; i < count; i++) {
         groups += MAX(groups_for(items[i]) * MIN(lanes, wanted) / wanted, 1);
         bytes += items[i]->size;
-        args.items[i] = items[i]->kernel;
-        args.items[i].end_group = groups;
-        args.items[i].run = capture == 0 ? MAX(items[i]->mailbox->queued + 1, 1) : 0;
+        args.items[i] = describe_run(items[i], capture != 0);
+        args.end_groups[i] = groups;
         TRY(parks ? park(items[i], stream) : AGATE_SUCCESS);
     }
     route_count(ROUTE_ENDPOINT_KERNEL, bytes);
@@ -315,6 +333,9 @@ agate_status_t agate_endpoint_bind(agate_endpoint_t *endpoint, void *memory,
     TRY(issue(endpoint->mailbox, (uint64_t[]){(uintptr_t) memory, (uintptr_t) control,
                                               message_size | AGATE_COMMAND_BINDS |
                                                   (uint64_t) flags << AGATE_COMMAND_FLAGS_SHIFT}));
+    endpoint->channel = memory;
+    endpoint->flags = flags;
+    endpoint->binding = endpoint->mailbox->issued;
     endpoint->channel_gate = &control->gates[endpoint->kernel.unpack];
     bool parks = flags & AGATE_CHANNEL_PARKS;
     for (int slot = 0; parks && !endpoint->kernel.unpack && slot < AGATE_CHANNEL_DEPTH; slot++) {

@@ -155,15 +155,15 @@ struct endpoint_launch {
 static bool run_endpoint(struct endpoint_run *run, uint32_t threads)
 {
     agate_endpoint_task_t task = {0};
-    agate_layout_copy_args_t words;
     for (int failures = 0; !run->is_over && failures < 2;) {
-        if (!agate_endpoint_fetch(&run->item, &run->shown, true, &task)) {
+        if (agate_endpoint_await_message(&run->item, 1, &task)) {
+            agate_endpoint_show(&run->item, &run->shown, AGATE_ENDPOINT_IDLE);
+        } else if (!agate_endpoint_fetch(&run->item, &run->shown, true, &task)) {
             failures++;
             continue;
         }
-        agate_endpoint_plan(&run->item, &task, &words);
         for (uint32_t thread = threads; thread-- > 0;) {
-            agate_endpoint_copy(&run->item, &task, &words, thread, threads);
+            agate_endpoint_copy(&run->item, &task, thread, threads);
         }
         agate_endpoint_finish(&run->item, &task);
         run->is_over = task.is_last;

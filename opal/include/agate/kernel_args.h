@@ -164,10 +164,11 @@ typedef struct agate_kernel_endpoint {
     agate_kernel_layout_t layout;
     uint64_t mailbox, state;
     uint64_t id;       /* tells its binding from that of an endpoint that had the state before */
+    uint64_t channel;  /* if the state is known to have its binding, or else 0 */
     uint32_t run;      /* its number, or 0 in a graph */
     uint8_t word_size; /* divides the address and size of every block */
     uint8_t unpack;
-    uint16_t end_group; /* it has the groups of threads from the last item's end up to here */
+    uint8_t flags; /* of that channel */
 } agate_kernel_endpoint_t;
 
 /* A component may have a second, smaller kernel for a few endpoints that are not strided. */
@@ -175,6 +176,9 @@ enum { AGATE_KERNEL_MAX_ENDPOINTS = 8, AGATE_KERNEL_FEW_ENDPOINTS = 2 };
 
 typedef struct agate_endpoint_args {
     uint32_t count, has_parked;
+    /* An item has the groups of threads from the last one's end up to its own. These are together,
+     * since a group's first read of each part of its arguments is slow. */
+    uint16_t end_groups[AGATE_KERNEL_MAX_ENDPOINTS];
     agate_kernel_endpoint_t items[AGATE_KERNEL_MAX_ENDPOINTS];
 } agate_endpoint_args_t;
 

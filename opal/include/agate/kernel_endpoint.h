@@ -12,8 +12,8 @@
 #define AGATE_KERNEL_ENDPOINT_H
 
 #include <agate/endpoint.h>
+#include <agate/kernel_pack.h>
 #include <agate/kernel_sync.h>
-#include <agate/kernels.h>
 
 /* A command's words have an address, an offset and a size, and the last also these. */
 #define AGATE_COMMAND_IS_LAST (UINT64_C(1) << 55)
@@ -93,6 +93,23 @@ AGATE_KERNEL_FUNCTION int agate_endpoint_is_ready(const agate_kernel_endpoint_t 
     uint64_t other = message->flags & AGATE_CHANNEL_ONE_DEVICE ? agate_kernel_device_acquire(count)
                                                                : agate_kernel_acquire(count);
     return item->unpack ? other > message->number : message->number - other < AGATE_CHANNEL_DEPTH;
+}
+
+/* For any group, before all else. It need not wait for the state to know where to poll. */
+AGATE_KERNEL_FUNCTION int agate_endpoint_await_message(const agate_kernel_endpoint_t *item,
+                                                       uint32_t polls, agate_endpoint_task_t *task)
+{
+    if (item->channel == 0) {
+        return 0;
+    }
+    agate_endpoint_task_t message = agate_endpoint_next_message(agate_endpoint_state(item));
+    message.channel = item->channel;
+    message.flags = item->flags;
+    while (polls > 0 && !agate_endpoint_is_ready(item, &message)) {
+        polls--;
+    }
+    *task = message;
+    return polls > 0;
 }
 
 /* For a group other than the first, which may be binding the endpoint meanwhile. */
@@ -201,23 +218,6 @@ AGATE_KERNEL_FUNCTION int agate_endpoints_are_few(const agate_endpoint_args_t *a
     return are_few;
 }
 
-/* For a strided endpoint, by one thread of each group: the task's whole words. */
-AGATE_KERNEL_FUNCTION void agate_endpoint_plan(const agate_kernel_endpoint_t *item,
-                                               const agate_endpoint_task_t *task,
-                                               agate_layout_copy_args_t *words)
-{
-    agate_kernel_layout_t *flat = item->unpack ? &words->src : &words->dst;
-    uint64_t bits = item->word_size | task->packed | task->offset;
-    *(item->unpack ? &words->dst : &words->src) = item->layout;
-    flat->base = task->packed - task->offset;
-    flat->element_size = task->offset + task->size;
-    flat->blocks = 0;
-    flat->rank = 0;
-    words->word_size = (uint32_t) (bits & (0 - bits));
-    words->begin = task->offset;
-    words->end = task->offset + (task->size & (0 - (uint64_t) words->word_size));
-}
-
 /* For an endpoint that is not strided. */
 AGATE_KERNEL_FUNCTION void agate_endpoint_copy_block(const agate_kernel_endpoint_t *item,
                                                      const agate_endpoint_task_t *task,
@@ -232,20 +232,16 @@ AGATE_KERNEL_FUNCTION void agate_endpoint_copy_block(const agate_kernel_endpoint
 }
 
 AGATE_KERNEL_FUNCTION void agate_endpoint_copy(const agate_kernel_endpoint_t *item,
-                                               const agate_endpoint_task_t *task,
-                                               const agate_layout_copy_args_t *words,
-                                               uint32_t thread, uint32_t threads)
+                                               const agate_endpoint_task_t *task, uint32_t thread,
+                                               uint32_t threads)
 {
-    if (!agate_endpoint_is_strided(item)) {
+    uint32_t bits = (uint32_t) (item->word_size | task->packed | task->offset);
+    agate_kernel_pack_t pack = {task->packed - task->offset, task->offset,
+                                task->offset + task->size, bits & (0 - bits), item->unpack};
+    if (agate_endpoint_is_strided(item)) {
+        agate_kernel_pack(&item->layout, pack, thread, threads);
+    } else {
         agate_endpoint_copy_block(item, task, thread, threads);
-    } else if (task->size > 0) {
-        if (words->end > words->begin) {
-            agate_kernel_layout_copy(words, thread, threads);
-        }
-        for (uint64_t at = words->end + thread; at < task->offset + task->size; at += threads) {
-            agate_word_store(agate_kernel_locate(&words->dst, at).origin + at, 1,
-                             agate_word_load(agate_kernel_locate(&words->src, at).origin + at, 1));
-        }
     }
 }
 

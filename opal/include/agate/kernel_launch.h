@@ -18,6 +18,7 @@ typedef struct agate_flagged_few_args {
 
 typedef struct agate_few_endpoints_args {
     uint32_t count, has_parked;
+    uint16_t end_groups[AGATE_KERNEL_MAX_ENDPOINTS];
     agate_kernel_endpoint_t items[AGATE_KERNEL_FEW_ENDPOINTS];
 } agate_few_endpoints_args_t;
 
@@ -163,7 +164,7 @@ static inline agate_launch_t agate_launch_endpoints(const agate_endpoint_args_t 
 {
     return agate_launch_of_groups(agate_endpoints_are_few(args) ? AGATE_FEW_ENDPOINTS_KERNEL
                                                                 : AGATE_ENDPOINTS_KERNEL,
-                                  args->items[args->count - 1].end_group);
+                                  args->end_groups[args->count - 1]);
 }
 #endif
 

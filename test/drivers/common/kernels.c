@@ -47,7 +47,7 @@ static bool grid_suits(agate_launch_t launch, const void *args)
                launch.threads >= 4 * group_flagged->reduction.parties;
     case AGATE_ENDPOINTS_KERNEL:
     case AGATE_FEW_ENDPOINTS_KERNEL:
-        return launch.groups == endpoints->items[endpoints->count - 1].end_group &&
+        return launch.groups == endpoints->end_groups[endpoints->count - 1] &&
                (launch.kernel == AGATE_ENDPOINTS_KERNEL || agate_endpoints_are_few(endpoints));
     case AGATE_HANDOFF_KERNEL:
         return launch.groups > 0 &&
