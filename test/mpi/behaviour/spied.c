@@ -47,9 +47,11 @@ START_TEST(a_request_takes_no_more_polls_when_many_are_open)
     static int host[MANY];
     int *in = _i & 1 ? device_ramp(MANY, 0) : host, size;
     ASSERT_MPI(MPI_Buffer_attach(attached, sizeof attached));
-    long few = polls_for(FEW, _i / 4, _i & 2, in), most = 2 * few * (MANY / FEW), many = LONG_MAX;
-    /* A busy machine adds polls, of requests whose copies are late, but never takes any away. */
+    long few = 0, most = 0, many = LONG_MAX;
+    /* A busy machine adds polls, of requests whose copies are late, so both are counted again. */
     for (int tries = 0; tries < 5 && many > most; tries++) {
+        few = polls_for(FEW, _i / 4, _i & 2, in);
+        most = 2 * few * (MANY / FEW);
         many = polls_for(MANY, _i / 4, _i & 2, in);
     }
     ASSERT_MPI(MPI_Buffer_detach(&(void *){NULL}, &size));
