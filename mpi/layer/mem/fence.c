@@ -80,9 +80,11 @@ bool fence_record(struct fence *fence, const struct context *context, struct fai
     return true;
 }
 
+/* A thread that has ended may have had its series at the same address. */
 static bool is_in_series(const struct fence_event *event)
 {
-    return event->series == &series && event->number >= series.first;
+    return event->series == &series && event->number >= series.first &&
+           event->number <= series.last;
 }
 
 /* Another thread may have taken the last event over, which shows in its number. */

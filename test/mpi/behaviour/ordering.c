@@ -3,6 +3,7 @@
  * wrongly waits for it hangs its test. */
 #include "behaviour.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -298,6 +299,60 @@ START_TEST(a_test_does_not_wait_for_a_stopped_sender)
 }
 END_TEST
 
+struct receive {
+    int *buffer, tag, is_done;
+    MPI_Request request;
+};
+
+static void *post_receive(void *argument)
+{
+    struct receive *receive = argument;
+    MPI_Irecv(receive->buffer, 1, MPI_INT, rank, receive->tag, WORLD, &receive->request);
+    return NULL; /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): another thread completes it */
+}
+
+/* The messages are from host memory, so that this thread has no device work of its own. */
+static void *complete_second_and_test_first(void *argument)
+{
+    struct receive *receives = argument;
+    for (int i = 1; i >= 0; i--) {
+        MPI_Send(&(int){7}, 1, MPI_INT, rank, receives[i].tag, WORLD);
+        for (int tests = 0; !receives[i].is_done && (i == 1 || tests < TESTS); tests++) {
+            usleep(1000);
+            MPI_Test(&receives[i].request, &receives[i].is_done, MPI_STATUS_IGNORE);
+        }
+    }
+    return NULL;
+}
+
+static void on_new_thread(void *(*function)(void *), void *argument)
+{
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, function, argument), 0);
+    pthread_join(thread, NULL);
+}
+
+/* Each thread gets the storage of the one that has just ended. */
+START_TEST(an_idle_device_says_nothing_of_the_work_that_another_thread_follows)
+{
+    struct receive receives[] = {{device_ramp(1, 0), .tag = 0}, {.tag = 1}};
+    agate_device_t *other;
+    ASSERT_AGATE(agate_device_get(1, &other));
+    ASSERT_AGATE(agate_mem_alloc(other, sizeof(int), (void **) &receives[1].buffer));
+    struct gate gate = gate_create(NULL);
+    gate_close(gate);
+    on_new_thread(post_receive, &receives[0]);
+    on_new_thread(post_receive, &receives[1]);
+    on_new_thread(complete_second_and_test_first, receives);
+    gate_destroy(gate);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): another thread has posted it */
+    ASSERT_MPI(MPI_Wait(&receives[0].request, MPI_STATUS_IGNORE));
+    ck_assert(!receives[0].is_done);
+    assert_ramp(receives[0].buffer, 1, 7);
+    ASSERT_AGATE(agate_mem_free(receives[1].buffer));
+}
+END_TEST
+
 void add_ordering_cases(Suite *suite)
 {
     agate_device_info_t info = AGATE_SIZED(agate_device_info_t);
@@ -318,6 +373,11 @@ void add_ordering_cases(Suite *suite)
         tcase_add_loop_test(tests,
                             a_message_on_another_communicator_passes_one_that_is_behind_a_kernel, 0,
                             OPERATIONS);
+        int devices = 0;
+        if (agate_device_count(&devices) == AGATE_SUCCESS && devices > 1) {
+            tcase_add_test(threaded_case(suite, "thread-order"),
+                           an_idle_device_says_nothing_of_the_work_that_another_thread_follows);
+        }
     }
     tcase_add_test(scripted_case(suite, "stopped"), a_test_does_not_wait_for_a_stopped_sender);
 }
