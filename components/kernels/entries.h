@@ -338,7 +338,7 @@ AGATE_KERNEL_FUNCTION void count_share(const agate_kernel_endpoint_t *item,
         if (!arrive(AGATE_ENDPOINT_STATE(item, copied), groups)) {
             return;
         }
-        if (task->channel == 0) { /* a message's finish() begins with a fence */
+        if (task->channel == 0) { /* finish() fences before it counts a message */
             agate_kernel_device_fence();
         }
         AGATE_KERNEL_STORE(uint64_t, AGATE_ENDPOINT_STATE(item, unclaimed), 0);
@@ -350,8 +350,8 @@ AGATE_KERNEL_FUNCTION void count_share(const agate_kernel_endpoint_t *item,
     }
 }
 
-/* The first thread of each group waits and signals for it. `args` may have more items than its
- * type. */
+/* The first thread of each group waits and signals for it. `args` is the head that the arguments of
+ * both kernels share. */
 AGATE_KERNEL_FUNCTION void serve_endpoints(const agate_few_endpoints_args_t *args,
                                            const agate_kernel_endpoint_t *items,
                                            bool may_be_strided, shared_t *shared)

@@ -30,7 +30,7 @@ THREAD_LOCAL struct account report_account;
 static THREAD_LOCAL struct {
     struct tally tally; /* until it has a number */
     uint64_t since, sampled_at, in_kernels, polled;
-    uint64_t fresh_time; /* that a wait has read since it last polled in vain, or 0 */
+    uint64_t fresh_time; /* the clock's latest reading, or 0 if the hooks have run since */
     int ranges;
 } own;
 
@@ -39,8 +39,7 @@ static struct report_counts closed;
 static struct tally open[OPEN_ACCOUNTS]; /* each stays until a later one takes its place */
 static uint64_t last_number;
 
-/* A message takes it several times, each for a few stores, and a mutex would cost more than those.
- */
+/* A spinlock, since a message takes it several times for a few stores each. */
 static void lock(void)
 {
     for (struct backoff backoff = {0};
@@ -227,11 +226,9 @@ static uint64_t recent_time(void)
 void report_add_match(void)
 {
     uint64_t now = recent_time();
-    if (now != own.since) {
-        struct tally late;
-        begin_update(report_account, &late)->matched_at = now;
-        end_update(&late);
-    }
+    struct tally late;
+    begin_update(report_account, &late)->matched_at = now;
+    end_update(&late);
 }
 
 /* Far more than its data takes on any machine, so that the rest is surely a wait. */

@@ -35,7 +35,7 @@ static agate_stream_t *take_spare(const struct context *context)
     return NULL;
 }
 
-/* An empty one if there is any, since giving a stream back takes a driver call. */
+/* Prefers an empty place, since displacing a stream takes a driver call. */
 static struct spare *place_for_spare(const struct context *context)
 {
     struct spare *spare = spares;

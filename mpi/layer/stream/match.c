@@ -17,6 +17,23 @@ struct end {
     struct pairing *pairing, own_pairing;
 };
 
+/* A channel's second copy costs a pair less than the proxy would: up to this size, and at any size
+ * where the proxy's round trip makes a time-sliced GPU switch again. */
+enum { LONGEST_ON_POLLED_CHANNEL = 20 << 20 };
+
+static void add_pairing(struct call *call, struct queued_message *message, bool always_parks)
+{
+    bool is_send = message->queued.base.is_send;
+    bool prefers_channel = always_parks || message->size <= LONGEST_ON_POLLED_CHANNEL;
+    if (is_send && !prefers_channel) {
+        queued_send_try_in_place(message);
+    }
+    if (pair_add(call, message) && prefers_channel) {
+        message->pairing->is_optional = is_send && queued_send_may_be_in_place(message);
+        message->pairing->parks = always_parks;
+    }
+}
+
 static void describe(struct call *call, struct end *end, struct submission *submission)
 {
     struct message *given = &end->persistent->message;
@@ -33,7 +50,7 @@ static void describe(struct call *call, struct end *end, struct submission *subm
         end->repeating->queued.call = is_send ? "MPIX_Start_enqueue" : "MPIX_Wait_enqueue";
         end->repeating->has_mark = true;
         end->repeating->owner = end->persistent;
-        pair_add(call, end->repeating);
+        add_pairing(call, end->repeating, submission->stream_comm->parks);
     }
     end->own_pairing = (struct pairing){.comm = submission->comm,
                                         .message = *given,
@@ -77,8 +94,8 @@ static void settle(struct call *call, struct end *end)
     if (end->repeating) {
         pair_settle(end->repeating);
     }
-    if (end->repeating && pairing->is_send && pairing->state == PAIRING_CHANNEL) {
-        queued_send_use_channel(end->repeating);
+    if (end->repeating && pairing->is_send && pairing->state == PAIRING_PROXY) {
+        queued_send_try_in_place(end->repeating);
     }
     if (pairing->state == PAIRING_FAILED) {
         struct call part = call_part(call, pairing->comm);

@@ -10,29 +10,23 @@ static TAILQ_HEAD(, queued_message) unlaunched = TAILQ_HEAD_INITIALIZER(unlaunch
 static const char starvation[] = "the peer's request was freed, or failed, or its graph was "
                                  "destroyed, before as many messages had passed";
 
-/* Up to these sizes, a channel's second copy costs a matched pair less than the proxy would. On a
- * time-sliced GPU, the proxy's round trip is another switch. */
-enum { LONGEST_ON_CHANNEL = 20 << 20, LONGEST_ON_PARKED_CHANNEL = 64 << 20 };
-
 bool pair_add(struct call *call, struct queued_message *message)
 {
     message->pairing = malloc(sizeof *message->pairing);
     if (!message->pairing) {
         return call_out_of_memory(call);
     }
-    bool is_matched = message->queued.is_persistent;
-    bool always_parks = stream_comm_of(message->queued.base.comm)->parks;
-    bool is_short = is_matched && message->size <= (always_parks ? LONGEST_ON_PARKED_CHANNEL
-                                                                 : LONGEST_ON_CHANNEL);
     *message->pairing = (struct pairing){
         .comm = message->queued.base.comm,
         .message = message->given,
         .size = message->size,
         .is_send = message->queued.base.is_send,
-        .endpoint =
-            (is_short || !message->is_in_place) && !message->is_pageable ? message->endpoint : NULL,
-        .is_optional = !is_matched || message->is_in_place,
-        .parks = is_short ? always_parks : message->parks,
+        .endpoint = !message->is_in_place && !message->is_pageable ? message->endpoint : NULL,
+        .gpu = message->buffer.context.device && !message->buffer.is_managed
+                   ? message->queued.stream->gpu.name
+                   : 0,
+        .is_optional = !message->queued.is_persistent,
+        .parks = message->parks,
         .is_captured = message->queued.capture != 0,
         .has_rounds = true};
     return true;

@@ -76,7 +76,7 @@ void pairing_prepare(struct pairing *pairing)
     offer->size = pairing->size;
     offer->tag = (int) (stream_comm->pairs++ % (unsigned) (engine.tag_bound / TAGS) * TAGS);
     offer->has_channel = pairing->channel != NULL;
-    offer->gpu = stream_comm->stream->gpu.name;
+    offer->gpu = pairing->gpu;
     offer->parks = pairing->parks;
     offer->has_rounds = pairing->has_rounds;
     offer->is_captured = pairing->is_captured;
@@ -122,7 +122,7 @@ static void answer(struct pairing *pairing)
         return;
     }
     int flags = (offer->parks || pairing->parks ? AGATE_CHANNEL_PARKS : 0) |
-                (offer->gpu == stream_comm->stream->gpu.name ? AGATE_CHANNEL_ONE_DEVICE : 0);
+                (pairing->gpu != 0 && offer->gpu == pairing->gpu ? AGATE_CHANNEL_ONE_DEVICE : 0);
     pairing->answer = !fits && !offer->is_captured                 ? ANSWER_TOO_LONG
                       : !offer->has_rounds || !pairing->has_rounds ? ANSWER_STAGED
                       : !pairing->channel                          ? ANSWER_PROXY

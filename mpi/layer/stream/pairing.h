@@ -33,8 +33,9 @@ struct pairing {
     size_t size; /* which becomes that of what is sent */
     bool is_send;
     agate_endpoint_t *endpoint; /* NULL if this end can have no channel */
-    bool is_optional;           /* a channel gains it little; see channel_offer() */
-    bool parks;                 /* if it gets one */
+    uint64_t gpu;               /* the name of the stream's, or 0 if the host can read the buffer */
+    bool is_optional; /* this end does well enough without a channel; see channel_offer() */
+    bool parks;       /* this end's stream would park for a channel's message */
     bool is_captured;
     bool has_rounds; /* the proxy counts them, and can tell the peer when they are over */
 

@@ -37,7 +37,8 @@ struct transfer {
 
 struct queued_send {
     struct queued_message message;
-    bool is_on_device; /* to a member, and so by a rendezvous if it can be */
+    bool is_on_device;        /* to a member, and so by a rendezvous if it can be */
+    enum admission admission; /* of its buffer, until that has been tried */
     struct exposure in_place;
     struct remote_key key;
 
@@ -557,20 +558,34 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
     bool may_run_twice = form != FORM_BLOCKING && !submission->stream->is_per_thread;
     send->is_on_device =
         message->member != NO_MEMBER && buffer->context.device && route < NODE_ROUTE_RING;
-    bool is_in_place =
-        send->is_on_device && message->size > LONGEST_POLLED && message->member != node.self &&
-        (may_run_twice || form == FORM_BLOCKING) &&
-        rndv_send_expose(&send->in_place, buffer, message->member, route, is_repeated, &send->key);
-    message->is_in_place = is_in_place;
-    message->runs += may_run_twice && (is_in_place || (!is_repeated && !message->parks));
+    bool may_be_in_place = send->is_on_device && message->size > LONGEST_POLLED &&
+                           message->member != node.self && (may_run_twice || form == FORM_BLOCKING);
+    send->admission = may_be_in_place
+                          ? rndv_send_admission(buffer, message->member, route, is_repeated)
+                          : ADMIT_NEVER;
+    if (form != FORM_PERSISTENT) {
+        queued_send_try_in_place(message);
+        message->runs =
+            1 + (may_run_twice && (message->is_in_place || (!is_repeated && !message->parks)));
+    }
     return message;
 }
 
-void queued_send_use_channel(struct queued_message *message)
+bool queued_send_may_be_in_place(const struct queued_message *message)
 {
-    exposure_release(&((struct queued_send *) message)->in_place);
-    message->is_in_place = false;
-    message->runs = 1;
+    return ((const struct queued_send *) message)->admission != ADMIT_NEVER;
+}
+
+void queued_send_try_in_place(struct queued_message *message)
+{
+    struct queued_send *send = (struct queued_send *) message;
+    if (send->admission != ADMIT_NEVER &&
+        expose_buffer(&send->in_place, &message->buffer, (struct range){0, message->size},
+                      send->admission, &send->key)) {
+        message->is_in_place = true;
+        message->runs = 2;
+    }
+    send->admission = ADMIT_NEVER;
 }
 
 void queued_send_reserve(struct queued_message *message, struct queue *queue)

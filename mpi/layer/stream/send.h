@@ -19,8 +19,11 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
                                           const struct message *given, struct buffer *buffer,
                                           enum send_form form);
 
-/* For a matched one that got a channel, which needs no mapping of the buffer and no second run. */
-void queued_send_use_channel(struct queued_message *message);
+/* A persistent send exposes its buffer only once it is known to take no channel. The first says
+ * whether that is worth a try. The second, which must come before any run is queued, sets
+ * `is_in_place` if it succeeds. */
+bool queued_send_may_be_in_place(const struct queued_message *message);
+void queued_send_try_in_place(struct queued_message *message);
 
 /* In each call that starts one whose data the proxy may have to carry. */
 void queued_send_reserve(struct queued_message *message, struct queue *queue);

@@ -226,14 +226,13 @@ struct rndv_send *rndv_send_create_bare(size_t size, int member, struct gpu gpu)
     return send;
 }
 
-bool rndv_send_expose(struct exposure *exposure, const struct buffer *buffer, int member,
-                      enum node_route route, bool is_repeated, struct remote_key *key)
+enum admission rndv_send_admission(const struct buffer *buffer, int member, enum node_route route,
+                                   bool is_repeated)
 {
-    size_t size = buffer->region.size;
     struct traits traits =
-        traits_of(buffer, size, member, gpu_use(buffer->context.device), route, 0);
+        traits_of(buffer, buffer->region.size, member, gpu_use(buffer->context.device), route, 0);
     traits.is_familiar |= is_repeated;
-    return expose_buffer(exposure, buffer, (struct range){0, size}, choose_admission(&traits), key);
+    return choose_admission(&traits);
 }
 
 struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range range, int member,

@@ -20,10 +20,10 @@ struct rndv_send *rndv_send_create(const struct buffer *buffer, struct range ran
  * still submit the send, once it has filled in its `source`. NULL if there is no slot to be had. */
 struct rndv_send *rndv_send_create_bare(size_t size, int member, struct gpu gpu);
 
-/* Exposes a buffer to a member, if rndv_send_create() would choose to. For a send that
+/* On what terms rndv_send_create() would expose a buffer to a member. For a send that
  * `is_repeated`, a new mapping is worth as much as for a buffer that has been sent before. */
-bool rndv_send_expose(struct exposure *exposure, const struct buffer *buffer, int member,
-                      enum node_route route, bool is_repeated, struct remote_key *key);
+enum admission rndv_send_admission(const struct buffer *buffer, int member, enum node_route route,
+                                   bool is_repeated);
 
 /* Hands it to the progress hook, before its RTS header is written or in one step with that. */
 void rndv_send_submit(struct rndv_send *send);

@@ -88,11 +88,12 @@ typedef struct agate_channel_control {
  * as zero. */
 AGATE_API agate_status_t agate_channel_size(size_t message_size, size_t *size, size_t *zeroed);
 
-/* Both ends of a channel must give the same. */
+/* Both ends of a channel must be bound with the same flags. */
 typedef enum agate_channel_flag {
-    AGATE_CHANNEL_PARKS = 1, /* the stream of either end does */
-    AGATE_CHANNEL_ONE_DEVICE =
-        2, /* both ends' kernels run on one device, and need narrower fences */
+    /* The stream of either end parks. */
+    AGATE_CHANNEL_PARKS = 1,
+    /* Both ends run on one device and have their buffers in its memory, so its own fences do. */
+    AGATE_CHANNEL_ONE_DEVICE = 2,
 } agate_channel_flag_t;
 
 /* Binds it for good; `memory` is 256-byte aligned. This is a command that ends no run. The n-th run

@@ -2,8 +2,8 @@
 /* The kernel of <agate/endpoint.h>, less its loops and barriers, which are the component's. Until a
  * task is the last, an endpoint's threads do this:
  *
- *     the first thread    fetch(), until it has a task, which it passes to the other groups unless
- *                         they can find_message()
+ *     a thread of each    await_message(). If that fails, the first group's calls fetch() until it
+ *     group               has a task, and passes on any that the others' find_message() cannot get
  *     all threads         copy()
  *     one thread          finish(), once all groups have copied
  *
@@ -18,7 +18,8 @@
 /* A command's words have an address, an offset and a size, and the last also these. */
 #define AGATE_COMMAND_IS_LAST (UINT64_C(1) << 55)
 #define AGATE_COMMAND_BINDS (UINT64_C(1) << 54) /* the offset is the control's address */
-#define AGATE_COMMAND_FLAGS (AGATE_CHANNEL_PARKS | AGATE_CHANNEL_ONE_DEVICE)
+#define AGATE_COMMAND_FLAGS                                                                        \
+    (AGATE_CHANNEL_PARKS | AGATE_CHANNEL_ONE_DEVICE) /* before their shift */
 #define AGATE_COMMAND_SIZE ((UINT64_C(1) << AGATE_COMMAND_FLAGS_SHIFT) - 1)
 enum { AGATE_COMMAND_FLAGS_SHIFT = 52, AGATE_COMMAND_NUMBER_SHIFT = 56 };
 
@@ -95,7 +96,8 @@ AGATE_KERNEL_FUNCTION int agate_endpoint_is_ready(const agate_kernel_endpoint_t 
     return item->unpack ? other > message->number : message->number - other < AGATE_CHANNEL_DEPTH;
 }
 
-/* For any group, before all else. It need not wait for the state to know where to poll. */
+/* Polls the channel that the item names, if any, and returns whether its next message is ready. The
+ * first poll need not wait for the state to be loaded. */
 AGATE_KERNEL_FUNCTION int agate_endpoint_await_message(const agate_kernel_endpoint_t *item,
                                                        uint32_t polls, agate_endpoint_task_t *task)
 {
@@ -143,7 +145,7 @@ AGATE_KERNEL_FUNCTION int agate_endpoint_fetch_command(const agate_kernel_endpoi
 {
     agate_endpoint_state_t *state = agate_endpoint_state(item);
     uint64_t number = (uint64_t) (state->commands + 1) << AGATE_COMMAND_NUMBER_SHIFT, words[3];
-    if (item->unpack) { /* whose command is seldom there before it asks */
+    if (item->unpack) { /* a receiver's command is seldom there before it asks */
         agate_endpoint_show(item, shown, AGATE_ENDPOINT_ASKING);
     }
     AGATE_FOR_EACH (i, 3) {
@@ -253,21 +255,20 @@ AGATE_KERNEL_FUNCTION void agate_endpoint_finish(const agate_kernel_endpoint_t *
         return;
     }
     agate_endpoint_state_t *state = agate_endpoint_state(item);
-    int is_one_device = task->flags & AGATE_CHANNEL_ONE_DEVICE;
     if (task->flags & AGATE_CHANNEL_PARKS) {
         uint64_t gates = AGATE_KERNEL_MEMBER(state->control, agate_channel_control_t, gates);
         uint32_t slot = (uint32_t) (task->number % AGATE_CHANNEL_DEPTH);
         agate_kernel_set_gate(gates + item->unpack * sizeof(uint32_t), slot, 0);
         agate_kernel_set_gate(gates + !item->unpack * sizeof(uint32_t), slot, 1);
     }
-    agate_kernel_fence_within(is_one_device);
+    agate_kernel_fence_within(task->flags & AGATE_CHANNEL_ONE_DEVICE);
     AGATE_KERNEL_STORE(uint64_t, task->channel + (item->unpack ? AGATE_CHANNEL_UNIT : 0),
                        task->number + 1);
     state->messages = task->number + 1;
 
-    /* The host reads none of what the run wrote. It only hands that memory to other kernels. */
+    /* On one device and with no gates, the run has written nothing that the host reads. */
     if (item->run != 0) {
-        agate_kernel_fence_within(is_one_device);
+        agate_kernel_fence_within(task->flags == AGATE_CHANNEL_ONE_DEVICE);
         AGATE_KERNEL_STORE(uint32_t, AGATE_MAILBOX(item, ended), item->run);
     }
 }
