@@ -79,6 +79,21 @@ mpi=${mpis[0]}
 must_run late --report=r.json
 check finding r.json other-ranks MPI_Irecv Rank 1 waited least
 reject '^agate' out
+must_run late-host --report=r.json
+check finding r.json other-ranks MPI_Recv
+while read -r route limit; do
+    must_run late-match --report --report=r.json "AGATE_MCA_mpi_device_limit=$limit"
+    check finding r.json other-ranks MPIX_Matchall
+    expect "^MPIX_Start_enqueue +$route +8 +4.00 MiB " out
+done <<CASES
+stream-node 256m
+stream-device 1m
+CASES
+expect '^fallback-stream-pair +4 ' out
+must_run short --report
+for row in {MPI_Recv,MPI_Irecv}' +'{host,staged}; do
+    expect "^$row +1 +5 B " out
+done
 must_run kernel --report=r.json
 check finding r.json own-kernels MPI_Allreduce
 must_run many --report=r.json

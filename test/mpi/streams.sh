@@ -45,6 +45,7 @@ for case in long-first:fallback-late long-early:node-peer; do
 done
 run "$mpi" CK_RUN_CASE=long-first AGATE_MCA_mpi_device_limit=4m
 expect ' node-spill ' "$scratch/out"
+expect ' fallback-pool ' "$scratch/out"
 for case in 256m:40 24m:20; do
     run "$mpi" CK_RUN_CASE=long-matched "AGATE_MCA_mpi_device_limit=${case%:*}"
     expect "rank 1. +stream-node +${case#*:} " "$scratch/out"

@@ -188,12 +188,12 @@ static void show_route(enum route route)
     own.ranges = 2;
 }
 
-void report_add(enum route route, size_t bytes)
+static inline void add_route(enum route route, size_t bytes, bool counts_buffer)
 {
     struct tally late, *tally = begin_update(report_account, &late);
     bool is_new = false;
-    closed.routes[route].count++;
-    closed.routes[route].bytes += bytes;
+    closed.routes[route].count += counts_buffer;
+    closed.routes[route].bytes += counts_buffer ? bytes : 0;
     if (route_is_fallback(route)) {
         is_new = tally->fallback != route;
         tally->fallback = route;
@@ -207,6 +207,32 @@ void report_add(enum route route, size_t bytes)
     if (is_new && layer.has_ranges && report_account.call) {
         show_route(route);
     }
+}
+
+void report_add(enum route route, size_t bytes)
+{
+    add_route(route, bytes, true);
+}
+
+void report_expect(enum route route, size_t bytes)
+{
+    if (layer.report) {
+        add_route(route, bytes, false);
+    }
+}
+
+void report_shorten(enum route route, size_t posted, size_t arrived)
+{
+    if (!layer.report || arrived >= posted) {
+        return;
+    }
+    struct tally late, *tally = begin_update(report_account, &late);
+    if (tally->route == route && tally->bytes >= posted) {
+        closed.routes[route].bytes -= MIN(posted - arrived, closed.routes[route].bytes);
+        tally->largest = MAX(arrived, tally->bytes - posted); /* the rest is a send's */
+        tally->bytes -= posted - arrived;
+    }
+    end_update(&late);
 }
 
 void report_note_poll(void)
@@ -238,11 +264,14 @@ static uint64_t longest_transfer(const struct tally *tally)
         CALL_NS = 100000,
         SWITCHES_NS = 400000,
         NODE_BYTES_PER_NS = 2,
+        LIBRARY_NS_PER_BYTE = 2, /* within a node */
         NETWORK_NS_PER_BYTE = 10
     };
+    bool is_local = tally->route == ROUTE_HOST && tally->staging_cause == CAUSE_UNSUITED_MESSAGE;
     return CALL_NS + (tally->route > ROUTE_HOST ? SWITCHES_NS : 0) +
-           (route_is_within_node(tally->route) ? tally->bytes / NODE_BYTES_PER_NS
-                                               : tally->bytes * NETWORK_NS_PER_BYTE);
+           (route_is_within_node(tally->route)
+                ? tally->bytes / NODE_BYTES_PER_NS
+                : tally->bytes * (is_local ? LIBRARY_NS_PER_BYTE : NETWORK_NS_PER_BYTE));
 }
 
 static uint64_t minus(uint64_t a, uint64_t b)

@@ -71,6 +71,12 @@ static inline void report_count_for(struct account account, enum route route, si
     report_leave(outer);
 }
 
+/* Lists the operation under a route, but leaves its buffer to be counted when that takes one. */
+void report_expect(enum route route, size_t bytes);
+
+/* For a receive that was counted before its message came. */
+void report_shorten(enum route route, size_t posted, size_t arrived);
+
 /* The other ranks have come, so the operation's time until now was spent waiting for them. */
 void report_add_match(void);
 

@@ -2,6 +2,7 @@
 #include "p2p/point.h"
 
 #include "core/engine.h"
+#include "mem/contents.h"
 #include "transport/send.h"
 
 __attribute__((noinline)) static void send_by_layer(struct call *call,
@@ -131,6 +132,9 @@ conclude_empty(struct call *call, const struct message *message, MPI_Status *sta
 int p2p_recv_conclude(struct call *call, const struct message *message, MPI_Status *status)
 {
     int bytes = 1;
+    if (layer.report && call->error == MPI_SUCCESS && message->count > 0) {
+        recv_report_on_host((size_t) message->count * type_size(message->type), status);
+    }
     if (call->error == MPI_SUCCESS && node.is_open &&
         REAL(MPI_Get_count)(status, MPI_BYTE, &bytes) == MPI_SUCCESS && bytes == 0) {
         conclude_empty(call, message, status);

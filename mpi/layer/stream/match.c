@@ -48,6 +48,7 @@ static void describe(struct call *call, struct end *end, struct submission *subm
     if (end->repeating) {
         queued_make_persistent(&end->repeating->queued);
         end->repeating->queued.call = is_send ? "MPIX_Start_enqueue" : "MPIX_Wait_enqueue";
+        end->repeating->queued.base.account.number = 0; /* each start is counted by itself */
         end->repeating->has_mark = true;
         end->repeating->owner = end->persistent;
         add_pairing(call, end->repeating, submission->stream_comm->parks);
@@ -106,11 +107,10 @@ static void settle(struct call *call, struct end *end)
         end->repeating ? queued_release(&end->repeating->queued) : pairing_release(pairing);
         return;
     }
-    if (pairing->state == PAIRING_PROXY && pairing->is_send &&
-        comm_route(pairing->comm, pairing->message.peer) != NO_MEMBER &&
-        !(end->repeating && end->repeating->is_in_place)) {
-        report_count(ROUTE_STREAM_NO_CHANNEL, pairing->size);
-    }
+    persistent->lacks_channel = pairing->state == PAIRING_PROXY && pairing->is_send &&
+                                comm_route(pairing->comm, pairing->message.peer) != NO_MEMBER &&
+                                !(end->repeating && end->repeating->is_in_place);
+    persistent->size = pairing->size;
     persistent->is_matched = true;
     persistent->status = pairing->status;
     persistent->repeating = end->repeating;
@@ -140,9 +140,17 @@ static void match_all(struct call *call, int count, struct end *ends)
                 settle(call, end);
                 end->pairing = NULL;
             }
-            is_open |= end->pairing != NULL;
+            if (end->pairing && !is_open) {
+                const struct message *given = &end->persistent->message;
+                activity_describe(
+                    (struct counterpart){end->pairing->is_send ? ROLE_SEND : ROLE_RECEIVE,
+                                         given->peer, given->tag, given->comm},
+                    true, NULL);
+                is_open = true;
+            }
         }
     }
+    report_note_match();
 }
 
 void match_requests(struct call *call, int count, const MPI_Request *requests)

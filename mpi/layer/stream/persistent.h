@@ -21,6 +21,8 @@ struct stream_persistent {
     struct message message;
     struct queued_message *repeating;
     struct queued *staged;
+    size_t size;        /* of what is sent */
+    bool lacks_channel; /* it is a send within the node that could have done with one */
 
     /* A collective. */
     uint64_t number; /* in the order in which they were made, from 1 on */

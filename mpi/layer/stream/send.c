@@ -54,6 +54,7 @@ struct queued_send {
     } phase;
     struct chunk_copier copier;
     int error;
+    enum route shortage; /* why the round could not stay on the device */
     bool has_used_pageable;
     uint64_t waiting_since;
     struct transfer transfers[DEPTH];
@@ -194,6 +195,7 @@ static enum attach_result take_slot(struct queued_send *send, enum route_kind ro
         return ATTACH_DONE;
     }
     bounce_return(&transfer->part);
+    send->shortage = ROUTE_NO_SLOT;
     return waited_ns(&send->waiting_since, clock_ns()) < choose_patience_to_spill(message->size)
                ? ATTACH_PENDING
                : ATTACH_FAILED;
@@ -208,6 +210,7 @@ static enum attach_result plan_on_device(struct queued_send *send)
     if (result != ATTACH_FAILED) {
         return result == ATTACH_DONE ? take_slot(send, BY_PEER) : result;
     }
+    send->shortage = gpu_reach_of(message->member) == REACH_NONE ? ROUTE_UNMAPPED : ROUTE_POOL_FULL;
     result = bounce_take(&current(send)->part, message->queued.stream, message->member,
                          message->size, &send->waiting_since);
     return result == ATTACH_DONE ? take_slot(send, BY_POOL) : result;
@@ -255,6 +258,9 @@ static bool plan(struct queued_send *send)
                          bounce_take(&transfer->part, message->queued.stream, NO_MEMBER,
                                      message->size, &(uint64_t){0}) == ATTACH_DONE;
         transfer->route = is_pinned || is_reached ? BY_HOST : BY_NONE;
+    }
+    if (send->is_on_device && transfer->route == BY_HOST) {
+        report_count(send->shortage, message->size);
     }
     if (is_long) {
         plan_chunks(send);

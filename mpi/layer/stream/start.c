@@ -260,12 +260,17 @@ static void begin_round(struct call *call, struct stream_persistent *persistent,
 {
     struct queued_message *message = persistent->repeating;
     bool is_send = persistent->request->is_send;
+    if (persistent->lacks_channel) {
+        report_count(ROUTE_STREAM_NO_CHANNEL, persistent->size);
+    }
     if (persistent->number > 0) {
         fork_collective(call, persistent, *submission);
     } else if (!message) {
         persistent->staged = (struct queued *) staged_message_start(
             call, submission, &persistent->message, is_send, &persistent->status);
     } else {
+        bool is_on_device = message->member != NO_MEMBER && message->buffer.context.device;
+        report_expect(is_on_device ? ROUTE_STREAM_DEVICE : ROUTE_STREAM_PROXY, persistent->size);
         reserve(message, submission->queue);
         message->is_started = is_send || mark(call, message, submission->on);
         proxy_rouse();
@@ -283,7 +288,7 @@ static void start_request(struct call *call, struct runs *runs,
     bool has_begun = message && message_is_on_channel(message);
     bool is_null = persistent->number == 0 && persistent->message.peer == MPI_PROC_NULL;
     if (has_begun) {
-        report_count(ROUTE_STREAM_NODE, message->pairing->size);
+        report_count(ROUTE_STREAM_NODE, persistent->size);
     } else if (!is_null && (has_begun = submission_begin(&part, comm, &submission))) {
         begin_round(&part, persistent, &submission);
         submission_end(&submission);

@@ -51,6 +51,14 @@ static bool is_silently_truncated(const struct recv *recv)
     return bytes > 0 && bytes > recv->message.count * (MPI_Count) type_size(recv->message.type);
 }
 
+void recv_report_on_host(size_t posted, const MPI_Status *status)
+{
+    MPI_Count bytes = 0;
+    if (REAL(MPI_Get_elements_x)(status, MPI_BYTE, &bytes) == MPI_SUCCESS && bytes >= 0) {
+        report_shorten(ROUTE_HOST, posted, (size_t) bytes);
+    }
+}
+
 static enum request_progress progress_recv(struct request *request, bool is_urgent)
 {
     (void) is_urgent;
@@ -81,7 +89,9 @@ static enum request_progress progress_recv(struct request *request, bool is_urge
                     "the message is longer than the receive's buffer");
     }
     failure_set_raised(&request->failure, request->inner_error);
-
+    if (layer.report && !recv->staging && request->inner_error == MPI_SUCCESS) {
+        recv_report_on_host(recv->own_buffer.region.size, &request->status);
+    }
     return !recv->staging || staging_finish(recv->staging, request->inner_error, &request->status,
                                             &request->failure)
                ? REQUEST_COMPLETE

@@ -68,4 +68,7 @@ void recv_set_received(struct recv *recv, int error, const MPI_Status *status);
 /* NULL if the request is of another kind. */
 struct recv *recv_of(const struct request *request);
 
+/* Tells the report how much of a host buffer of `posted` bytes the library has filled. */
+void recv_report_on_host(size_t posted, const MPI_Status *status);
+
 #endif

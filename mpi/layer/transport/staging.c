@@ -281,6 +281,9 @@ static void begin_stores(struct staging *staging, int error, const MPI_Status *s
     } else if (staging->is_speculative) {
         staging_note_unused(staging);
     }
+    if (staging->is_receive && !staging->is_speculative) {
+        report_shorten(staging->stages[0].route, staging->stages[0].user.region.size, at_most);
+    }
     staging_round(staging);
     for (int i = 0; i < staging->stage_count; i++) {
         stage_add_store(&staging->stages[i], &staging->sched, at_most, NULL);

@@ -190,6 +190,68 @@ START_TEST(the_program_reads_its_own_figures)
 }
 END_TEST
 
+START_TEST(messages_are_shorter_than_their_receives)
+{
+    static char on_host[LARGE];
+    MPI_Request request;
+    start();
+    for (int i = 0; i < 2; i++) {
+        char *buffer = i ? in : on_host;
+        for (int sends = 0; rank == 0 && sends < 2; sends++) {
+            ASSERT_MPI(MPI_Send(on_host, 5, MPI_BYTE, peer, 0, WORLD));
+        }
+        if (rank == 1) {
+            ASSERT_MPI(MPI_Recv(buffer, LARGE, MPI_BYTE, peer, 0, WORLD, MPI_STATUS_IGNORE));
+            ASSERT_MPI(MPI_Irecv(buffer, LARGE, MPI_BYTE, peer, 0, WORLD, &request));
+            ASSERT_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        }
+    }
+    ASSERT_MPI(MPI_Finalize());
+}
+END_TEST
+
+/* Over a slow network, the message alone could take as long as the delay. */
+START_TEST(a_rank_is_late_with_a_long_host_message)
+{
+    static char on_host[64 << 20];
+    start();
+    usleep(rank * DELAY_US);
+    ASSERT_MPI(
+        rank == 1 ? MPI_Send(on_host, sizeof on_host, MPI_BYTE, peer, 0, WORLD)
+                  : MPI_Recv(on_host, sizeof on_host, MPI_BYTE, peer, 0, WORLD, MPI_STATUS_IGNORE));
+    ASSERT_MPI(MPI_Finalize());
+}
+END_TEST
+
+static MPI_Comm comm_on_new_stream(void)
+{
+    MPI_Comm comm;
+    MPIX_Stream stream;
+    agate_stream_t *own;
+    MPI_Info info;
+    ASSERT_AGATE(agate_stream_create(device, &own));
+    ASSERT_MPI(MPI_Info_create(&info) || MPI_Info_set(info, "type", "agate_stream_t") ||
+               MPIX_Info_set_hex(info, "value", &own, sizeof(void *)) ||
+               MPIX_Stream_create(info, &stream) || MPIX_Stream_comm_create(WORLD, stream, &comm));
+    return comm;
+}
+
+START_TEST(a_rank_is_late_to_match)
+{
+    MPI_Request request;
+    start();
+    MPI_Comm comm = comm_on_new_stream();
+    ASSERT_MPI(rank == 0 ? MPI_Send_init(out, LARGE, MPI_BYTE, peer, 0, comm, &request)
+                         : MPI_Recv_init(in, LARGE, MPI_BYTE, peer, 0, comm, &request));
+    usleep(rank * DELAY_US);
+    ASSERT_MPI(MPIX_Matchall(1, &request));
+    for (int i = 0; i < 4; i++) {
+        ASSERT_MPI(MPIX_Start_enqueue(&request) || MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE));
+    }
+    ASSERT_MPI(MPI_Request_free(&request) || MPI_Finalize());
+}
+END_TEST
+
 static void await_file(const char *name)
 {
     while (access(name, F_OK) != 0) {
@@ -201,17 +263,10 @@ static void await_file(const char *name)
 START_TEST(a_rank_does_not_come)
 {
     MPI_Request requests[2];
-    MPI_Comm reversed, queued;
-    MPIX_Stream stream;
-    agate_stream_t *own;
-    MPI_Info info;
+    MPI_Comm reversed;
     start();
-    ASSERT_AGATE(agate_stream_create(device, &own));
-    ASSERT_MPI(MPI_Info_create(&info) || MPI_Info_set(info, "type", "agate_stream_t") ||
-               MPIX_Info_set_hex(info, "value", &own, sizeof(void *)) ||
-               MPIX_Stream_create(info, &stream) ||
-               MPIX_Stream_comm_create(WORLD, stream, &queued) ||
-               MPI_Comm_split(WORLD, 0, -rank, &reversed));
+    MPI_Comm queued = comm_on_new_stream();
+    ASSERT_MPI(MPI_Comm_split(WORLD, 0, -rank, &reversed));
     if (rank == 0) {
         ASSERT_MPI(MPIX_Recv_enqueue(in + SMALL, 1, MPI_BYTE, peer, 9, queued, MPI_STATUS_IGNORE));
         ASSERT_MPI(MPI_Irecv(in, 1, MPI_BYTE, 0, 7, reversed, &requests[0]) ||
@@ -254,6 +309,9 @@ int main(void)
     add_case(suite, "messages", messages_are_sent);
     add_case(suite, "callback", a_callback_of_finalize_communicates);
     add_case(suite, "late", a_rank_is_late);
+    add_case(suite, "late-host", a_rank_is_late_with_a_long_host_message);
+    add_case(suite, "late-match", a_rank_is_late_to_match);
+    add_case(suite, "short", messages_are_shorter_than_their_receives);
     add_case(suite, "kernel", the_default_stream_is_busy);
     add_case(suite, "many", many_receives_are_pending_at_once);
     add_case(suite, "statistics", the_program_reads_its_own_figures);
