@@ -18,7 +18,7 @@ static void launch(struct call *call, const struct runs *runs, struct queued_mes
 {
     struct comm *comm = batch[0]->queued.base.comm;
     struct call part = call_part(call, comm);
-    struct submission submission;
+    struct submission submission = runs->submission;
     bool has_begun = submission_begin(&part, comm, &submission);
     if (has_begun) {
         messages_launch(&part, batch, count, submission.on);

@@ -10,6 +10,7 @@ enum { MOST_RUNS = 64 };
 struct runs {
     /* Follows each one's launch, with its queue's order held. `error` has been raised. */
     void (*then)(struct queued_message *message, int error);
+    struct submission submission; /* as the call has checked it, or zero */
     size_t count;
     struct queued_message *messages[MOST_RUNS];
 };

@@ -129,7 +129,7 @@ static struct queued *start_one(struct call *call, const struct submission *subm
 void start_message(struct call *call, struct message *message, bool is_send, MPI_Request *request,
                    MPI_Status *status)
 {
-    struct submission submission;
+    struct submission submission = {0};
     struct request placeholder = {0};
     if (!submission_begin(call, comm_find(message->comm), &submission)) {
         call_refuse(call);
@@ -157,7 +157,7 @@ void start_message(struct call *call, struct message *message, bool is_send, MPI
 
 void start_collective(struct call *call, const struct coll_args *args)
 {
-    struct submission submission;
+    struct submission submission = {0};
     if (submission_begin(call, comm_find(args->comm), &submission)) {
         collective_enqueue(call, &submission, args);
         submission_end(&submission);
@@ -202,18 +202,18 @@ static void insert_collective(struct stream_persistent **link, struct stream_per
 
 /* Returns them all as a list with the collectives first, or NULL if one may not be started. */
 static struct stream_persistent *activate_all(struct call *call, int count,
-                                              const MPI_Request *requests)
+                                              const MPI_Request *requests,
+                                              struct submission *submission)
 {
     struct stream_persistent *list = NULL, *messages = NULL, **end = &messages;
-    struct submission submission = {0};
     int taken = 0;
     for (; taken < count; taken++) {
         struct stream_persistent *persistent =
-            stream_persistent_find(call, requests[taken], &submission);
-        if (!persistent || !may_start(call, persistent, &submission)) {
+            stream_persistent_find(call, requests[taken], submission);
+        if (!persistent || !may_start(call, persistent, submission)) {
             break;
         }
-        persistent->capture = submission.capture;
+        persistent->capture = submission->capture;
         stream_persistent_set_queued(persistent, true);
         if (persistent->number > 0) {
             insert_collective(&list, persistent);
@@ -283,7 +283,7 @@ static void start_request(struct call *call, struct runs *runs,
 {
     struct comm *comm = persistent->request->comm;
     struct call part = call_part(call, comm);
-    struct submission submission;
+    struct submission submission = runs->submission;
     struct queued_message *message = persistent->repeating;
     bool has_begun = message && message_is_on_channel(message);
     bool is_null = persistent->number == 0 && persistent->message.peer == MPI_PROC_NULL;
@@ -311,10 +311,11 @@ static void note_start(struct queued_message *message, int error)
 /* No collective is started after one that has failed, since that would change their order. */
 void start_persistent(struct call *call, int count, const MPI_Request *requests)
 {
-    struct stream_persistent *first = activate_all(call, count, requests);
     struct runs runs;
     runs.then = note_start;
+    runs.submission = (struct submission){0};
     runs.count = 0;
+    struct stream_persistent *first = activate_all(call, count, requests, &runs.submission);
     for (struct stream_persistent *each = first; each; each = each->next_to_start) {
         if (each->number == 0 || call->error == MPI_SUCCESS) {
             start_request(call, &runs, each);

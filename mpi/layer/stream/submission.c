@@ -27,7 +27,6 @@ bool submission_check(struct call *call, struct comm *comm, struct submission *s
 
 bool submission_begin(struct call *call, struct comm *comm, struct submission *submission)
 {
-    submission->comm = NULL;
     if (!submission_check(call, comm, submission)) {
         return false;
     }

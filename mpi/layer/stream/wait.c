@@ -86,7 +86,7 @@ static void await_message(struct call *call, struct runs *runs, struct queued_me
 static void await_staged(struct call *call, struct staged *staged, MPI_Status *status)
 {
     struct call part = call_part(call, staged->queued.base.comm);
-    struct submission submission;
+    struct submission submission = {0};
     if (submission_begin(&part, staged->queued.base.comm, &submission)) {
         staged_await(&part, staged, &submission, status);
         submission_end(&submission);
@@ -153,6 +153,7 @@ void enqueue_waits(struct call *call, int count, MPI_Request *requests, MPI_Stat
     }
     struct runs runs;
     runs.then = note_run;
+    runs.submission = submission;
     runs.count = 0;
     for (int i = 0; i < count; i++) {
         struct request *request = handle_find(requests[i]);
