@@ -21,6 +21,10 @@ struct transfers {
     struct transfer each[];
 };
 
+struct total {
+    _Atomic uint64_t bytes[2]; /* by `is_received` */
+};
+
 /* Most calls have only `first`. */
 static THREAD_LOCAL struct {
     struct transfer first;
@@ -29,9 +33,7 @@ static THREAD_LOCAL struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table persistent_requests;
-static struct total {
-    _Atomic uint64_t bytes[2]; /* by `is_received` */
-} * _Atomic totals;            /* by rank */
+static _Atomic(struct total *) totals; /* by rank */
 static int world_size;
 
 static void append(struct transfers **list, struct transfer transfer)

@@ -19,8 +19,7 @@ struct submission {
  * requests passes the same one for each, so that it asks the driver once for a communicator. */
 bool submission_check(struct call *call, struct comm *comm, struct submission *submission);
 
-/* The same, and takes the queue's order. On success it pairs with
- * submission_end(). */
+/* The same, and takes the queue's order. On success it pairs with submission_end(). */
 bool submission_begin(struct call *call, struct comm *comm, struct submission *submission);
 void submission_end(struct submission *submission);
 
