@@ -96,7 +96,7 @@ START_TEST(command_that_no_run_has_taken_does_not_pass_to_the_next_endpoint)
 }
 END_TEST
 
-/* The sender is queued far ahead, and the receiver once too often. */
+/* The sender is queued far ahead, and the receiver once too often. The two share the lanes. */
 START_TEST(channel_passes_each_message_in_turn_until_it_is_closed)
 {
     enum { MESSAGES = 5 };
@@ -116,15 +116,15 @@ START_TEST(channel_passes_each_message_in_turn_until_it_is_closed)
     }
     for (int i = 0; i < MESSAGES; i++) {
         OK(agate_fill_async(ends[0], i + 1, size, streams[0]));
-        OK(agate_endpoints_async(&endpoints[0], 1, LANES, parks, streams[0]));
+        OK(agate_endpoints_async(&endpoints[0], 1, LANES / 2, parks, streams[0]));
     }
     for (int i = 0; i < MESSAGES; i++) {
         delay(streams[1]);
-        OK(agate_endpoints_async(&endpoints[1], 1, LANES, parks, streams[1]));
+        OK(agate_endpoints_async(&endpoints[1], 1, LANES / 2, parks, streams[1]));
         OK(agate_copy_async(seen + i * size, ends[1], size, streams[1]));
     }
     OK(agate_stream_sync(streams[1]));
-    OK(agate_endpoints_async(&endpoints[1], 1, LANES, parks, streams[1]));
+    OK(agate_endpoints_async(&endpoints[1], 1, LANES / 2, parks, streams[1]));
     await_need(endpoints[1], AGATE_ENDPOINT_WAITING);
     for (int i = 0; i < 2; i++) {
         OK(agate_endpoint_is_stalled(endpoints[1], &is_stalled));

@@ -26,6 +26,7 @@ run_case stress
 run_case stress mpi_node_route=peer accelerator_sim_time_sliced=1
 run_case stress mpi_node_messages=5 mpi_ring_size=8k mpi_device_limit=64k
 run_case stress mpi_node_size=1
+[[ $AGATE_MCA_accelerator != sim ]] || run_case thread-order # which needs two devices
 run_case window-threads
 run_case window-threads mpi_node_route=ring
 run_case window-threads mpi_node_size=1

@@ -373,11 +373,8 @@ void add_ordering_cases(Suite *suite)
         tcase_add_loop_test(tests,
                             a_message_on_another_communicator_passes_one_that_is_behind_a_kernel, 0,
                             OPERATIONS);
-        int devices = 0;
-        if (agate_device_count(&devices) == AGATE_SUCCESS && devices > 1) {
-            tcase_add_test(threaded_case(suite, "thread-order"),
-                           an_idle_device_says_nothing_of_the_work_that_another_thread_follows);
-        }
     }
+    tcase_add_test(scripted_case(suite, "thread-order"),
+                   an_idle_device_says_nothing_of_the_work_that_another_thread_follows);
     tcase_add_test(scripted_case(suite, "stopped"), a_test_does_not_wait_for_a_stopped_sender);
 }
