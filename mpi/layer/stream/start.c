@@ -285,17 +285,16 @@ static void start_request(struct call *call, struct runs *runs,
     struct call part = call_part(call, comm);
     struct submission submission = runs->submission;
     struct queued_message *message = persistent->repeating;
-    bool has_begun = message && message_is_on_channel(message);
     bool is_null = persistent->number == 0 && persistent->message.peer == MPI_PROC_NULL;
-    if (has_begun) {
+    if (message && message_is_on_channel(message)) {
         report_count(ROUTE_STREAM_NODE, persistent->size);
-    } else if (!is_null && (has_begun = submission_begin(&part, comm, &submission))) {
+    } else if (!is_null && submission_begin(&part, comm, &submission)) {
         begin_round(&part, persistent, &submission);
         submission_end(&submission);
     }
     stream_persistent_set_queued(persistent, part.error == MPI_SUCCESS);
     call_end_part(call, &part);
-    if (has_begun && message && persistent->request->is_send) {
+    if (persistent->is_queued && message && persistent->request->is_send) {
         runs_add(call, runs, message);
     }
 }
