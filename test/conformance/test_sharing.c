@@ -340,8 +340,13 @@ END_TEST
 static void await_unmapping(const void *ptr)
 {
     agate_pointer_info_t info = AGATE_SIZED(agate_pointer_info_t);
-    while (agate_pointer_query(ptr, &info) == AGATE_SUCCESS && info.kind == AGATE_MEMORY_DEVICE) {
+    agate_status_t status;
+    while ((status = agate_pointer_query(ptr, &info)) == AGATE_SUCCESS &&
+           info.kind == AGATE_MEMORY_DEVICE) {
         usleep(1000);
+    }
+    if (status != AGATE_SUCCESS) {
+        allow_failing_calls();
     }
     ck_assert_int_ne(query(ptr).kind, AGATE_MEMORY_DEVICE);
 }
