@@ -35,7 +35,7 @@ until_printed() {
         "${@:2}"
         sleep 0.3
     done
-    touch first second
+    touch first second third
     expect "$1" out
 }
 
@@ -44,7 +44,7 @@ ask_launcher() {
 }
 
 check_hang() {
-    rm -f first second
+    rm -f first second third
     : >out
     must_run hang SCRATCH="$scratch" &
     until_printed '^ready' true
@@ -56,6 +56,8 @@ check_hang() {
     touch first
     until_printed 'rank 0.: .* in MPI_Allreduce on MPI_COMM_WORLD, and waits for world rank 1' ask_launcher
     touch second
+    until_printed 'rank 0.: .* in MPIX_Matchall to rank 1 .*with tag 6' ask_launcher
+    touch third
     wait $!
 }
 

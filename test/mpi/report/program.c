@@ -280,7 +280,13 @@ START_TEST(a_rank_does_not_come)
                    MPI_Recv(&(int){0}, 1, MPI_INT, peer, 8, WORLD, MPI_STATUS_IGNORE));
         await_file("second");
     }
-    ASSERT_MPI(MPI_Allreduce(out, in, 1, MPI_INT, MPI_MAX, WORLD) || MPI_Finalize());
+    ASSERT_MPI(MPI_Allreduce(out, in, 1, MPI_INT, MPI_MAX, WORLD));
+    ASSERT_MPI(rank == 0 ? MPI_Send_init(out, 1, MPI_BYTE, peer, 6, queued, requests)
+                         : MPI_Recv_init(in, 1, MPI_BYTE, peer, 6, queued, requests));
+    if (rank == 1) {
+        await_file("third");
+    }
+    ASSERT_MPI(MPIX_Matchall(1, requests) || MPI_Request_free(requests) || MPI_Finalize());
 }
 END_TEST
 
