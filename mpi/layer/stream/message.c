@@ -3,6 +3,7 @@
 
 #include "mem/hold.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,6 +133,15 @@ static agate_endpoint_need_t need_of(const struct queued_message *message)
     agate_endpoint_need_t need = AGATE_ENDPOINT_BUSY;
     agate_endpoint_poll(message->endpoint, &need);
     return need;
+}
+
+int message_raise(const struct queued_message *message, int error_class, const char *reason)
+{
+    const struct queued *queued = &message->queued;
+    char text[MPI_MAX_ERROR_STRING];
+    snprintf(text, sizeof text, "%s (rank %d, tag %d)", reason, message->message.peer,
+             message->given.tag);
+    return error_raise(comm_subject(queued->base.comm), queued->call, error_class, text);
 }
 
 bool message_is_abandoned(const struct queued_message *message)

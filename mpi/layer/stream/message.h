@@ -89,6 +89,9 @@ void message_open_gate(struct queued_message *message);
 
 /* The rest is the proxy's. */
 
+/* Raises an error that names the message's peer and tag, and returns it. */
+int message_raise(const struct queued_message *message, int error_class, const char *reason);
+
 /* Whether its runs have got to the one that could not be queued. */
 bool message_is_abandoned(const struct queued_message *message);
 

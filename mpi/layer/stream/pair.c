@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "stream/pair.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The captured messages whose graphs have not been seen to run, in the order of their capture. */
@@ -57,12 +56,7 @@ void pair_settle(struct queued_message *message)
 
 static void raise_error(struct queued_message *message, int error_class, const char *reason)
 {
-    struct queued *queued = &message->queued;
-    char text[MPI_MAX_ERROR_STRING];
-    snprintf(text, sizeof text, "%s (rank %d, tag %d)", reason, message->message.peer,
-             message->given.tag);
-    queued_finish(queued,
-                  error_raise(comm_subject(queued->base.comm), queued->call, error_class, text));
+    queued_finish(&message->queued, message_raise(message, error_class, reason));
 }
 
 static void unlist(struct queued_message *message)

@@ -156,12 +156,13 @@ static void take_outcome(struct queued_recv *recv)
     int is_cancelled = 0;
     MPI_Count bytes = 0;
     REAL(MPI_Test_cancelled)(&leader->status, &is_cancelled);
-    if (is_cancelled && (recv->has_lost_peer || recv->message.failure)) {
-        failure_set(&leader->failure, MPI_ERR_OTHER,
-                    recv->has_lost_peer ? node_death_reason : recv->message.failure);
+    if (is_cancelled && recv->has_lost_peer) {
+        failure_set(&leader->failure, MPI_ERR_OTHER, node_death_reason);
     }
-    recv->error = is_unwanted(recv)
-                      ? MPI_SUCCESS
+    bool is_starved = is_cancelled && recv->message.failure && !failure_is_set(&leader->failure);
+    recv->error = is_unwanted(recv) ? MPI_SUCCESS
+                  : is_starved
+                      ? message_raise(&recv->message, MPI_ERR_OTHER, recv->message.failure)
                       : queued_raise_failure(queued, &leader->failure, queued->is_repeating);
     if (!is_cancelled) {
         REAL(MPI_Get_elements_x)(&leader->status, MPI_BYTE, &bytes);

@@ -204,7 +204,9 @@ START_TEST(peer_that_frees_its_request_early_releases_the_stream)
     ASSERT_MPI(MPI_Request_free(&request));
     sync_lanes();
     if (rank == _i) {
-        assert_error(MPIX_Stream_progress(lanes[0].handle), MPI_ERR_OTHER, "was freed, or failed");
+        int error = MPIX_Stream_progress(lanes[0].handle);
+        assert_error(error, MPI_ERR_OTHER, "was freed, or failed");
+        assert_error(error, MPI_ERR_OTHER, peer == 0 ? "(rank 0, tag " : "(rank 1, tag ");
     }
 }
 END_TEST
