@@ -92,6 +92,15 @@ stream-node 256m
 stream-device 1m
 CASES
 expect '^fallback-stream-pair +4 ' out
+must_run two-routes --report
+expect '^MPIX_Startall_enqueue +stream-node +2 +1.00 MiB ' out
+expect '^MPIX_Startall_enqueue +stream-helper +2 +2.00 KiB ' out
+must_run no-gpu --report
+expect '^fallback-unmapped +1 ' out
+reject '^fallback-pool ' out
+must_run exchange --report
+expect '^MPI_Sendrecv +host +2 +200 B ' out
+expect '^MPI_Sendrecv_replace +host +1 +305 B ' out
 must_run short --report
 for row in {MPI_Recv,MPI_Irecv}' +'{host,staged}; do
     expect "^$row +1 +5 B " out

@@ -132,7 +132,8 @@ conclude_empty(struct call *call, const struct message *message, MPI_Status *sta
 int p2p_recv_conclude(struct call *call, const struct message *message, MPI_Status *status)
 {
     int bytes = 1;
-    if (layer.report && call->error == MPI_SUCCESS && message->count > 0) {
+    if (layer.report && call->error == MPI_SUCCESS && message->count > 0 &&
+        message->peer != MPI_PROC_NULL) {
         recv_report_on_host((size_t) message->count * type_size(message->type), status);
     }
     if (call->error == MPI_SUCCESS && node.is_open &&

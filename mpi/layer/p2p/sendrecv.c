@@ -137,6 +137,7 @@ bool p2p_sendrecv(struct call *call, struct sendrecv *sendrecv, MPI_Status *stat
     if (sendrecv->replaces && sendrecv->send.peer != MPI_PROC_NULL &&
         receive->peer != MPI_PROC_NULL) {
         buffers[1] = buffers[0];
+        report_if_on_host(&buffers[1]);
     } else {
         message_locate(call, receive, &buffers[1]);
     }

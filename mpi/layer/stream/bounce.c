@@ -153,16 +153,18 @@ static enum attach_result find_grant(struct bounce *bounce, int member)
 enum attach_result bounce_take(struct bounce_part *part, const struct stream *stream, int member,
                                size_t size, uint64_t *since)
 {
-    bool is_mapping = false, is_crowded = false;
+    bool is_served = false, is_mapping = false, is_crowded = false;
     struct bounce *bounce;
     pthread_mutex_lock(&streams_lock);
     LIST_FOREACH (bounce, &bounces, link) {
-        enum attach_result grant = serves(bounce, stream, member != NO_MEMBER, size)
-                                       ? find_grant(bounce, member)
-                                       : ATTACH_FAILED;
+        if (!serves(bounce, stream, member != NO_MEMBER, size)) {
+            continue;
+        }
+        enum attach_result grant = find_grant(bounce, member);
         if (grant == ATTACH_DONE && arena_take(&bounce->arena, size, &part->span)) {
             break;
         }
+        is_served = true;
         is_mapping |= grant == ATTACH_PENDING;
         is_crowded |= grant == ATTACH_DONE;
     }
@@ -172,6 +174,7 @@ enum attach_result bounce_take(struct bounce_part *part, const struct stream *st
         part->memory = bounce->exposure.block.memory + part->span.offset;
         return ATTACH_DONE;
     }
+    part->is_unmapped = is_served ? !is_crowded : member != NO_MEMBER && gpu_maps_nothing(member);
     uint64_t now = clock_ns();
     return is_mapping || (is_crowded && (waited_ns(since, now) < choose_patience_to_spill(size) ||
                                          now - returned_at < choose_patience_to_spill(size)))

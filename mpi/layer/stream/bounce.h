@@ -13,6 +13,7 @@ struct bounce_part {
     struct bounce *bounce;
     struct span span;
     char *memory;
+    bool is_unmapped; /* the latest bounce_take() failed because the member has no mapping */
 };
 
 /* A burst is the messages that a queue has started since it last waited for one. In a call, this

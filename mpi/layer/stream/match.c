@@ -28,7 +28,11 @@ static void add_pairing(struct call *call, struct queued_message *message, bool 
     if (is_send && !prefers_channel) {
         queued_send_try_in_place(message);
     }
-    if (pair_add(call, message) && prefers_channel) {
+    if (!pair_add(call, message)) {
+        return;
+    }
+    message->pairing->is_on_device = is_send && queued_send_is_on_device(message);
+    if (prefers_channel) {
         message->pairing->is_optional = is_send && queued_send_may_be_in_place(message);
         message->pairing->parks = always_parks;
     }
@@ -132,6 +136,7 @@ static void match_all(struct call *call, int count, struct end *ends)
             end->persistent->status.MPI_SOURCE = MPI_PROC_NULL;
         }
     }
+    report_give_time(report_keep_account()); /* none of it was a wait for other ranks */
     struct backoff backoff = {0};
     for (bool is_open = true; is_open; progress_step(&backoff)) {
         is_open = false;

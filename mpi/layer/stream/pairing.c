@@ -80,6 +80,7 @@ void pairing_prepare(struct pairing *pairing)
     offer->parks = pairing->parks;
     offer->has_rounds = pairing->has_rounds;
     offer->is_captured = pairing->is_captured;
+    offer->is_on_device = pairing->is_on_device;
 }
 
 static void take_own_envelope(struct pairing *pairing)

@@ -22,7 +22,7 @@ enum pairing_state {
 struct pairing_offer {
     uint64_t size, gpu;
     int tag; /* the first of the pair's own, on `inner` */
-    bool has_channel, parks, has_rounds, is_captured;
+    bool has_channel, parks, has_rounds, is_captured, is_on_device;
     struct channel_offer channel;
 };
 
@@ -37,7 +37,8 @@ struct pairing {
     bool is_optional; /* this end does well enough without a channel; see channel_offer() */
     bool parks;       /* this end's stream would park for a channel's message */
     bool is_captured;
-    bool has_rounds; /* the proxy counts them, and can tell the peer when they are over */
+    bool is_on_device; /* a send's data stays there even with no channel */
+    bool has_rounds;   /* the proxy counts them, and can tell the peer when they are over */
 
     enum pairing_state state;
     MPI_Status status;      /* of its receive */

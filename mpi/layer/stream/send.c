@@ -210,9 +210,10 @@ static enum attach_result plan_on_device(struct queued_send *send)
     if (result != ATTACH_FAILED) {
         return result == ATTACH_DONE ? take_slot(send, BY_PEER) : result;
     }
-    send->shortage = gpu_reach_of(message->member) == REACH_NONE ? ROUTE_UNMAPPED : ROUTE_POOL_FULL;
-    result = bounce_take(&current(send)->part, message->queued.stream, message->member,
-                         message->size, &send->waiting_since);
+    struct bounce_part *part = &current(send)->part;
+    result = bounce_take(part, message->queued.stream, message->member, message->size,
+                         &send->waiting_since);
+    send->shortage = part->is_unmapped ? ROUTE_UNMAPPED : ROUTE_POOL_FULL;
     return result == ATTACH_DONE ? take_slot(send, BY_POOL) : result;
 }
 
@@ -575,6 +576,11 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
             1 + (may_run_twice && (message->is_in_place || (!is_repeated && !message->parks)));
     }
     return message;
+}
+
+bool queued_send_is_on_device(const struct queued_message *message)
+{
+    return ((const struct queued_send *) message)->is_on_device;
 }
 
 bool queued_send_may_be_in_place(const struct queued_message *message)

@@ -269,8 +269,9 @@ static void begin_round(struct call *call, struct stream_persistent *persistent,
         persistent->staged = (struct queued *) staged_message_start(
             call, submission, &persistent->message, is_send, &persistent->status);
     } else {
-        bool is_on_device = message->member != NO_MEMBER && message->buffer.context.device;
-        report_expect(is_on_device ? ROUTE_STREAM_DEVICE : ROUTE_STREAM_PROXY, persistent->size);
+        report_expect(message->pairing->offer.is_on_device ? ROUTE_STREAM_DEVICE
+                                                           : ROUTE_STREAM_PROXY,
+                      persistent->size);
         reserve(message, submission->queue);
         message->is_started = is_send || mark(call, message, submission->on);
         proxy_rouse();
@@ -299,6 +300,17 @@ static void start_request(struct call *call, struct runs *runs,
     }
 }
 
+/* The requests of one call may take different routes, so each but the last gets its own account. */
+static void start_counted(struct call *call, struct runs *runs,
+                          struct stream_persistent *persistent)
+{
+    struct account account = report_renew_account((struct account){report_account.call, 0});
+    struct account outer = report_enter(account);
+    start_request(call, runs, persistent);
+    report_leave(outer);
+    report_give_time(account);
+}
+
 static void note_start(struct queued_message *message, int error)
 {
     if (error != MPI_SUCCESS) {
@@ -317,7 +329,8 @@ void start_persistent(struct call *call, int count, const MPI_Request *requests)
     struct stream_persistent *first = activate_all(call, count, requests, &runs.submission);
     for (struct stream_persistent *each = first; each; each = each->next_to_start) {
         if (each->number == 0 || call->error == MPI_SUCCESS) {
-            start_request(call, &runs, each);
+            (layer.report && each->next_to_start ? start_counted : start_request)(call, &runs,
+                                                                                  each);
         } else {
             stream_persistent_set_queued(each, false);
         }

@@ -106,6 +106,12 @@ enum reach gpu_reach_of(int member)
                                              : REACH_VMM;
 }
 
+bool gpu_maps_nothing(int member)
+{
+    return node_member(member)->is_host_only ||
+           (limits[member].sends_left > 0 && limits[member].reach == REACH_NONE);
+}
+
 bool gpu_buffer_is_familiar(const struct buffer *buffer)
 {
     _Atomic uint64_t *entry = &recent[buffer->context.allocation_id % RECENT_ALLOCATIONS];

@@ -62,6 +62,9 @@ void gpu_note_mapping_failure(int owner, int mapper, enum reach reach);
 /* Once for each message or collective: what the other member is thought able to map. */
 enum reach gpu_reach_of(int member);
 
+/* Whether that is nothing at present. It does not count as a message. */
+bool gpu_maps_nothing(int member);
+
 /* Counts a use of an allocation, and says whether it has had a few. Mapping one costs as much as
  * tens of small messages, which one that is made for a single use never repays. */
 bool gpu_buffer_is_familiar(const struct buffer *buffer);

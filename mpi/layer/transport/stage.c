@@ -63,9 +63,7 @@ __attribute__((flatten)) void call_locate_quietly(struct call *call, const struc
 void call_locate(struct call *call, const struct operand *operand, struct buffer *buffer)
 {
     call_locate_quietly(call, operand, buffer);
-    if (layer.report && buffer->type && !buffer->context.device) {
-        report_add(ROUTE_HOST, buffer_size(buffer));
-    }
+    report_if_on_host(buffer);
 }
 
 bool call_add_staging(struct call *call)
@@ -199,13 +197,15 @@ struct stage *call_stage_buffer(struct call *call, const struct operand *operand
                                 struct buffer *buffer, unsigned how)
 {
     struct stage *stage = call_add_stage(call, buffer, how);
-    if (stage && !(how & STAGE_NEEDS_COPY) &&
-        datatype_is_contiguous(buffer->type, operand->count) &&
+    if (!stage) {
+        return NULL;
+    }
+    stage->is_counted = !buffer->context.device;
+    if (!(how & STAGE_NEEDS_COPY) && datatype_is_contiguous(buffer->type, operand->count) &&
         call_goes_direct(call, &stage->user, stage->user.region.base, stage->user.region.size)) {
         stage_make_direct(stage);
         return stage;
     }
-    return stage && (how & STAGE_MIRROR ? stage_mirrored : stage_packed)(call, operand, stage)
-               ? stage
-               : NULL;
+    return (how & STAGE_MIRROR ? stage_mirrored : stage_packed)(call, operand, stage) ? stage
+                                                                                      : NULL;
 }

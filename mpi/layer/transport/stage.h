@@ -31,6 +31,13 @@ enum {
 
 bool call_may_have_device_buffers(const struct call *call);
 
+static inline void report_if_on_host(const struct buffer *buffer)
+{
+    if (layer.report && buffer->type && !buffer->context.device) {
+        report_add(ROUTE_HOST, buffer_size(buffer));
+    }
+}
+
 /* Finds out where an operand is. The first also counts a host buffer in the report. */
 void call_locate(struct call *call, const struct operand *operand, struct buffer *buffer);
 void call_locate_quietly(struct call *call, const struct operand *operand, struct buffer *buffer);

@@ -236,7 +236,10 @@ void staging_count(const struct staging *staging)
 {
     for (int i = 0; layer.report && staging && !staging->is_speculative && i < staging->stage_count;
          i++) {
-        report_add(staging->stages[i].route, staging->stages[i].user.region.size);
+        const struct stage *stage = &staging->stages[i];
+        if (!stage->is_counted) {
+            report_add(stage->route, stage->user.region.size);
+        }
     }
 }
 

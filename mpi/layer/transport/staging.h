@@ -25,7 +25,8 @@ struct stage {
     struct range load;           /* copied to the host when the operation starts */
     struct range store;          /* copied back when it completes */
     enum route route;
-    enum half half; /* the host copy holds these as floats while the library has it */
+    bool is_counted; /* already, as a host buffer */
+    enum half half;  /* the host copy holds these as floats while the library has it */
 
     /* A vector collective's rewritten arguments, which the library may read until completion. */
     void *displacements;

@@ -210,11 +210,27 @@ START_TEST(messages_are_shorter_than_their_receives)
 }
 END_TEST
 
+START_TEST(a_host_exchange_receives_less_than_it_sends)
+{
+    static char on_host[SMALL];
+    start();
+    int right = rank == 0 ? 1 : MPI_PROC_NULL, left = rank == 1 ? 0 : MPI_PROC_NULL;
+    ASSERT_MPI(MPI_Sendrecv(on_host, 100, MPI_BYTE, right, 0, on_host + 100, 100, MPI_BYTE, left, 0,
+                            WORLD, MPI_STATUS_IGNORE));
+    ASSERT_MPI(rank == 0 ? MPI_Sendrecv_replace(on_host, 300, MPI_BYTE, 1, 0, 1, 0, WORLD,
+                                                MPI_STATUS_IGNORE)
+                         : MPI_Recv(on_host, 300, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE) ||
+                               MPI_Send(on_host, 5, MPI_BYTE, 0, 0, WORLD));
+    ASSERT_MPI(MPI_Finalize());
+}
+END_TEST
+
 /* Over a slow network, the message alone could take as long as the delay. */
 START_TEST(a_rank_is_late_with_a_long_host_message)
 {
     static char on_host[64 << 20];
     start();
+    ASSERT_MPI(MPI_Barrier(WORLD));
     usleep(rank * DELAY_US);
     ASSERT_MPI(
         rank == 1 ? MPI_Send(on_host, sizeof on_host, MPI_BYTE, peer, 0, WORLD)
@@ -249,6 +265,38 @@ START_TEST(a_rank_is_late_to_match)
         ASSERT_MPI(MPIX_Start_enqueue(&request) || MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE));
     }
     ASSERT_MPI(MPI_Request_free(&request) || MPI_Finalize());
+}
+END_TEST
+
+/* The first pair takes a channel, and the sender of the second has its data on the host. */
+START_TEST(one_call_starts_messages_on_two_routes)
+{
+    static char on_host[SMALL];
+    MPI_Request requests[2];
+    start();
+    MPI_Comm comm = comm_on_new_stream();
+    ASSERT_MPI(rank == 0 ? MPI_Send_init(out, LARGE, MPI_BYTE, peer, 0, comm, &requests[0]) ||
+                               MPI_Send_init(on_host, SMALL, MPI_BYTE, peer, 1, comm, &requests[1])
+                         : MPI_Recv_init(in, LARGE, MPI_BYTE, peer, 0, comm, &requests[0]) ||
+                               MPI_Recv_init(out, SMALL, MPI_BYTE, peer, 1, comm, &requests[1]));
+    ASSERT_MPI(MPIX_Matchall(2, requests) || MPIX_Startall_enqueue(2, requests) ||
+               MPIX_Waitall_enqueue(2, requests, MPI_STATUSES_IGNORE));
+    ASSERT_MPI(MPI_Request_free(&requests[0]) || MPI_Request_free(&requests[1]) || MPI_Finalize());
+}
+END_TEST
+
+START_TEST(a_queued_send_goes_to_a_rank_that_uses_no_gpu)
+{
+    static char on_host[SMALL];
+    MPI_Comm comm;
+    start();
+    if (rank == 0) {
+        ASSERT_MPI(MPIX_Send_enqueue(out, SMALL, MPI_BYTE, peer, 0, comm_on_new_stream()));
+    } else {
+        ASSERT_MPI(MPIX_Stream_comm_create(WORLD, MPIX_STREAM_NULL, &comm) ||
+                   MPI_Recv(on_host, SMALL, MPI_BYTE, peer, 0, comm, MPI_STATUS_IGNORE));
+    }
+    ASSERT_MPI(MPI_Finalize());
 }
 END_TEST
 
@@ -317,7 +365,10 @@ int main(void)
     add_case(suite, "late", a_rank_is_late);
     add_case(suite, "late-host", a_rank_is_late_with_a_long_host_message);
     add_case(suite, "late-match", a_rank_is_late_to_match);
+    add_case(suite, "two-routes", one_call_starts_messages_on_two_routes);
+    add_case(suite, "no-gpu", a_queued_send_goes_to_a_rank_that_uses_no_gpu);
     add_case(suite, "short", messages_are_shorter_than_their_receives);
+    add_case(suite, "exchange", a_host_exchange_receives_less_than_it_sends);
     add_case(suite, "kernel", the_default_stream_is_busy);
     add_case(suite, "many", many_receives_are_pending_at_once);
     add_case(suite, "statistics", the_program_reads_its_own_figures);
