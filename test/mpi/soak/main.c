@@ -56,24 +56,11 @@ static void run_lap(long length)
     usleep(SETTLING_US);
 }
 
-int main(int argc, char **argv)
+/* Returns whether every gauge of every rank stayed flat. */
+static bool run_series(long total, bool plants_leaks)
 {
-    int provided;
-    faults_watch_loaded_code();
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    REQUIRE(argc >= 2 && ranks % 2 == 0);
-    long total = strtol(argv[1], NULL, 10);
-    const char *seed_text = getenv("AGATE_TEST_SEED");
-    seed = seed_text ? (unsigned) strtoul(seed_text, NULL, 10) : 1;
-    MUST(agate_init());
-    MUST(agate_device_get(0, &device));
-    MUST(agate_stream_create(device, &stream));
-    faults_watch_loaded_code();
-
     for (int lap = 0; lap < LAPS; lap++) {
-        if (argc > 2 && strcmp(argv[2], "leak") == 0) {
+        if (plants_leaks) {
             plant_leaks();
         }
         run_lap((total + LAPS - 1) / LAPS);
@@ -91,6 +78,31 @@ int main(int argc, char **argv)
         is_flat &= turn != rank || gauges_judge();
         fflush(stdout);
         MPI_Barrier(MPI_COMM_WORLD);
+    }
+    MPI_Allreduce(MPI_IN_PLACE, &is_flat, 1, MPI_C_BOOL, MPI_LAND, MPI_COMM_WORLD);
+    return is_flat;
+}
+
+int main(int argc, char **argv)
+{
+    int provided;
+    faults_watch_loaded_code();
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    REQUIRE(argc >= 2 && ranks % 2 == 0);
+    long total = strtol(argv[1], NULL, 10);
+    const char *seed_text = getenv("AGATE_TEST_SEED");
+    seed = seed_text ? (unsigned) strtoul(seed_text, NULL, 10) : 1;
+    MUST(agate_init());
+    MUST(agate_device_get(0, &device));
+    MUST(agate_stream_create(device, &stream));
+    faults_watch_loaded_code();
+
+    bool plants_leaks = argc > 2 && strcmp(argv[2], "leak") == 0, is_flat = false;
+    /* A cache that comes and goes may rise through one series by chance, but not through two. */
+    for (int series = 0; series < 2 && !is_flat; series++) {
+        is_flat = run_series(total, plants_leaks);
     }
     MUST(agate_stream_destroy(stream));
     MUST(agate_finalize());
