@@ -61,9 +61,7 @@ bool persistent_needs_layer(struct call *call, struct message *message, bool is_
     if (is_send ? send_has_header(message, &buffer) : message_is_watched(message)) {
         return true;
     }
-    if (buffer.type) {
-        report_count(ROUTE_HOST, buffer_size(&buffer));
-    }
+    report_if_on_host(&buffer);
     return false;
 }
 

@@ -28,11 +28,7 @@ static void add_pairing(struct call *call, struct queued_message *message, bool 
     if (is_send && !prefers_channel) {
         queued_send_try_in_place(message);
     }
-    if (!pair_add(call, message)) {
-        return;
-    }
-    message->pairing->is_on_device = is_send && queued_send_is_on_device(message);
-    if (prefers_channel) {
+    if (pair_add(call, message) && prefers_channel) {
         message->pairing->is_optional = is_send && queued_send_may_be_in_place(message);
         message->pairing->parks = always_parks;
     }

@@ -25,8 +25,9 @@ struct queued_message {
     size_t size;
     int member; /* at the other end, or NO_MEMBER */
     bool holds_type;
-    bool is_pageable; /* no kernel reaches the buffer */
-    bool is_in_place; /* the receiver may copy straight from the buffer */
+    bool is_pageable;  /* no kernel reaches the buffer */
+    bool is_on_device; /* a send to a member, and so by a rendezvous if it can be */
+    bool is_in_place;  /* the receiver may copy straight from the buffer */
     bool parks;
     bool has_mark; /* its start sets the signal's `reached` */
     int runs;      /* of a round; a send's first is at its start, and any other at the wait */

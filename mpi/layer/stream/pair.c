@@ -27,6 +27,7 @@ bool pair_add(struct call *call, struct queued_message *message)
         .is_optional = !message->queued.is_persistent,
         .parks = message->parks,
         .is_captured = message->queued.capture != 0,
+        .is_on_device = message->is_on_device,
         .has_rounds = true};
     return true;
 }

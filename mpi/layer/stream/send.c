@@ -37,7 +37,6 @@ struct transfer {
 
 struct queued_send {
     struct queued_message message;
-    bool is_on_device;        /* to a member, and so by a rendezvous if it can be */
     enum admission admission; /* of its buffer, until that has been tried */
     struct exposure in_place;
     struct remote_key key;
@@ -253,14 +252,14 @@ static bool plan(struct queued_send *send)
     }
     message->runs_left = message->runs;
     send->waiting_since = is_reached ? send->waiting_since : 0;
-    enum attach_result result = send->is_on_device ? plan_on_device(send) : ATTACH_FAILED;
-    if (result == ATTACH_FAILED && (is_reached || !send->is_on_device)) {
+    enum attach_result result = message->is_on_device ? plan_on_device(send) : ATTACH_FAILED;
+    if (result == ATTACH_FAILED && (is_reached || !message->is_on_device)) {
         bool is_pinned = !message->is_pageable && message->size > 0 &&
                          bounce_take(&transfer->part, message->queued.stream, NO_MEMBER,
                                      message->size, &(uint64_t){0}) == ATTACH_DONE;
         transfer->route = is_pinned || is_reached ? BY_HOST : BY_NONE;
     }
-    if (send->is_on_device && transfer->route == BY_HOST) {
+    if (message->is_on_device && transfer->route == BY_HOST) {
         report_count(send->shortage, message->size);
     }
     if (is_long) {
@@ -563,9 +562,9 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
     }
     enum node_route route = comm_node_route(submission->comm);
     bool may_run_twice = form != FORM_BLOCKING && !submission->stream->is_per_thread;
-    send->is_on_device =
+    message->is_on_device =
         message->member != NO_MEMBER && buffer->context.device && route < NODE_ROUTE_RING;
-    bool may_be_in_place = send->is_on_device && message->size > LONGEST_POLLED &&
+    bool may_be_in_place = message->is_on_device && message->size > LONGEST_POLLED &&
                            message->member != node.self && (may_run_twice || form == FORM_BLOCKING);
     send->admission = may_be_in_place
                           ? rndv_send_admission(buffer, message->member, route, is_repeated)
@@ -576,11 +575,6 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
             1 + (may_run_twice && (message->is_in_place || (!is_repeated && !message->parks)));
     }
     return message;
-}
-
-bool queued_send_is_on_device(const struct queued_message *message)
-{
-    return ((const struct queued_send *) message)->is_on_device;
 }
 
 bool queued_send_may_be_in_place(const struct queued_message *message)
@@ -602,9 +596,8 @@ void queued_send_try_in_place(struct queued_message *message)
 
 void queued_send_reserve(struct queued_message *message, struct queue *queue)
 {
-    const struct queued_send *send = (struct queued_send *) message;
     if (!message->is_pageable && message->size > 0 &&
-        !(send->is_on_device && bounce_reserve(queue, message->member, message->size))) {
+        !(message->is_on_device && bounce_reserve(queue, message->member, message->size))) {
         bounce_reserve(queue, NO_MEMBER, message->size);
     }
 }

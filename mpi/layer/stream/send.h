@@ -19,9 +19,6 @@ struct queued_message *queued_send_create(struct call *call, const struct submis
                                           const struct message *given, struct buffer *buffer,
                                           enum send_form form);
 
-/* Whether its data is to stay on the device, if the receiver can map it. */
-bool queued_send_is_on_device(const struct queued_message *message);
-
 /* A persistent send exposes its buffer only once it is known to take no channel. The first says
  * whether that is worth a try. The second, which must come before any run is queued, sets
  * `is_in_place` if it succeeds. */
